@@ -1,4 +1,6 @@
 // Chooses among the builds of simd/.
+#include "cpu/isa.h"
+
 #include <atomic>
 #include <cstring>
 #include <iterator>
@@ -13,30 +15,18 @@
 
 namespace aclnn_ops::cpu {
 
-#define ACLNN_OPS_DECLARE_ISA(isa)                   \
-  namespace isa {                                    \
-  extern const StatisticsKernels kStatisticsKernels; \
-  extern const IndexKernels kIndexKernels;           \
-  }
-ACLNN_OPS_DECLARE_ISA(avx512)
-ACLNN_OPS_DECLARE_ISA(avx2)
-ACLNN_OPS_DECLARE_ISA(baseline)
-ACLNN_OPS_DECLARE_ISA(neon)
-
 namespace {
 
 struct Isa {
   const char* name;
   const char* with_lesser;  // A machine that runs one set runs all that follow it.
-  const StatisticsKernels* statistics;
-  const IndexKernels* index;
 };
 
 #if defined(__x86_64__)
 constexpr Isa kIsas[] = {
-    {"avx512", "avx512,avx2,baseline", &avx512::kStatisticsKernels, &avx512::kIndexKernels},
-    {"avx2", "avx2,baseline", &avx2::kStatisticsKernels, &avx2::kIndexKernels},
-    {"baseline", "baseline", &baseline::kStatisticsKernels, &baseline::kIndexKernels},
+    {"avx512", "avx512,avx2,baseline"},
+    {"avx2", "avx2,baseline"},
+    {"baseline", "baseline"},
 };
 
 const Isa* detect() {
@@ -51,7 +41,7 @@ const Isa* detect() {
   return &kIsas[wide ? 0 : 1];
 }
 #else
-constexpr Isa kIsas[] = {{"neon", "neon", &neon::kStatisticsKernels, &neon::kIndexKernels}};
+constexpr Isa kIsas[] = {{"neon", "neon"}};
 const Isa* detect() { return kIsas; }
 #endif
 
@@ -60,8 +50,9 @@ std::atomic<const Isa*> chosen{kBest};
 
 }  // namespace
 
-const StatisticsKernels& statistics_kernels() { return *chosen.load()->statistics; }
-const IndexKernels& index_kernels() { return *chosen.load()->index; }
+int chosen_isa() { return static_cast<int>(chosen.load() - kIsas); }
+
+ACLNN_OPS_CHOOSE_KERNELS(IndexKernels, index_kernels, kIndexKernels)
 
 }  // namespace aclnn_ops::cpu
 

@@ -1,4 +1,5 @@
-// The inner loops that plans call. simd/ defines them once and is built for each instruction set.
+// The inner loops of gather and scatter. simd/ defines them once and is built for each instruction
+// set.
 #pragma once
 
 #include <cstdint>
@@ -6,62 +7,6 @@
 #include "api/problem.h"
 
 namespace aclnn_ops::cpu {
-
-// ---- Statistics ----
-
-// A cache-sized piece of the reduction for `outputs` neighbouring outputs. Output o owns
-//   x[row_offsets[r] + k * outputs * run + o * output_stride + j]
-// for r < rows, k < repeats and j < run. Only Layout::kColumns has repeats.
-struct Block {
-  const void* x;
-  const void* end;  // Of the whole array. A vector load may pass the block but not this.
-  const int64_t* row_offsets;
-  int64_t rows, repeats, outputs, output_stride, run;
-};
-
-enum class Layout {
-  kRuns,     // Sums along each run, then across the vector.
-  kColumns,  // Sums down the rows, then within each run. Needs output_stride == run.
-  kFew,      // Takes two passes in registers. Needs at most kFew elements for each output, in one
-             // run (not of float64), or in rows with an output_stride of 1.
-};
-
-inline constexpr int64_t kFew = 16;
-inline constexpr int64_t kMaxRows = 128;
-inline constexpr int64_t kMaxColumns = 2048;  // Bounds outputs, and outputs * run in kColumns.
-inline constexpr int64_t kMinColumns = 512;   // Repeats are laid side by side to reach this.
-
-// For each output, the mean and the sum of squared deviations from it.
-struct Moments {
-  double* mean;
-  double* m2;
-};
-
-// Arrays of outputs are read and written in whole vectors, so their lengths are multiples of this.
-inline constexpr int64_t kPadding = 16;
-
-struct MomentScratch {
-  static constexpr int64_t kLength = kMaxColumns + 3 * kPadding;  // Odd lines: no aliasing.
-  double sum[kLength], squares[kLength], pivot[kLength];
-  double column_sum[kLength], column_squares[kLength], column_pivot[kLength];
-};
-
-// With `mean_is_given`, moments.mean is an input.
-using Measure = void (*)(const Block&, bool mean_is_given, Moments, MomentScratch&);
-
-struct StatisticsKernels {
-  Measure (*measure)(aclDataType, Layout);
-  // Adds a later piece of `count` elements to the `total_count` before it.
-  void (*merge)(Moments total, int64_t total_count, Moments piece, int64_t count, int64_t outputs,
-                bool mean_is_given);
-  // Turns m2 into the spread, in place.
-  void (*finish)(double* m2, int64_t outputs, const StatisticsProblem&);
-  // Strides count elements.
-  void (*read)(double* to, const void* from, aclDataType, int64_t stride, int64_t count);
-  void (*write)(void* to, aclDataType, int64_t stride, const double* from, int64_t count);
-};
-
-// ---- Gather and scatter ----
 
 // A two-dimensional view. Strides count bytes.
 struct Panel {
@@ -152,7 +97,6 @@ Sweeper scalar_update(aclDataType index, aclDataType, Reduction, Addressing);
 Sweeper request_slots(aclDataType index, int size, Addressing);
 
 // Those of the instruction set now chosen.
-const StatisticsKernels& statistics_kernels();
 const IndexKernels& index_kernels();
 
 }  // namespace aclnn_ops::cpu

@@ -3,11 +3,16 @@
 #include <cstring>
 
 #include "api/backend.h"
+#include "cpu/isa.h"
+#include "cpu/kernels.h"
 #include "cpu/pool.h"
 #include "cpu/rescale.h"
 #include "cpu/statistics_tiling.h"
 
 namespace aclnn_ops::cpu {
+
+ACLNN_OPS_CHOOSE_KERNELS(StatisticsKernels, statistics_kernels, kStatisticsKernels)
+
 namespace {
 
 struct BatchScratch {
@@ -30,7 +35,7 @@ class StatisticsPlan final : public Plan {
         tiling_(problem),
         kernels_(statistics_kernels()),
         measure_(kernels_.measure(tiling_.mean_varies ? ACL_DOUBLE : problem.input_type,
-                                  tiling_.layout)),
+                                  tiling_.summation)),
         copy_(index_kernels().move(problem.input_type, problem.input_type)),
         input_size_(element_size(problem.input_type)),
         spread_size_(element_size(problem.spread_type)),
@@ -133,7 +138,7 @@ class StatisticsPlan final : public Plan {
   Block locate_block(const Operands& operands, const Batch& batch, int64_t index,
                      BatchScratch& scratch) const {
     const int64_t slice = pop_digit(index, tiling_.slices.count);
-    const bool slices_run = tiling_.layout == Layout::kRuns;
+    const bool slices_run = tiling_.summation == Summation::kRuns;
     StatisticsOffsets at = batch.at;
     at.advance(slices_run ? tiling_.run : tiling_.repeat, tiling_.slices.start(slice));
     Block block{input_at(operands, at.input),

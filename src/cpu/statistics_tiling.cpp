@@ -50,15 +50,15 @@ void StatisticsTiling::assign_roles(Axes<StatisticsAxis> axes, const StatisticsP
 
   const bool short_adjacent_runs = run.size < kShortRun && across.input == run.size && !staged;
   if (few) {
-    layout = Layout::kFew;
+    summation = Summation::kFew;
   } else if (!has_run || (short_adjacent_runs && positions(rows) >= max(8, run.size / 8))) {
-    layout = Layout::kColumns;
+    summation = Summation::kColumns;
   } else {
-    layout = Layout::kRuns;
+    summation = Summation::kRuns;
   }
 
   const int64_t period = across.size * run.size;
-  const bool repeats = layout == Layout::kColumns && !staged && !rows.empty() &&
+  const bool repeats = summation == Summation::kColumns && !staged && !rows.empty() &&
                        rows.back().input == period && period < kMinColumns;
   repeat = repeats ? take(rows, rows.size() - 1) : kNoAxis;
 }
@@ -67,14 +67,14 @@ void StatisticsTiling::cut_blocks(const StatisticsProblem& problem) {
   const int64_t size = element_size(problem.input_type), row_count = positions(rows);
   const int64_t block = staged ? kStagedElements : kBlockBytes / size;
   int64_t most_rows = kMaxRows;
-  if (layout == Layout::kRuns) {
+  if (summation == Summation::kRuns) {
     slices = split(run.size, block, kLine);
     int64_t per_output = slices.step;
     for (const StatisticsAxis& axis : rows) per_output *= axis.input < across.input ? axis.size : 1;
     const int64_t batch = block / per_output;
     outputs = split(across.size, min(batch, kShortBatch), kPadding);
     most_rows = min(most_rows, block / (outputs.step * slices.step));
-  } else if (layout == Layout::kFew) {
+  } else if (summation == Summation::kFew) {
     outputs = split(across.size, kShortBatch, kPadding);
   } else if (repeat.size > 1) {
     outputs = split(across.size, across.size);

@@ -4,7 +4,7 @@
 
 #include "api/problem.h"
 #include "cpu/arithmetic.h"
-#include "cpu/kernels.h"
+#include "cpu/statistics_kernels.h"
 
 namespace aclnn_ops::cpu {
 
@@ -25,7 +25,7 @@ inline constexpr int64_t kStagedElements = 8192;
 struct StatisticsTiling {
   explicit StatisticsTiling(const StatisticsProblem& problem);
 
-  Layout layout;
+  Summation summation;
   bool mean_varies = false;  // A given mean changes along a reduced axis.
   bool staged;               // Blocks are copied first: they have gaps, or mean_varies.
   StatisticsOffsets origin;  // Of the input's lowest address; reversed axes are read forwards.
@@ -39,7 +39,7 @@ struct StatisticsTiling {
   // A batch is a piece of `across` at one position of `others`.
   Split outputs;
   int64_t batches;
-  // A block is a piece of `rows` by a slice: of `run` in Layout::kRuns, otherwise of `repeat`.
+  // A block is a piece of `rows` by a slice: of `run` in Summation::kRuns, otherwise of `repeat`.
   Split row_pieces, slices;
   // Where batches are too few to share out, their blocks are dealt into parts, merged afterwards.
   Split parts;

@@ -161,11 +161,11 @@ void measure_few(const Block& block, bool, Moments moments, MomentScratch& scrat
   resolve_doubts<T, double, Runs>(block, 0, false, moments, scratch);
 }
 
-Measure choose_measure(aclDataType type, Layout layout) {
-  return with_float(type, [layout](auto tag) -> Measure {
+Measure choose_measure(aclDataType type, Summation summation) {
+  return with_float(type, [summation](auto tag) -> Measure {
     using T = decltype(tag);
-    if (layout == Layout::kFew) return measure_few<T>;
-    return layout == Layout::kRuns ? measure<T, Runs, 0> : measure<T, Columns, 4 * kLanes>;
+    if (summation == Summation::kFew) return measure_few<T>;
+    return summation == Summation::kRuns ? measure<T, Runs, 0> : measure<T, Columns, 4 * kLanes>;
   });
 }
 

@@ -4,9 +4,9 @@
 // the error of a float32 sum below 2^-20 of its terms' magnitude.
 #pragma once
 
-#include "cpu/kernels.h"
 #include "cpu/lookahead.h"
 #include "cpu/simd/floats.h"
+#include "cpu/statistics_kernels.h"
 
 namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
 
