@@ -1,5 +1,4 @@
-"""Benchmarks of the cpu device under particular conditions. Each yields the targets that it judges,
-as (what, target, measured, is_met)."""
+"""Benchmarks of the cpu device under particular conditions."""
 
 import contextlib
 import multiprocessing
@@ -15,6 +14,7 @@ import aclnn_ops
 from tests.benchmarks import cases
 from tests.benchmarks.contest import arrays_of, threads
 from tests.benchmarks.report import duration, mebibytes, row, table, times
+from tests.benchmarks.section import at_most
 from tests.benchmarks.timing import CORES, median, settle
 from tests.benchmarks.workloads import WORKLOADS
 
@@ -52,7 +52,9 @@ def _busy_python_thread():
         thread.join()
 
 
-def small_calls():
+def small_calls(run):
+    if not (run.peers and run.wants("small")):
+        return
     from tests.benchmarks.peers import small_call
 
     table("Small calls on float32 (8, 64)", "Call", "Median", "Mean beside a busy Python thread")
@@ -64,7 +66,7 @@ def small_calls():
             row(name, duration(alone[name]), duration(_mean(call, 0.5)))
     limit = alone.pop("torch.std_mean")
     worst = max(alone.values())
-    yield "Slowest small call", f"at most {duration(limit)}", duration(worst), worst <= limit
+    yield at_most("Slowest small call, over PyTorch's", 1, worst / limit)
 
 
 @contextlib.contextmanager
@@ -78,13 +80,14 @@ def _busy_core():
             process.kill()
 
 
-def busy_core():
+def busy_core(run):
     count = aclnn_ops.get_num_threads()
     if count == 1:
         return
     table("With one core busy (means)", "Case", f"{count} threads", f"{count - 1}", "Ratio")
     ratios = []
-    for name in ("std-11", "bn-04", "std-01", "gather-08", "gather-02", "scatter-01", "scatter-02"):
+    names = "std-11", "bn-04", "std-01", "gather-08", "gather-02", "scatter-01", "scatter-02"
+    for name in filter(run.wants, names):
         call = _checked_call(next(case for case in WORKLOADS if case.name == name))
         with _busy_core():
             all_cores = _mean(call, 0.6)
@@ -92,8 +95,8 @@ def busy_core():
                 free_cores = _mean(call, 0.6)
         ratios.append(all_cores / free_cores)
         row(name, duration(all_cores), duration(free_cores), times(ratios[-1]))
-    what = "Worst time with a core busy, over that without the core"
-    yield what, "about 1x (1.1x)", times(max(ratios)), max(ratios) <= 1.1
+    if ratios:
+        yield at_most("Worst time with a core busy, over that without the core", 1.1, max(ratios))
 
 
 def _status(name):
@@ -120,23 +123,26 @@ def _in_fresh_process(case):
         return pool.submit(_footprint, case).result()
 
 
-def extra_memory():
+def extra_memory(run):
     table("Peak memory beyond the operands", "Case", "Operands", "Extra", "Allowed")
     shares = []
-    for case in cases.HUNGRY:
+    for case in (case for case in cases.HUNGRY if run.wants(case.name)):
         operands, extra, _ = _in_fresh_process(case)
         allowed = (16 << 20) + operands // 10
         if case.reduce == "mean" or (case.reduce == "add" and case.dtype == "float16"):
             allowed += 16 * case.arguments()[3].size
         shares.append(extra / allowed)
         row(case.name, *map(mebibytes, (operands, extra, allowed)))
-    yield "Extra memory, of that allowed", "under 100%", f"{max(shares):.0%}", max(shares) < 1
+    if shares:
+        yield at_most("Extra memory, over that allowed", 1, max(shares))
 
 
-def scaling():
+def scaling(run):
     table("Ten times the data", "Case", "Operands", "Time", "Time, 10x", "Ratio", "Extra memory")
     ratios = []
     for small, large in zip(cases.growing(1), cases.growing(10), strict=True):
+        if not run.wants(small.name):
+            continue
         (operands, extra, short), (_, more, long) = map(_in_fresh_process, (small, large))
         ratios.append(long / short)
         growth = f"{mebibytes(extra)} to {mebibytes(more)}"
@@ -148,5 +154,5 @@ def scaling():
             times(ratios[-1]),
             growth,
         )
-    worst = max(ratios)
-    yield "Worst time for ten times the data", "about 10x (13x)", times(worst), worst <= 13
+    if ratios:
+        yield at_most("Worst time for ten times the data", 12, max(ratios))

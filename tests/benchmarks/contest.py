@@ -11,7 +11,7 @@ from aclnn_ops import _reference
 from aclnn_ops._operators.replay import use_isa
 from aclnn_ops._runtime import settings
 from tests.benchmarks.floor import floor_time
-from tests.benchmarks.timing import median, peer_time, settle
+from tests.benchmarks.timing import median, our_time, peer_time
 from tests.benchmarks.workloads import Workload
 
 ONE_THREAD, AVX2, RESIDENT = "One thread", "AVX2", "No transfers"
@@ -27,6 +27,7 @@ class Result:
     floor: float
     variants: dict = field(default_factory=dict)  # Ours, under other settings.
     peers: dict = field(default_factory=dict)
+    numba: float = math.nan  # A loop of the user's own, which does not count as a peer.
 
     @property
     def fastest_peer(self):
@@ -86,8 +87,7 @@ def compete(case, peers, *, quick=False):
 
     def checked_time():
         _reference.check(case.run(arguments), expected)
-        settle()
-        return median(lambda: case.run(arguments), 0.1)
+        return our_time(lambda: case.run(arguments))
 
     arrays = arrays_of(arguments)
     nbytes = sum(array.nbytes for array in arrays)
@@ -102,6 +102,5 @@ def compete(case, peers, *, quick=False):
         if call := prepare(case, arguments):
             result.peers[name] = peer_time(call, min(result.peers.values(), default=math.inf))
     if peers:  # Like them, we get the better of two medians.
-        settle()
-        result.ours = min(result.ours, median(lambda: case.run(arguments), 0.1))
+        result.ours = min(result.ours, our_time(lambda: case.run(arguments)))
     return result

@@ -1,6 +1,12 @@
-"""Prints Markdown tables a row at a time."""
+"""Prints Markdown a row at a time, and puts what was printed into the manual."""
 
+import contextlib
 import math
+import re
+from pathlib import Path
+
+_printed = []
+_pending_table = []
 
 
 def duration(seconds):
@@ -18,11 +24,43 @@ def mebibytes(size):
     return f"{size / 2**20:.1f} MiB"
 
 
+def _emit(*lines):
+    _printed.extend(lines)
+    print(*lines, sep="\n", flush=True)
+
+
+def _cells(cells):
+    return "| " + " | ".join(cells) + " |"
+
+
+def paragraph(text):
+    _emit("", text)
+
+
+def table(title, *headings, about=None):
+    """Begin a table, which shows once it has a row. `about` is a paragraph under its title."""
+    introduction = ["", f"## {title}"] + (["", about] if about else [])
+    _pending_table[:] = [*introduction, "", _cells(headings), _cells(["---"] * len(headings))]
+
+
 def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
+    _emit(*_pending_table, _cells(cells))
+    _pending_table.clear()
 
 
-def table(title, *headings):
-    print(f"\n## {title}\n")
-    row(*headings)
-    row(*["---"] * len(headings))
+@contextlib.contextmanager
+def saved(name, page):
+    """Put what the block prints between the markers `name` of the page, or else at its end.
+
+    Does nothing without a page, or if nothing is printed.
+    """
+    _printed.clear()
+    yield
+    if not page or not _printed:
+        return
+    opening, closing = f"<!-- bench: {name} -->", "<!-- /bench -->"
+    block = "\n".join([opening, *_printed, "", closing])
+    text, found = re.subn(
+        f"{opening}.*?{closing}", lambda _: block, Path(page).read_text(), flags=re.DOTALL
+    )
+    Path(page).write_text(text if found else f"{text}\n{block}\n")

@@ -1,6 +1,7 @@
 """Warm medians, taken so that no contender's threads spoil its own timing or the next one's."""
 
 import contextlib
+import math
 import os
 import statistics
 import threading
@@ -38,6 +39,12 @@ def median(call, seconds=0.15, warm=0.02):
     return statistics.median(sample(seconds, 3))
 
 
+def our_time(call):
+    """Return our median, once other contenders' threads are idle."""
+    settle()
+    return median(call, 0.1)
+
+
 def _run_times():
     times = {}
     for task in Path("/proc/self/task").iterdir():
@@ -58,7 +65,7 @@ def _pinned(threads):
             os.sched_setaffinity(thread, cores)
 
 
-def peer_time(call, best_so_far):
+def peer_time(call, best_so_far=math.inf):
     """Return the better of a peer's medians as scheduled, and with its busy threads kept apart.
 
     A scheduler may put two threads on one core, where a spinning barrier takes milliseconds.
