@@ -62,6 +62,7 @@ def test_imports_point_downwards():
 
 
 def test_every_public_name_is_listed_and_documented():
-    assert sorted(aclnn_ops.__all__) == sorted(name for name in dir(aclnn_ops) if name[0] != "_")
+    public = {name for name in dir(aclnn_ops) if name[0] != "_"} - {"testing"}
+    assert sorted(aclnn_ops.__all__) == sorted(public)
     assert all(getattr(aclnn_ops, name).__doc__ for name in aclnn_ops.__all__)
     assert f'version = "{aclnn_ops.__version__}"' in (ROOT / "pyproject.toml").read_text()

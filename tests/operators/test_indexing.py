@@ -1,117 +1,52 @@
-import math
-
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aclnn_ops
-from aclnn_ops import _reference
+from aclnn_ops import testing
 from tests.operators import strategies as some
-from tests.operators.strategies import BFLOAT16, INDEX_TYPES, INTEGERS, MOVABLE, check_call
+from tests.operators.strategies import BFLOAT16, MOVABLE, run_and_check
 
 
-def draw_values(data, shape, dtype, reduce=None):
-    if reduce is None:
-        return data.draw(some.laid_out(some.random_bits(data.draw(some.generators), shape, dtype)))
-    return data.draw(some.laid_out(data.draw(some.numbers(shape, dtype))))
+def scatters(operator, target):
+    if target.has_our_kernels:
+        return testing.calls(operator, dtypes=MOVABLE if target.is_cpu else None)
+    reductions = st.sampled_from([None, "add", "multiply"])
+    return testing.calls(operator, reduce=reductions, include_self=True)
 
 
-def draw_index(data, shape, size):
-    dtype = data.draw(st.sampled_from(INDEX_TYPES[:2] * 3 + INDEX_TYPES))
-    top = min(data.draw(st.sampled_from([size, size, 3])), size, np.iinfo(dtype).max)
-    index = np.asarray(data.draw(some.generators).integers(0, max(top, 1), shape, dtype))
-    return data.draw(some.laid_out(index)) if shape else index
+@given(testing.calls("gather"), some.placements)
+def test_gather_matches_numpy(target, call, on_device):
+    run_and_check(call, on_device)
 
 
-def draw_count(data, size, lanes):
-    """How many indices to put along an axis of this size."""
-    count = data.draw(st.sampled_from([size, size // 2, 1, 3 * size + 1, 70]))
-    return min(count, 60_000 // max(lanes, 1)) if size else 0
+@given(testing.calls("gather_slices"), some.placements)
+def test_gather_slices_matches_take(target, call, on_device):
+    run_and_check(call, on_device)
 
 
-def draw_geometry(data):
-    shape = data.draw(some.shapes())
-    dim = data.draw(st.integers(-len(shape), len(shape) - 1))
-    visited = [data.draw(st.one_of(st.just(n), st.integers(min(n, 1), n))) for n in shape]
-    visited[dim] = 1
-    visited[dim] = draw_count(data, shape[dim], math.prod(visited))
-    return shape, dim, draw_index(data, tuple(visited), shape[dim])
+@settings(max_examples=2 * settings().max_examples)  # There are many combinations to cover.
+@given(st.data(), some.placements)
+def test_scatter_matches_the_plain_loop(target, data, on_device):
+    run_and_check(data.draw(scatters("scatter", target)), on_device)
 
 
-def draw_slices(data):
-    shape = data.draw(some.shapes())
-    dim = data.draw(st.integers(0, len(shape) - 1))
-    count = draw_count(data, shape[dim], math.prod(shape[:dim] + shape[dim + 1 :]))
-    forms = [(count,), (count // 2, 2), (1, count, 1)] + ([()] if shape[dim] else [])
-    index = draw_index(data, data.draw(st.sampled_from(forms)), shape[dim])
-    return shape, dim, index
+@given(st.data(), some.placements)
+def test_scatter_slices_matches_the_plain_loop(target, data, on_device):
+    run_and_check(data.draw(scatters("scatter_slices", target)), on_device)
 
 
-def draw_reduction(data, target):
-    """Return reduce, the dtype and the keyword arguments."""
-    names = [None, "add", "multiply"] + ["amax", "amin", "mean"] * target.has_our_kernels
-    reduce = data.draw(st.sampled_from(names))
-    floats = some.float_types(target)
-    dtype = data.draw(
-        st.sampled_from({None: MOVABLE, "mean": floats}.get(reduce, floats + INTEGERS))
-    )
-    include_self = not target.has_our_kernels or data.draw(st.booleans())
-    return reduce, dtype, {"include_self": include_self, "on_device": data.draw(some.placements)}
-
-
-@given(st.data(), st.sampled_from(MOVABLE), some.placements)
-def test_gather_matches_numpy(target, data, dtype, on_device):
-    shape, dim, index = draw_geometry(data)
-    check_call("gather", draw_values(data, shape, dtype), index, dim, on_device=on_device)
-
-
-@given(st.data(), st.sampled_from(MOVABLE), some.placements)
-def test_gather_slices_matches_take(target, data, dtype, on_device):
-    shape, dim, index = draw_slices(data)
-    check_call("gather_slices", draw_values(data, shape, dtype), index, dim, on_device=on_device)
-
-
-@pytest.mark.parametrize("round_", range(2))  # There are many combinations to cover.
-@given(data=st.data())
-def test_scatter_matches_the_plain_loop(target, round_, data):
-    shape, dim, index = draw_geometry(data)
-    reduce, dtype, options = draw_reduction(data, target)
-    larger = tuple(
-        size + (round_ and size < 9 and axis < 3) for axis, size in enumerate(index.shape)
-    )
-    updates = draw_values(data, larger, dtype, reduce) if data.draw(st.integers(0, 7)) else 1
-    check_call(
-        "scatter", draw_values(data, shape, dtype, reduce), dim, index, updates, reduce, **options
-    )
-
-
-@given(st.data())
-def test_scatter_slices_matches_the_plain_loop(target, data):
-    shape, dim, index = draw_slices(data)
-    reduce, dtype, options = draw_reduction(data, target)
-    taken = (*shape[:dim], *index.shape, *shape[dim + 1 :])
-    updates = (
-        draw_values(data, taken, dtype, reduce) if taken and data.draw(st.integers(0, 7)) else 1
-    )
-    values = draw_values(data, shape, dtype, reduce)
-    check_call("scatter_slices", values, dim, index, updates, reduce, **options)
-
-
-@given(st.data())
-def test_in_place_equals_a_copy(target, data):
-    is_slices = data.draw(st.booleans())
-    shape, dim, index = draw_slices(data) if is_slices else draw_geometry(data)
-    scatter = aclnn_ops.scatter_slices if is_slices else aclnn_ops.scatter
-    reduce, dtype, options = draw_reduction(data, target)
-    taken = (*shape[:dim], *index.shape, *shape[dim + 1 :]) if is_slices else index.shape
-    arguments = dim, index, draw_values(data, taken, dtype, reduce) if taken else 1, reduce
-    values = data.draw(st.sampled_from(some.LAYOUTS))(draw_values(data, shape, dtype, reduce))
-    expected = _reference.scatter_slices if is_slices else _reference.scatter
-    expected = expected(values, *arguments, include_self=options["include_self"])
-    array = aclnn_ops.to_device(values) if options["on_device"] else values
-    assert scatter(array, *arguments, include_self=options["include_self"], out=array) is array
-    _reference.check(some.to_numpy(array), expected)
+@given(
+    st.data(),
+    st.sampled_from(["scatter", "scatter_slices"]),
+    st.sampled_from([aclnn_ops.to_device]) | st.sampled_from(some.LAYOUTS),
+)
+def test_in_place_equals_a_copy(target, data, operator, place):
+    call = data.draw(scatters(operator, target))
+    array = place(call.args[0].astype(call.args[0].dtype.newbyteorder("=")))
+    assert getattr(aclnn_ops, operator)(array, *call.args[1:], **call.kwargs, out=array) is array
+    call.check(array)
 
 
 @given(st.data(), some.generators, st.sampled_from(MOVABLE))

@@ -4,47 +4,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aclnn_ops
+from aclnn_ops import testing
 from tests.operators import strategies as some
-from tests.operators.strategies import BFLOAT16, FLOATS, HALVES, check_call
-
-corrections = st.sampled_from([1, 0, 2, 7, 10**6])
+from tests.operators.strategies import BFLOAT16, FLOATS, check_call, run_and_check
 
 
-def draw_input(data, target, min_rank=1):
-    dtype = data.draw(st.sampled_from(some.float_types(target)))
-    x = data.draw(some.laid_out(data.draw(some.numbers(data.draw(some.shapes(min_rank)), dtype))))
-    widened = np.float32 if dtype in HALVES and data.draw(st.booleans()) else None
-    return x, {"dtype": widened, "on_device": data.draw(some.placements)}
-
-
-@given(st.data(), corrections, st.booleans())
-def test_std_mean_matches_float64(target, data, correction, keepdim):
-    x, options = draw_input(data, target)
-    check_call(
-        "std_mean_correction", x, data.draw(some.dims(x.ndim)), correction, keepdim, **options
-    )
-
-
-@given(st.data(), st.sampled_from([1e-5, 0.0, 0.25]))
-def test_batch_norm_matches_float64(target, data, eps):
-    x, options = draw_input(data, target, min_rank=2)
-    check_call("batch_norm_stats", x, eps, **options)
+@pytest.mark.parametrize("operator", ["std_mean_correction", "batch_norm_stats"])
+@given(st.data(), some.placements)
+def test_both_results_match_float64(target, operator, data, on_device):
+    run_and_check(data.draw(testing.calls(operator, dtypes=some.float_types(target))), on_device)
 
 
 @pytest.mark.usefixtures("our_kernels")
-@given(
-    st.data(),
-    corrections,
-    st.booleans(),
-    st.sampled_from([(False, 0.0), (True, 0.0), (True, 1e-3)]),
-)
-def test_std_with_mean_matches_float64(target, data, correction, keepdim, inversion):
-    x, options = draw_input(data, target)
-    shape = tuple(size if data.draw(st.booleans()) else 1 for size in x.shape)
-    dtype = data.draw(st.sampled_from([x.dtype.newbyteorder("="), np.dtype("f4")]))
-    mean = data.draw(some.laid_out(data.draw(some.numbers(shape, dtype))))
-    dim = data.draw(some.dims(x.ndim))
-    check_call("reduce_std_with_mean", x, mean, dim, correction, keepdim, *inversion, **options)
+@given(st.data(), some.placements)
+def test_std_with_mean_matches_float64(target, data, on_device):
+    calls = testing.calls("reduce_std_with_mean", dtypes=some.float_types(target))
+    run_and_check(data.draw(calls), on_device)
 
 
 @given(st.data(), some.generators, st.integers(-(2**14), 2**14))

@@ -1,0 +1,38 @@
+"""The self-test's checks of the statistics."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import aclnn_ops
+from aclnn_ops._cli.selftest.checks import Check, comparison, float_types, values
+
+# Chosen to reach each tiling: tails, short and long rows, columns, and axes beyond the buffer.
+_REDUCTIONS = [
+    ((7, 3), 1),
+    ((130, 1001), 1),
+    ((1001, 130), 0),
+    ((20011, 3), 0),
+    ((300007,), 0),
+    ((5, 6, 7, 9, 8), (0, 2, 4)),
+    ((4, 1), 1),
+]
+
+
+def checks(device: aclnn_ops.Device) -> Iterator[Check]:
+    for dtype in float_types(device):
+        for shape, dim in _REDUCTIONS:
+            x, label = values(shape, dtype), f"{dtype} {shape} dim {dim}"
+            yield comparison("std_mean_correction", label, x, dim)
+            yield comparison("reduce_std_with_mean", label, x, x[:1], dim)
+            if x.ndim > 1:
+                yield comparison("batch_norm_stats", label, x)
+    hard = {
+        "a constant": np.full((20000, 2), 1000.1, np.float32),
+        "a large mean": values((20000, 2), "float32") + 1e6,
+        "inf and NaN": np.array([[np.inf, 1, 1], [2, np.nan, 2]], np.float32),
+        "a variance beyond float16": np.array([-300, 0, 300], np.float16),
+        "nothing": np.zeros((0, 3), np.float32),
+    }
+    for label, x in hard.items():
+        yield comparison("std_mean_correction", f"of {label}", x, 0)
