@@ -28,7 +28,8 @@ endif()
 
 add_library(runtime OBJECT
   runtime/call.cpp runtime/context.cpp runtime/descriptors.cpp runtime/memory.cpp
-  runtime/queue.cpp runtime/streams.cpp runtime/usage.cpp)
+  runtime/queue.cpp runtime/streams.cpp runtime/usage.cpp
+  ${PROJECT_SOURCE_DIR}/native/bisheng/context.cpp)
 
 add_subdirectory(cpu)
 add_device_library(cpu runtime/cpu_device.cpp)

@@ -13,7 +13,12 @@ from aclnn_ops._runtime import faults
 from tests.processes import ROOT
 
 RUNTIME = ["acl/acl", "aclnn/acl_meta", "aclnn_ops/usage"]
-OPERATORS = ["aclnn_ops/operators", "aclnn_ops/extensions"]
+_NOT_IN_BOTH = {"cpu", "model", "sim", "usage", "vendor"}
+OPERATORS = [
+    f"aclnn_ops/{path.stem}"
+    for path in (ROOT / "headers/aclnn_ops").glob("*.h")
+    if path.stem not in _NOT_IN_BOTH
+]
 LIBRARIES = {
     "cpu/libaclnn_ops_cpu.so": [*RUNTIME, *OPERATORS, "aclnn_ops/cpu"],
     "sim/lib64/libacl_rt.so": [*RUNTIME, "aclnn_ops/sim"],

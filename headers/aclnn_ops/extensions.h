@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 // Raised whenever a library built from older sources would no longer fit this header.
-enum { ACLNN_OPS_INTERFACE_VERSION = 1 };
+enum { ACLNN_OPS_INTERFACE_VERSION = 2 };
 
 // Tells our libcust_opapi.so from others, which export the same operator names.
 int32_t aclnnOpsGetInterfaceVersion(void);
@@ -34,6 +34,40 @@ typedef struct {
 // stage two with ACLNN_ERR_PARAM_INVALID, and the Ascend kernels stay silent.
 aclnnStatus aclnnOpsSetIndexCheck(aclOpExecutor* executor, aclnnOpsIndexFault* report,
                                   bool beforeWriting);
+
+// Stage two in one call, for an executor that is kept. It reads no descriptor, never frees the
+// executor, and may run on several threads at once.
+//
+// `operands` follows stage one's arguments: for each tensor that is not null, the address of its
+// first element, and for a scalar named `value`, its bits. `report` may be 0; it replaces that of
+// aclnnOpsSetIndexCheck. If any of the `earlier` reports holds a fault when the call's turn comes,
+// a scatter in place writes nothing, and its own report holds a fault too. Unless `context` is
+// null, it is made current for the call, and then the thread's own is restored.
+aclnnStatus aclnnOpsRun(const aclOpExecutor* executor, const uint64_t* operands,
+                        size_t operandCount, uintptr_t workspace, uintptr_t report,
+                        const uintptr_t* earlier, size_t earlierCount, aclrtContext context,
+                        aclrtStream stream);
+
+// What an index below 0 means: an error, a count from the end, or padding.
+enum { ACLNN_OPS_NEGATIVE_RAISE = 0, ACLNN_OPS_NEGATIVE_WRAP = 1, ACLNN_OPS_NEGATIVE_SKIP = 2 };
+
+// aclnnGather with a choice for negative indices. `fill` has self's type, and stands in for what
+// is skipped; null means zero.
+aclnnStatus aclnnOpsGatherGetWorkspaceSize(const aclTensor* self, int64_t dim,
+                                           const aclTensor* index, int64_t negative,
+                                           const aclScalar* fill, aclTensor* out,
+                                           uint64_t* workspaceSize, aclOpExecutor** executor);
+aclnnStatus aclnnOpsGather(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                           aclrtStream stream);
+
+// aclnnScatterReduce with that choice. Give either `src`, or one `value` of self's type.
+aclnnStatus aclnnOpsScatterGetWorkspaceSize(const aclTensor* self, int64_t dim,
+                                            const aclTensor* index, const aclTensor* src,
+                                            const aclScalar* value, int64_t reduce,
+                                            bool includeSelf, int64_t negative, aclTensor* out,
+                                            uint64_t* workspaceSize, aclOpExecutor** executor);
+aclnnStatus aclnnOpsScatter(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                            aclrtStream stream);
 
 // Converts a contiguous index of int8, uint8, int16, uint16 or uint32 to int64.
 aclnnStatus aclnnOpsWidenIndexGetWorkspaceSize(const aclTensor* index, aclTensor* out,

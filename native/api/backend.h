@@ -16,10 +16,18 @@ struct Operands {
   void* index = nullptr;
   void* updates = nullptr;
   void* mean = nullptr;
+  void* scale = nullptr;
+  void* weights = nullptr;
+  void* bias = nullptr;
+  void* offsets = nullptr;
   void* out = nullptr;  // For statistics, the spread.
+  uint64_t value = 0;   // The bits of a number: a scatter's updates, if `updates` is null.
   void* workspace = nullptr;
   aclnnOpsIndexFault* report = nullptr;  // See aclnnOpsSetIndexCheck for these two.
   bool check_before_writing = false;
+  // See aclnnOpsRun. The list lies in host memory, and the reports on the device.
+  const uintptr_t* earlier_reports = nullptr;
+  size_t earlier_count = 0;
 };
 
 // Everything decided in stage one. It holds no address, so it can run many times, even at once.
@@ -30,6 +38,9 @@ class Plan {
   // Enqueues the work, or throws Error.
   virtual void run(const Operands& operands, aclrtStream stream) const = 0;
 };
+
+// Puts a plan's work on a stream. It is here because `cpu` has to record it during a capture.
+void enqueue(const std::shared_ptr<const Plan>& plan, const Operands& operands, aclrtStream stream);
 
 // Each throws Error for a type or view that the back end cannot handle.
 std::unique_ptr<Plan> plan_statistics(const StatisticsProblem& problem);

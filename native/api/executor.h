@@ -1,9 +1,8 @@
 // What stage one hands to stage two: a plan, and the tensors whose addresses it runs on.
 #pragma once
 
-#include <array>
-#include <initializer_list>
 #include <memory>
+#include <vector>
 
 #include "api/backend.h"
 #include "api/error.h"
@@ -12,38 +11,44 @@
 
 namespace aclnn_ops {
 
-// One tensor argument, and the field of Operands that receives its address.
+// One operand, and the field of Operands that receives it.
 struct Binding {
-  enum Role { kInput, kOutput, kOutputInPlace };  // In place: at the first argument's address.
+  enum Role {
+    kInput,
+    kOutput,
+    kOutputInPlace,  // At the first argument's address.
+    kNumber,         // No tensor, but bits for Operands::value.
+  };
+  static Binding number(uint64_t bits) { return {{}, nullptr, kNumber, bits}; }
 
   View view;
   void* Operands::* field;
   Role role;
+  uint64_t bits = 0;
 };
 
 // Deriving from CANN's executor lets libnnopbase destroy ours and make it repeatable.
 class Executor final : public aclOpExecutor {
  public:
-  static constexpr size_t kMaxTensors = 4;
-  using Addresses = std::array<void*, kMaxTensors>;
-
-  // A null plan has nothing to do. The bindings are in the order of stage one's arguments.
-  Executor(std::unique_ptr<Plan> plan, std::initializer_list<Binding> bindings);
+  // A null plan has nothing to do. The bindings are in the order of stage one's arguments, and a
+  // tensor that was null has none.
+  Executor(std::unique_ptr<Plan> plan, std::vector<Binding> bindings);
 
   uint64_t workspace_size() const { return workspace_size_; }
+  size_t operand_count() const { return bindings_.size(); }
   void set_index_check(aclnnOpsIndexFault* report, bool before_writing);
 
   // Runs at the addresses that the descriptors hold now.
   void run(void* workspace, uint64_t workspace_size, aclrtStream stream) const;
-  // Runs at other addresses. `operands` brings the workspace and the index check.
-  void run_at(const Addresses& addresses, Operands operands, aclrtStream stream) const;
+  // Runs with one word for each binding. `operands` brings the workspace and the reports.
+  void run_with(const uint64_t* words, Operands operands, aclrtStream stream) const;
 
  private:
-  void check(const Addresses& addresses) const;
+  void check(const uint64_t* addresses) const;
 
-  std::unique_ptr<Plan> plan_;
+  std::shared_ptr<const Plan> plan_;
   uint64_t workspace_size_;
-  Axes<Binding> bindings_;
+  std::vector<Binding> bindings_;
   aclnnOpsIndexFault* report_ = nullptr;
   bool check_before_writing_ = false;
 };
@@ -65,8 +70,7 @@ aclnnStatus stage_two(void* workspace, uint64_t workspace_size, aclOpExecutor* e
 
 template <class... Bindings>
 std::unique_ptr<Executor> make_executor(std::unique_ptr<Plan> plan, const Bindings&... bindings) {
-  static_assert(sizeof...(Bindings) <= Executor::kMaxTensors);
-  return std::make_unique<Executor>(std::move(plan), std::initializer_list<Binding>{bindings...});
+  return std::make_unique<Executor>(std::move(plan), std::vector<Binding>{bindings...});
 }
 
 }  // namespace aclnn_ops

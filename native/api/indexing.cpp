@@ -1,9 +1,10 @@
 // Entry points of gather and scatter.
+#include "api/indexing.h"
+
 #include <functional>
 
 #include "aclnn_ops/operators.h"
-#include "api/executor.h"
-#include "opdev/common_types.h"
+#include "api/scalar.h"
 
 namespace aclnn_ops {
 namespace {
@@ -41,7 +42,8 @@ Arguments read_arguments(const aclTensor* self, int64_t dim, const aclTensor* in
 }
 
 // `visits_all_lanes`: lanes beyond the index's extent matter too, because they must be copied.
-IndexProblem describe(const Arguments& arguments, const View* updates, bool visits_all_lanes) {
+IndexProblem describe(const Arguments& arguments, const View* updates, bool visits_all_lanes,
+                      Negative negative) {
   const auto& [data, index, out, dim] = arguments;
   Axes<IndexAxis> axes;
   for (int i = 0; i < data.rank(); ++i) {
@@ -61,7 +63,7 @@ IndexProblem describe(const Arguments& arguments, const View* updates, bool visi
   for (int i = 0; i < axes.size(); ++i) {
     if (i != dim && axes[i].data_size > 1) (i < dim ? outer : inner).push_back(axes[i]);
   }
-  return {data.type, index.type, axes[dim], merged(outer), merged(inner)};
+  return {data.type, index.type, axes[dim], merged(outer), merged(inner), negative};
 }
 
 void require_reducible(aclDataType type, Reduction reduction) {
@@ -73,44 +75,70 @@ void require_reducible(aclDataType type, Reduction reduction) {
           type_name(type), " can only be overwritten, not reduced");
 }
 
-bool is_same_memory(const View& a, const View& b) {
-  return a.tensor->GetStorageAddr() != nullptr && b.tensor->GetStorageAddr() != nullptr &&
-         a.count > 0 && a.tensor->GetData() == b.tensor->GetData() && a.strides == b.strides;
+std::unique_ptr<Executor> prepare_gather(const aclTensor* self, int64_t dim, const aclTensor* index,
+                                         Negative negative, const aclScalar* fill,
+                                         const aclTensor* out) {
+  const Arguments call = read_arguments(self, dim, index, out);
+  require(call.out.shape == call.index.shape, "out has shape ", call.out.shape, "; expected ",
+          call.index.shape);
+  IndexProblem problem = describe(call, nullptr, false, negative);
+  if (fill != nullptr) problem.fill = read_bits(fill, problem.type, "fill");
+  return make_executor(call.out.count > 0 ? plan_gather(problem) : nullptr,
+                       Binding{call.data, &Operands::input, Binding::kInput},
+                       Binding{call.index, &Operands::index, Binding::kInput},
+                       Binding{call.out, &Operands::out, Binding::kOutput});
+}
+
+Binding bind_updates(const aclTensor* src, const Arguments& arguments) {
+  const View updates = read_input(src, "src").with_rank_at_least_one();
+  const View& index = arguments.index;
+  require_type_of(arguments.data, updates);
+  require(std::equal(index.shape.begin(), index.shape.end(), updates.shape.begin(),
+                     updates.shape.end(), std::less_equal<>()),
+          "index of shape ", index.shape, " does not fit src of shape ", updates.shape);
+  return {updates, &Operands::updates, Binding::kInput};
+}
+
+}  // namespace
+
+Reduction read_reduction(int64_t code, Reduction last) {
+  require(code >= 0 && code <= static_cast<int>(last), "reduce is ", code, "; it must be 0 to ",
+          static_cast<int>(last));
+  return static_cast<Reduction>(code);
+}
+
+Negative read_negative(int64_t code) {
+  require(code >= ACLNN_OPS_NEGATIVE_RAISE && code <= ACLNN_OPS_NEGATIVE_SKIP, "negative is ", code,
+          "; it must be 0 to 2");
+  return static_cast<Negative>(code);
 }
 
 std::unique_ptr<Executor> prepare_scatter(const aclTensor* self, int64_t dim,
                                           const aclTensor* indices, const aclTensor* src,
-                                          int64_t code, Reduction last, bool include_self,
+                                          uint64_t value, const ScatterOptions& options,
                                           const aclTensor* output) {
-  const View updates = read_input(src, "src").with_rank_at_least_one();
   const Arguments arguments = read_arguments(self, dim, indices, output);
   const View& data = arguments.data;
   const View& index = arguments.index;
   const View& out = arguments.out;
-  require(code >= 0 && code <= static_cast<int>(last), "reduce is ", code, "; it must be 0 to ",
-          static_cast<int>(last));
-  const auto reduction = static_cast<Reduction>(code);
-  require_type_of(data, updates);
-  require_reducible(data.type, reduction);
+  const Binding updates = src != nullptr ? bind_updates(src, arguments) : Binding::number(value);
+  require_reducible(data.type, options.reduction);
   require(out.shape == data.shape, "out has shape ", out.shape, "; expected ", data.shape);
-  require(std::equal(index.shape.begin(), index.shape.end(), updates.shape.begin(),
-                     updates.shape.end(), std::less_equal<>()),
-          "index of shape ", index.shape, " does not fit src of shape ", updates.shape);
 
   const bool in_place = is_same_memory(data, out);
   std::unique_ptr<Plan> plan;
   if ((in_place ? index : out).count > 0) {
-    plan = plan_scatter({describe(arguments, &updates, !in_place), reduction,
-                         include_self || reduction == Reduction::kOverwrite, in_place});
+    plan = plan_scatter(
+        {describe(arguments, src != nullptr ? &updates.view : nullptr, !in_place, options.negative),
+         options.reduction, options.include_self || options.reduction == Reduction::kOverwrite,
+         in_place});
   }
   return make_executor(
       std::move(plan), Binding{data, &Operands::input, Binding::kInput},
-      Binding{index, &Operands::index, Binding::kInput},
-      Binding{updates, &Operands::updates, Binding::kInput},
+      Binding{index, &Operands::index, Binding::kInput}, updates,
       Binding{out, &Operands::out, in_place ? Binding::kOutputInPlace : Binding::kOutput});
 }
 
-}  // namespace
 }  // namespace aclnn_ops
 
 using namespace aclnn_ops;
@@ -118,15 +146,8 @@ using namespace aclnn_ops;
 aclnnStatus aclnnGatherGetWorkspaceSize(const aclTensor* self, int64_t dim, const aclTensor* index,
                                         aclTensor* out, uint64_t* workspaceSize,
                                         aclOpExecutor** executor) {
-  return stage_one(workspaceSize, executor, [&] {
-    const Arguments call = read_arguments(self, dim, index, out);
-    require(call.out.shape == call.index.shape, "out has shape ", call.out.shape, "; expected ",
-            call.index.shape);
-    return make_executor(call.out.count > 0 ? plan_gather(describe(call, nullptr, false)) : nullptr,
-                         Binding{call.data, &Operands::input, Binding::kInput},
-                         Binding{call.index, &Operands::index, Binding::kInput},
-                         Binding{call.out, &Operands::out, Binding::kOutput});
-  });
+  return aclnnOpsGatherGetWorkspaceSize(self, dim, index, ACLNN_OPS_NEGATIVE_RAISE, nullptr, out,
+                                        workspaceSize, executor);
 }
 
 aclnnStatus aclnnGather(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
@@ -134,11 +155,27 @@ aclnnStatus aclnnGather(void* workspace, uint64_t workspaceSize, aclOpExecutor* 
   return stage_two(workspace, workspaceSize, executor, stream);
 }
 
+aclnnStatus aclnnOpsGatherGetWorkspaceSize(const aclTensor* self, int64_t dim,
+                                           const aclTensor* index, int64_t negative,
+                                           const aclScalar* fill, aclTensor* out,
+                                           uint64_t* workspaceSize, aclOpExecutor** executor) {
+  return stage_one(workspaceSize, executor, [&] {
+    return prepare_gather(self, dim, index, read_negative(negative), fill, out);
+  });
+}
+
+aclnnStatus aclnnOpsGather(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                           aclrtStream stream) {
+  return stage_two(workspace, workspaceSize, executor, stream);
+}
+
 aclnnStatus aclnnScatterGetWorkspaceSize(const aclTensor* self, int64_t dim, const aclTensor* index,
                                          const aclTensor* src, int64_t reduce, aclTensor* out,
                                          uint64_t* workspaceSize, aclOpExecutor** executor) {
   return stage_one(workspaceSize, executor, [&] {
-    return prepare_scatter(self, dim, index, src, reduce, Reduction::kMultiply, true, out);
+    require_non_null(src, "src");
+    return prepare_scatter(self, dim, index, src, 0, {read_reduction(reduce, Reduction::kMultiply)},
+                           out);
   });
 }
 
@@ -152,12 +189,31 @@ aclnnStatus aclnnScatterReduceGetWorkspaceSize(const aclTensor* self, int64_t di
                                                int64_t reduce, bool includeSelf, aclTensor* out,
                                                uint64_t* workspaceSize, aclOpExecutor** executor) {
   return stage_one(workspaceSize, executor, [&] {
-    return prepare_scatter(self, dim, index, src, reduce, Reduction::kMean, includeSelf, out);
+    require_non_null(src, "src");
+    return prepare_scatter(self, dim, index, src, 0, {read_reduction(reduce), includeSelf}, out);
   });
 }
 
 aclnnStatus aclnnScatterReduce(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
                                aclrtStream stream) {
+  return stage_two(workspace, workspaceSize, executor, stream);
+}
+
+aclnnStatus aclnnOpsScatterGetWorkspaceSize(const aclTensor* self, int64_t dim,
+                                            const aclTensor* index, const aclTensor* src,
+                                            const aclScalar* value, int64_t reduce,
+                                            bool includeSelf, int64_t negative, aclTensor* out,
+                                            uint64_t* workspaceSize, aclOpExecutor** executor) {
+  return stage_one(workspaceSize, executor, [&] {
+    require((src == nullptr) != (value == nullptr), "give either src or value");
+    const uint64_t bits = value ? read_bits(value, read_input(self, "self").type, "value") : 0;
+    return prepare_scatter(self, dim, index, src, bits,
+                           {read_reduction(reduce), includeSelf, read_negative(negative)}, out);
+  });
+}
+
+aclnnStatus aclnnOpsScatter(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                            aclrtStream stream) {
   return stage_two(workspace, workspaceSize, executor, stream);
 }
 

@@ -65,6 +65,9 @@ struct IndexAxis {
   }
 };
 
+// What an index below 0 means. With kWrap, one below -size is still bad.
+enum class Negative { kRaise = 0, kWrap = 1, kSkip = 2 };
+
 // A gather or scatter is a set of independent lanes, one for each position off `dim`.
 struct IndexProblem {
   aclDataType type;        // Of the data, the updates and the output.
@@ -75,6 +78,8 @@ struct IndexProblem {
   // data_size >= 2. data_size exceeds size only where a scatter has lanes to copy unchanged.
   Axes<IndexAxis> outer;
   Axes<IndexAxis> inner;
+  Negative negative = Negative::kRaise;
+  uint64_t fill = 0;  // The bits that a gather gives for a skipped index.
 };
 
 // The values are CANN's codes.

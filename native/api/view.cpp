@@ -107,6 +107,11 @@ View read_output(const aclTensor* tensor, const char* name) {
   return view;
 }
 
+bool is_same_memory(const View& a, const View& b) {
+  return a.tensor->GetStorageAddr() != nullptr && b.tensor->GetStorageAddr() != nullptr &&
+         a.count > 0 && a.tensor->GetData() == b.tensor->GetData() && a.strides == b.strides;
+}
+
 int normalize_dim(int64_t dim, int rank) {
   require(dim >= -rank && dim < rank, "dim ", dim, " is out of range for rank ", rank);
   return static_cast<int>(dim < 0 ? dim + rank : dim);

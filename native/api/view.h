@@ -33,6 +33,9 @@ View read_input(const aclTensor* tensor, const char* name);
 // Also refuses a view whose elements may share an address.
 View read_output(const aclTensor* tensor, const char* name);
 
+// Whether the two are the same elements, in the same order, at the descriptors' present addresses.
+bool is_same_memory(const View& a, const View& b);
+
 // Wraps a negative dim and refuses one that is out of range.
 int normalize_dim(int64_t dim, int rank);
 

@@ -9,15 +9,15 @@ else()
   set_source_files_properties(simd/indexing.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 endif()
 
-add_library(cpu_kernels STATIC
-  copy.cpp gather.cpp index_plan.cpp isa.cpp machine.cpp pool.cpp rescale.cpp
-  scatter.cpp scratch.cpp slices.cpp statistics.cpp statistics_tiling.cpp strips.cpp walk.cpp
-  widen.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(cpu_kernels STATIC ${sources})
 target_link_libraries(cpu_kernels PUBLIC Threads::Threads)
 
 # simd/ is built once for each instruction set, into a namespace of that name.
+file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cpp)
+list(FILTER simd_sources EXCLUDE REGEX scalar_updates)
 function(add_isa name)
-  add_library(cpu_${name} OBJECT simd/indexing.cpp simd/statistics.cpp)
+  add_library(cpu_${name} OBJECT ${simd_sources})
   target_compile_definitions(cpu_${name} PRIVATE ACLNN_OPS_ISA=${name})
   target_compile_options(cpu_${name} PRIVATE ${ARGN})
   target_sources(cpu_kernels PRIVATE $<TARGET_OBJECTS:cpu_${name}>)

@@ -53,8 +53,10 @@ IndexPlan::IndexPlan(const IndexProblem& problem, bool in_place)
 }
 
 void IndexPlan::run(const Operands& operands, aclrtStream) const {
+  uint64_t value = operands.value;
   const Cursor origin{static_cast<char*>(operands.input), static_cast<char*>(operands.index),
-                      static_cast<char*>(operands.updates), static_cast<char*>(operands.out)};
+                      static_cast<char*>(operands.updates ? operands.updates : &value),
+                      static_cast<char*>(operands.out)};
   const bool good =
       (!(in_place_ || operands.check_before_writing) || check(origin)) && execute(origin);
   if (operands.report)

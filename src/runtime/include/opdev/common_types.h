@@ -41,6 +41,9 @@ struct aclIntArray {
 };
 
 struct aclScalar {
+  int GetDataType() const { return type; }
+  const void* GetData() const { return &bits; }
+
   int type;
   uint64_t bits;
 };
