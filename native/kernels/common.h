@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel_operator.h"
-#include "kernels/limits.h"
+#include "kernels/chip.h"
 
 namespace aclnn_ops::ascend {
 

@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "api/problem.h"
+#include "kernels/chip.h"
 #include "kernels/index.h"
-#include "kernels/limits.h"
 #include "tiling/cores.h"
 
 namespace aclnn_ops::ascend {

@@ -1,7 +1,7 @@
 // One way to cut the input of a statistics operator into tiles.
 #pragma once
 
-#include "kernels/limits.h"
+#include "kernels/chip.h"
 #include "kernels/statistics.h"
 #include "tiling/cores.h"
 

@@ -213,7 +213,7 @@ void sum_repeats(Type type, const Local& to, int32_t to_stride, const Strided& f
   constexpr const char* kName = "WholeReduceSum";
   constexpr uint32_t kSize = sizeof(float);
   check_type(kName, type, {Type::kF32});
-  check_range(kName, "dstRepStride", to_stride, 1, ascend::kMaxRepeats);
+  check_range(kName, "dstRepStride", to_stride, 1, kRepeatLimit);
   const Footprint source = masked(kName, from, type, mask, repeats);
   const Footprint target{to, kSize, source.rows, static_cast<uint64_t>(to_stride) * kSize,
                          1,  kSize};

@@ -67,7 +67,6 @@ void Core::count_repeats(uint64_t repeats, uint64_t cycles_each) {
 }
 
 void Core::count_traffic(const GlobalRows& rows, uint64_t& requested, uint64_t& rounded) {
-  constexpr uint64_t kPiece = ascend::kPieceBytes;
   uint64_t pieces = 0;
   for (uint32_t row = 0; row < rows.rows; ++row) {
     pieces += ((rows.address + row * rows.stride) % kPiece + rows.bytes + kPiece - 1) / kPiece;

@@ -59,7 +59,7 @@ void gather(Type type, const Local& to, const Local& from, const Local& offsets,
   const uint32_t size = checked_size(kName, type);
   const uint32_t per_repeat = kRepeat / size;
   // The vendor keeps the number of whole repeats in a uint8_t.
-  check_range(kName, "count", count, 1, (ascend::kMaxRepeats + 1) * per_repeat - 1);
+  check_range(kName, "count", count, 1, (kRepeatLimit + 1) * per_repeat - 1);
   if (from.address % kBlock != 0)
     violate(rule::kAlignment, "Gather's source starts within a block");
   const Footprint target = elements(kName, to, type, count);

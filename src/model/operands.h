@@ -26,9 +26,9 @@ inline Footprint bits(const Local& start, int64_t count) {
 inline Footprint masked(const char* name, const Strided& operand, Type type, int64_t mask,
                         int64_t repeats) {
   check_range(name, "mask", mask, 1, kRepeat / size_of(type));
-  check_range(name, "number of repeats", repeats, 1, ascend::kMaxRepeats);
-  check_range(name, "block stride", operand.block_stride, 0, ascend::kMaxRepeats);
-  check_range(name, "repeat stride", operand.repeat_stride, 0, ascend::kMaxRepeats);
+  check_range(name, "number of repeats", repeats, 1, kRepeatLimit);
+  check_range(name, "block stride", operand.block_stride, 0, kRepeatLimit);
+  check_range(name, "repeat stride", operand.repeat_stride, 0, kRepeatLimit);
   return {operand.start, static_cast<uint64_t>(mask) * size_of(type),
           static_cast<uint32_t>(repeats), static_cast<uint64_t>(operand.repeat_stride) * kBlock,
           static_cast<uint32_t>(operand.block_stride)};

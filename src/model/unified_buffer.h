@@ -4,15 +4,11 @@
 #include <cstddef>
 #include <initializer_list>
 
-#include "kernels/limits.h"
+#include "model/capacities.h"
 #include "model/clocks.h"
 #include "model/rules.h"
 
 namespace aclnn_ops::model {
-
-inline constexpr uint32_t kBlock = ascend::kBlockBytes;
-inline constexpr uint32_t kRepeat = ascend::kRepeatBytes;
-inline constexpr uint32_t kCapacity = ascend::kBufferBytes;
 
 // One bit for each of a block's bytes in [begin, end), where begin < end <= kBlock.
 inline uint32_t byte_mask(uint64_t begin, uint64_t end) {

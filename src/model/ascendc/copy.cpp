@@ -22,7 +22,7 @@ Region& region_of(const char* instruction, const Global& at, uint32_t element_si
 
 GlobalRows checked_rows(const Global& at, uint32_t element_size,
                         const AscendC::DataCopyExtParams& params, uint32_t gap) {
-  check_range(kName, "blockCount", params.blockCount, 1, ascend::kMaxCopyRows);
+  check_range(kName, "blockCount", params.blockCount, 1, kCopyRowLimit);
   check_range(kName, "blockLen", params.blockLen, 1, kMaxRowBytes);
   if (params.blockLen % element_size != 0 || gap % element_size != 0) {
     violate(rule::kAlignment, kName, "'s length or gap splits an element");
@@ -46,7 +46,7 @@ const std::byte* read_global(const Global& at, uint32_t size) {
   const std::byte* data = region_of("GetValue", at, size).read_scalar(at.address, size);
   ++core.memory.scalar_accesses;
   // The scalar cache is credited with one piece: the one that it read last.
-  const uintptr_t piece = at.address / ascend::kPieceBytes;
+  const uintptr_t piece = at.address / kPiece;
   aclnnOpsModelCounters& counters = core.launch.counters;
   if (piece == core.last_scalar_piece) {
     counters.bytesRead += size;

@@ -1,0 +1,71 @@
+// The Atlas A2 as the tilings and kernels know it: its names, sizes and costs.
+// docs/sim.md lists the sources that are cited in brackets.
+#pragma once
+
+#include <cstdint>
+
+namespace aclnn_ops::ascend {
+
+// How aclrtGetSocName begins on the chips that run these kernels. Python reads this line too.
+constexpr const char* kChipPrefixes[] = {"Ascend910B", "Ascend910_93"};
+
+// The unified buffer has 192 KiB, of which Select claims the last 8 [api].
+constexpr int32_t kBufferBytes = 184 * 1024;
+constexpr int32_t kBlockBytes = 32;     // Operands in the unified buffer start on a block [api].
+constexpr int32_t kRepeatBytes = 256;   // What one repeat of a vector instruction covers [api].
+constexpr int32_t kMaxRepeats = 255;    // Also the largest repeat stride, in blocks [api].
+constexpr int32_t kMaxCopyRows = 4095;  // [api]
+// A row of a copy travels in aligned pieces of 128, 256 or 512 bytes [limits]. The largest that
+// the row could fill fits the published times of unaligned rows [copies].
+constexpr int32_t kPieceBytes = 128;
+constexpr int32_t kLineBytes = 512;      // Cores that meet on one line take turns [lines].
+constexpr int64_t kL2Bytes = 192 << 20;  // [copies]
+
+// The tilings rank their choices by these costs, and sim's timeline is built from them.
+namespace cost {
+
+constexpr double kCyclesPerMicrosecond = 1800;  // A 910B2 or 910B3 [platform].
+
+// Shared by all cores. Memory's figures are fitted to [copies]: whole lines arrive at 1.49 TB/s,
+// and lone pieces at 0.98 TB/s.
+constexpr double kMemoryBytesPerCycle = 1000;
+constexpr double kMemoryLineCycles = 0.107;  // For each line that L2 does not hold yet.
+constexpr double kL2BytesPerCycle = 2889;    // 5.2 TB/s [copies].
+constexpr double kMeetingCycles = 0.36;      // Of a request that meets another core's [copies].
+
+// A core's copies. One keeps its pipe for the longest of its start, its rows and its bytes.
+constexpr double kCopyCycles = 20;           // [copies]
+constexpr double kRowCycles = 8;             // For a piece or more [copies].
+constexpr double kLoadBytesPerCycle = 58.6;  // [fits]
+constexpr double kStoreBytesPerCycle = 109;  // [fits]
+constexpr double kLoadLatencyCycles = 420;   // From memory; fitted to the single core of [add].
+constexpr double kStoreLatencyCycles = 220;  // The same.
+
+// A core's vector pipe, for each repeat.
+constexpr double kUnaryCycles = 1;       // One tensor is read [fits].
+constexpr double kBinaryCycles = 2;      // Two are, with the usual bank conflict [fits] [add].
+constexpr double kDivisionCycles = 4;    // [fits]
+constexpr double kRootCycles = 2;        // [rates]
+constexpr double kReductionCycles = 7;   // WholeReduceSum [rates].
+constexpr double kCompressCycles = 2;    // GatherMask [rates].
+constexpr double kGatheredPerCycle = 5;  // Elements, not repeats [rates].
+constexpr double kDrainCycles = 24;      // What a barrier or flag waits after the last one [fits].
+
+// Guesses: no measurement is published. A choice must hold with them halved and doubled.
+constexpr double kLaunchCycles = 3600;
+constexpr double kCoreStartCycles = 72;    // More for a launch, for each of its cores.
+constexpr double kIssueCycles = 8;         // The scalar unit's, for a copy or a vector instruction.
+constexpr double kFlagIssueCycles = 2;     // The same, for a flag or a barrier.
+constexpr double kFlagCycles = 10;         // From the setting of a flag to its effect.
+constexpr double kAccessCycles = 5;        // GetValue or SetValue, with the arithmetic around it.
+constexpr double kShortRowCycles = 8;      // In place of kRowCycles, for less than a piece.
+constexpr double kPartialStoreCycles = 8;  // More for a stored row that splits a block.
+constexpr double kL2LatencyCycles = 200;   // Of a load that L2 serves.
+constexpr double kMeetingWindowCycles = 1000;  // Requests for one line meet if they are this close.
+
+// What follows from the above when 48 cores stream whole lines from memory.
+constexpr double kStreamBytesPerCycle =
+    kLineBytes / (kLineBytes / kMemoryBytesPerCycle + kMemoryLineCycles) / 48;
+
+}  // namespace cost
+}  // namespace aclnn_ops::ascend
