@@ -1,10 +1,12 @@
-// Reads the index alone, for a call that must write nothing if any of it is bad.
+// Reads the index alone, for a call that must write nothing if any of it is bad, or if an
+// earlier report holds a fault.
 #include "kernels/index_report.h"
 #include "launch.h"
 
 namespace aclnn_ops::ascend {
 
-__global__ __vector__ void check_index(GM_ADDR index, GM_ADDR faults, Walk walk) {
+__global__ __vector__ void check_index(GM_ADDR index, GM_ADDR faults, EarlierReports earlier,
+                                       Walk walk) {
   AscendC::TPipe pipe;
   Report report(faults, false);
   const IndexGuard guard(walk, report);
@@ -23,11 +25,15 @@ __global__ __vector__ void check_index(GM_ADDR index, GM_ADDR faults, Walk walk)
     chunks.release();
   }
   chunks.close();
+  for (int64_t i = first_task(); i < earlier.count; i += task_step()) {
+    report.inherit(reinterpret_cast<GM_ADDR>(earlier.addresses[i]));
+  }
   guard.finish(index);
 }
 
-void launch_check_index(const Walk& walk, const IndexCall& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, check_index)(call.index, call.report, walk);
+void launch_check_index(const Walk& walk, const EarlierReports& earlier, const IndexCall& call,
+                        int cores) {
+  ACLNN_OPS_LAUNCH(cores, call.stream, check_index)(call.index, call.report, earlier, walk);
 }
 
 }  // namespace aclnn_ops::ascend

@@ -5,18 +5,20 @@
 
 namespace aclnn_ops::ascend {
 
-// Loads the rows that one chunk names, `pitch` bytes apart.
+// Loads the rows that one chunk names, `pitch` bytes apart. A skipped index gets `filler`.
 __aicore__ inline void load_rows(const Bytes& stage, int32_t pitch, GM_ADDR data,
-                                 const Bytes& chunk, const Walk& walk, const Task& task,
-                                 Report& report) {
+                                 const Bytes& filler, const Bytes& chunk, const Walk& walk,
+                                 const Task& task, Report& report) {
   const int32_t rows = chunk_rows(walk, task, task.first_row);
   int32_t filled = 0;
   for (int32_t batch = 0; batch < task.batches; ++batch) {
     for (int32_t row = 0; row < rows; ++row) {
       for (int32_t column = 0; column < task.columns; ++column, filled += pitch) {
-        const int64_t slot =
+        const int64_t value =
             index_at(chunk, walk, batch * walk.chunk.batch + row * walk.chunk.row + column);
-        if (!report.admits(slot, walk, task, batch, task.first_row + row, column)) continue;
+        const int64_t slot = report.resolve(value, walk, task, batch, task.first_row + row, column);
+        if (slot == kSkipped) bitwise_or(stage[filled], filler, filler, pitch);
+        if (slot < 0) continue;
         const int64_t offset = offset_of<Operand::kData>(walk, task, batch, slot, column);
         load(stage[filled], global<uint8_t>(data + offset * walk.element_bytes),
              task.run * walk.element_bytes);
@@ -38,15 +40,15 @@ __aicore__ inline void store_rows(GM_ADDR out, const Bytes& stage, int32_t pitch
         box.address, size, rows, task.columns, task.run, box.row_stride, walk.column.strides.out};
     boxes = task.batches;
   }
-  const Layout layout{box.rows * pitch / size, pitch / size};
+  const Pitches pitches{box.rows * pitch / size, pitch / size};
   for (int32_t i = 0; i < boxes; ++i, box.address += walk.batch.strides.out * size) {
-    store_box(box, stage[i * box.batches * box.rows * pitch], layout);
+    store_box(box, stage[i * box.batches * box.rows * pitch], pitches);
   }
 }
 
 // Each task is one chunk, and the next one's index loads ahead of this one's rows.
 __global__ __vector__ void gather_rows(GM_ADDR data, GM_ADDR index, GM_ADDR out, GM_ADDR faults,
-                                       int32_t checked, Walk walk) {
+                                       int32_t checked, uint64_t fill, Walk walk) {
   AscendC::TPipe pipe;
   Report report(faults, checked != 0);
   if (report.forbids_writing()) return;
@@ -55,10 +57,13 @@ __global__ __vector__ void gather_rows(GM_ADDR data, GM_ADDR index, GM_ADDR out,
   Buffers<HardEvent::S_MTE2> chunks;
   Buffers<HardEvent::MTE3_MTE2> stages;
   chunks.open(2, walk.capacity * walk.index_bytes);
-  stages.open(2,
-              static_cast<int32_t>(walk.batch.step * walk.along.step * walk.column.step) * pitch);
+  const int32_t stage_bytes =
+      static_cast<int32_t>(walk.batch.step * walk.along.step * walk.column.step) * pitch;
+  stages.open(2, stage_bytes);
   const auto loaded = pipe.AllocEventID<HardEvent::MTE2_S>();
+  const Bytes filler = walk.range.skips ? allocate(pitch) : Bytes();
   finish_set_up();
+  if (walk.range.skips) fill_pattern(filler, repeated(fill, walk.element_bytes), pitch);
 
   Task next = task_at(walk, first_task());
   Bytes next_chunk = chunks.acquire();
@@ -75,9 +80,11 @@ __global__ __vector__ void gather_rows(GM_ADDR data, GM_ADDR index, GM_ADDR out,
       AscendC::SetFlag<HardEvent::MTE2_S>(loaded);
     }
     const Bytes stage = stages.acquire();
-    load_rows(stage, pitch, data, chunk, walk, task, report);
+    if (walk.range.skips) wait_for<HardEvent::MTE2_V>();
+    load_rows(stage, pitch, data, filler, chunk, walk, task, report);
     chunks.release();
     wait_for<HardEvent::MTE2_MTE3>();
+    if (walk.range.skips) wait_for<HardEvent::V_MTE3>();
     store_rows(out, stage, pitch, walk, task);
     stages.release();
   }
@@ -87,9 +94,9 @@ __global__ __vector__ void gather_rows(GM_ADDR data, GM_ADDR index, GM_ADDR out,
   report.write();
 }
 
-void launch_gather_rows(const Walk& walk, const IndexCall& call, int cores) {
+void launch_gather_rows(const Walk& walk, uint64_t fill, const IndexCall& call, int cores) {
   ACLNN_OPS_LAUNCH(cores, call.stream, gather_rows)
-  (call.data, call.index, call.out, call.report, call.checked, walk);
+  (call.data, call.index, call.out, call.report, call.checked, fill, walk);
 }
 
 }  // namespace aclnn_ops::ascend

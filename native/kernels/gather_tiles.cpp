@@ -15,8 +15,8 @@ class TileGatherer {
         walk_(tiling.walk),
         tile_(tiling.tile),
         size_(walk_.element_bytes),
-        row_bytes_(tile_.layout.row * size_),
-        windowed_(tile_.window < walk_.slots),
+        row_bytes_(tile_.pitches.row * size_),
+        windowed_(tile_.window < walk_.range.slots),
         margin_(windowed_ ? round_up(row_bytes_, kBlockBytes) : 0),
         guard_(walk_, report),
         lanes_(allocate_ints(walk_.capacity)),
@@ -24,19 +24,23 @@ class TileGatherer {
         scratch_(allocate_ints(walk_.capacity * (size_ == 8 ? 2 : 1))),
         mask_(allocate(walk_.capacity / 8)) {
     const auto batches = static_cast<int32_t>(walk_.batch.step);
-    tiles_.open(tile_.buffers, batches * tile_.layout.batch * size_ + 2 * margin_);
+    tiles_.open(tile_.buffers, batches * tile_.pitches.batch * size_ + 2 * margin_ + kBlockBytes);
     inputs_.open(2, walk_.capacity * (walk_.index_bytes + (windowed_ ? size_ : 0)));
     outputs_.open(2, walk_.capacity * size_);
     finish_set_up();
-    map_lanes(lanes_, offsets_, scratch_, walk_, tile_.layout);
+    for (int32_t i = 0; walk_.range.skips && i < tile_.buffers; ++i) {
+      fill_pattern(tiles_[i], repeated(tiling.fill, size_), kBlockBytes);
+    }
+    map_lanes(lanes_, offsets_, scratch_, walk_, tile_.pitches);
     multiply(lanes_, lanes_, size_, walk_.capacity);
-    add(lanes_, margin_, walk_.capacity);
+    add(lanes_, kBlockBytes + margin_, walk_.capacity);
   }
 
   __aicore__ inline void run() {
     for (int64_t number = first_task(); number < walk_.tasks; number += task_step()) {
       const Task task = task_at(walk_, number);
-      for (int64_t slot = 0; slot < walk_.slots; slot += tile_.window) gather_window(task, slot);
+      for (int64_t slot = 0; slot < walk_.range.slots; slot += tile_.window)
+        gather_window(task, slot);
     }
     tiles_.close();
     inputs_.close();
@@ -49,10 +53,10 @@ class TileGatherer {
   // result can be ORed with that of the windows before, which is read back from the output.
   __aicore__ inline void gather_window(const Task& task, int64_t first_slot) {
     const auto slots =
-        static_cast<int32_t>(lesser<int64_t>(tile_.window, walk_.slots - first_slot));
+        static_cast<int32_t>(lesser<int64_t>(tile_.window, walk_.range.slots - first_slot));
     const Bytes tile = tiles_.acquire();
-    load_box(tile[margin_], box_of<Operand::kData>(data_, walk_, task, first_slot, slots),
-             tile_.layout);
+    load_box(tile[kBlockBytes + margin_],
+             box_of<Operand::kData>(data_, walk_, task, first_slot, slots), tile_.pitches);
     if (first_slot > 0) wait_for<HardEvent::MTE3_MTE2>();
 
     for (int64_t row = task.first_row; row < task.end_row; row += walk_.along.step) {
@@ -79,12 +83,21 @@ class TileGatherer {
 
   __aicore__ inline void find_offsets(const Bytes& chunk, int32_t first_slot, int32_t count) const {
     guard_.confine(offsets_, chunk, scratch_, count);
+    if (walk_.range.skips) {
+      shift_right(scratch_, offsets_, 31, count);
+      mark_equal(mask_, scratch_, 0, count);
+    }
     if (windowed_) {
       add(offsets_, -first_slot, count);
       clamp(offsets_, offsets_, -1, tile_.window, count);
     }
     multiply(offsets_, offsets_, row_bytes_, count);
     add(offsets_, lanes_, count);
+    if (!walk_.range.skips) return;
+    // A skipped index gets offset 0, where the tile's buffer holds the fill value.
+    AscendC::Select(as<float>(offsets_), mask_, as<float>(offsets_), 0.0f,
+                    AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, static_cast<uint32_t>(count));
+    vector_barrier();
   }
 
   __aicore__ inline void pick(const Bytes& output, const Bytes& tile, int32_t count) const {

@@ -24,9 +24,16 @@ struct WalkAxis {
 };
 
 // How far apart the batches and rows of a box lie in the unified buffer, in elements.
-struct Layout {
+struct Pitches {
   int32_t batch;
   int32_t row;
+};
+
+// Valid indices lie in [0, slots). One below 0 may also count from the end, or be padding.
+struct IndexRange {
+  int64_t slots;
+  bool wraps;
+  bool skips;
 };
 
 constexpr int32_t kMaxLoops = 7;
@@ -44,8 +51,8 @@ struct Walk {
   int32_t index_bytes;
   int32_t element_bytes;
   int32_t capacity;  // The elements that a chunk takes up, in whole repeats.
-  Layout chunk;
-  int64_t slots;  // The data's extent along dim.
+  Pitches chunk;
+  IndexRange range;  // Its slots are the data's extent along dim.
   int64_t rows_per_part;
   int64_t row_parts;
   int64_t slot_parts;
@@ -58,7 +65,7 @@ constexpr int32_t kMaxChunk = 1 << kChunkBits;
 
 // The data that a task keeps in the unified buffer: `window` slots of each of its lanes.
 struct Tile {
-  Layout layout;
+  Pitches pitches;
   int32_t window;
   int32_t buffers;  // 2 if the next tile has room to load meanwhile.
 };
@@ -77,6 +84,7 @@ struct Update {
 struct GatherTiles {
   Walk walk;
   Tile tile;
+  uint64_t fill;  // The bits that a skipped index gives.
 };
 
 struct ScatterTiles {
@@ -91,10 +99,11 @@ struct ScatterTiles {
 constexpr int32_t kMaxListed = 4096;
 constexpr int32_t kStageBytes = 12 * 1024;
 
-// A slot's key is its product with an odd factor, wrapped to int32, plus its own bits from 32 up.
-// So no two slots share one. Each part of the slots is a range of keys.
+// A slot's key is its product with an odd factor plus an offset, wrapped to int32, plus its own
+// bits from 32 up. So no two slots share one. Each part of the slots is a range of keys.
 struct Keys {
   int32_t factor;
+  int32_t offset;
   int64_t first;
   int64_t last;
   int64_t per_part;
@@ -110,21 +119,30 @@ struct ScatterGroups {
 
 constexpr int32_t kReportSlots = 64;
 
+// The addresses of reports that earlier launches wrote.
+constexpr int32_t kMaxEarlierReports = 16;
+struct EarlierReports {
+  uint64_t addresses[kMaxEarlierReports];
+  int32_t count;
+};
+
 // The operands of a gather or scatter. If `checked`, the report comes from an earlier launch, and
 // a fault in it stops the kernel. Otherwise the kernel writes it.
 struct IndexCall {
   uint8_t* data;
   uint8_t* index;
-  uint8_t* updates;
+  uint8_t* updates;  // If null, every update is `value`.
+  uint64_t value;
   uint8_t* out;
   uint8_t* report;
   bool checked;
   void* stream;
 };
 
-void launch_check_index(const Walk& walk, const IndexCall& call, int cores);
+void launch_check_index(const Walk& walk, const EarlierReports& earlier, const IndexCall& call,
+                        int cores);
 void launch_gather_tiles(const GatherTiles& tiling, const IndexCall& call, int cores);
-void launch_gather_rows(const Walk& walk, const IndexCall& call, int cores);
+void launch_gather_rows(const Walk& walk, uint64_t fill, const IndexCall& call, int cores);
 void launch_scatter_tiles(const ScatterTiles& tiling, const IndexCall& call, int cores);
 void launch_scatter_groups(const ScatterGroups& tiling, const IndexCall& call, int cores);
 // From the data to the output. It writes no report.

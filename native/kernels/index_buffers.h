@@ -50,6 +50,43 @@ __aicore__ inline Ints allocate_ints(int32_t count) { return as<int32_t>(allocat
 
 __aicore__ inline void finish_set_up() { AscendC::PipeBarrier<PIPE_ALL>(); }
 
+// An element's bits, repeated to fill 64.
+__aicore__ inline uint64_t repeated(uint64_t bits, int32_t size) {
+  if (size < 8) bits &= (uint64_t{1} << (8 * size)) - 1;
+  for (; size < 8; size *= 2) bits |= bits << (8 * size);
+  return bits;
+}
+
+// Repeats 64 bits over at least `bytes` of a buffer that is whole blocks, on the vector unit.
+__aicore__ inline void fill_pattern(const Bytes& to, uint64_t bits, int32_t bytes) {
+  const int32_t size = round_up(bytes, kBlockBytes);
+  if (bits >> 32 == (bits & 0xFFFFFFFF)) {
+    AscendC::Duplicate(as<uint32_t>(to), static_cast<uint32_t>(bits), size / 4);
+  } else {
+    // Duplicate has no 64-bit form, so one block is written by hand and then doubled.
+    wait_for<HardEvent::V_S>();
+    for (int32_t i = 0; i < kBlockBytes / 8; ++i) as<uint64_t>(to).SetValue(i, bits);
+    wait_for<HardEvent::S_V>();
+    for (int32_t done = kBlockBytes; done < size; done *= 2) {
+      vector_barrier();
+      bitwise_or(to[done], to, to, lesser(done, size - done));
+    }
+  }
+  vector_barrier();
+}
+
+// Fills `to` with a scatter's only update: the element at `address`, or `value` if that is null.
+__aicore__ inline void fill_constant(const Bytes& to, GM_ADDR address, uint64_t value, int32_t size,
+                                     int32_t bytes) {
+  if (address != nullptr) {
+    load(to, global<uint8_t>(address), size);
+    wait_for<HardEvent::MTE2_S>();
+    value = as<uint64_t>(to).GetValue(0);
+    wait_for<HardEvent::S_V>();
+  }
+  fill_pattern(to, repeated(value, size), bytes);
+}
+
 // One or two buffers, used in turn. kFreed leads from the pipe that uses a buffer last to the one
 // that fills it. Unlike a TQue's, these keep their padding, and any pipes may take part in between.
 template <HardEvent kFreed>
@@ -70,6 +107,8 @@ class Buffers {
     AscendC::WaitFlag<kFreed>(events_[i]);
     return buffers_[i];
   }
+
+  __aicore__ inline const Bytes& operator[](int32_t i) const { return buffers_[i]; }
 
   // Gives back the buffer that has been held longest.
   __aicore__ inline void release() {
@@ -104,25 +143,25 @@ struct Box {
 };
 
 // Merges whatever is consecutive on both sides, so that the copies are few and long. The host
-// picks a layout that is off the block boundaries only where this merging removes it.
-__aicore__ inline void merge_rows(Box& box, Layout& layout) {
+// picks pitches that are off the block boundaries only where this merging removes them.
+__aicore__ inline void merge_rows(Box& box, Pitches& pitches) {
   for (int32_t level = 0; level < 2; ++level) {
-    if (box.rows > 1 && (box.row_stride != box.columns || layout.row != box.columns)) break;
+    if (box.rows > 1 && (box.row_stride != box.columns || pitches.row != box.columns)) break;
     box.columns *= box.rows;
     box.rows = box.batches;
     box.row_stride = box.batch_stride;
     box.batches = 1;
-    layout.row = layout.batch;
+    pitches.row = pitches.batch;
   }
-  if (layout.batch == box.rows * layout.row && box.batch_stride == box.rows * box.row_stride) {
+  if (pitches.batch == box.rows * pitches.row && box.batch_stride == box.rows * box.row_stride) {
     box.rows *= box.batches;
     box.batches = 1;
   }
 }
 
 template <bool kLoad>
-__aicore__ inline void copy_box(const Bytes& local, Box box, Layout layout) {
-  merge_rows(box, layout);
+__aicore__ inline void copy_box(const Bytes& local, Box box, Pitches pitches) {
+  merge_rows(box, pitches);
   const int32_t size = box.element_bytes;
   const int32_t length = box.columns * size;
   const int32_t blocks = ceil_div(length, kBlockBytes);
@@ -132,11 +171,11 @@ __aicore__ inline void copy_box(const Bytes& local, Box box, Layout layout) {
   const int32_t step = strided ? kMaxCopyRows : 1;
   const auto global_gap = static_cast<uint32_t>(strided ? gap : 0);
   const auto local_gap =
-      static_cast<uint32_t>(strided ? layout.row * size / kBlockBytes - blocks : 0);
+      static_cast<uint32_t>(strided ? pitches.row * size / kBlockBytes - blocks : 0);
   for (int32_t batch = 0; batch < box.batches; ++batch) {
     for (int32_t row = 0; row < box.rows; row += step) {
       const auto rows = static_cast<uint16_t>(lesser(step, box.rows - row));
-      const Bytes here = local[(batch * layout.batch + row * layout.row) * size];
+      const Bytes here = local[(batch * pitches.batch + row * pitches.row) * size];
       const auto there =
           global<uint8_t>(box.address + (batch * box.batch_stride + row * box.row_stride) * size);
       if constexpr (kLoad) {
@@ -155,12 +194,12 @@ __aicore__ inline void copy_box(const Bytes& local, Box box, Layout layout) {
 }
 
 // Fills the rest of each row's last block with zeros.
-__aicore__ inline void load_box(const Bytes& to, const Box& from, const Layout& layout) {
-  copy_box<true>(to, from, layout);
+__aicore__ inline void load_box(const Bytes& to, const Box& from, const Pitches& pitches) {
+  copy_box<true>(to, from, pitches);
 }
 
-__aicore__ inline void store_box(const Box& to, const Bytes& from, const Layout& layout) {
-  copy_box<false>(from, to, layout);
+__aicore__ inline void store_box(const Box& to, const Bytes& from, const Pitches& pitches) {
+  copy_box<false>(from, to, pitches);
 }
 
 }  // namespace aclnn_ops::ascend

@@ -1,11 +1,9 @@
-// Finding and reporting indices outside [0, slots).
+// Finding and reporting bad indices.
 #pragma once
 
 #include "kernels/index_walk.h"
 
 namespace aclnn_ops::ascend {
-
-constexpr int32_t kInt32Max = 0x7FFFFFFF;
 
 // The array of aclnnOpsIndexFault. Each core writes its own slot, and core 0 the spare ones too.
 class Report {
@@ -19,31 +17,31 @@ class Report {
   __aicore__ inline bool checked() const { return checked_; }
 
   // Whether the earlier launch found a fault, so that this one must write nothing.
-  __aicore__ inline bool forbids_writing() const {
-    if (!checked_) return false;
-    wait_for<HardEvent::V_MTE2>();
-    load(buffer_, global<uint8_t>(address_), kSlots * kSlotBytes);
-    wait_for<HardEvent::MTE2_S>();
-    for (int32_t slot = 0; slot < kSlots; ++slot) {
-      if (as<int64_t>(buffer_).GetValue(2 * slot) >= 0) return true;
-    }
-    return false;
+  __aicore__ inline bool forbids_writing() const { return checked_ && holds_fault(address_); }
+
+  // Keeps a bad value, unless one at an earlier position is known.
+  __aicore__ inline void note(int64_t position, int64_t value) {
+    if (position_ >= 0 && position >= position_) return;
+    position_ = position;
+    value_ = value;
   }
 
-  // Whether `value` is a valid index. If not, it is kept unless an earlier one is known.
-  __aicore__ inline bool admits(int64_t value, const Walk& walk, const Task& task, int64_t batch,
-                                int64_t row, int64_t column) {
-    if (value >= 0 && value < walk.slots) return true;
-    const int64_t position = offset_of<Operand::kPosition>(walk, task, batch, row, column);
-    if (position_ < 0 || position < position_) {
-      position_ = position;
-      value_ = value;
-    }
-    return false;
+  // Passes on another report's fault, at a position that yields to any bad index of this call.
+  __aicore__ inline void inherit(GM_ADDR earlier) {
+    if (holds_fault(earlier)) note(0x7FFFFFFFFFFFFFFF, 0);
+  }
+
+  // slot_of() for an index of the task, noting it if it is bad.
+  __aicore__ inline int64_t resolve(int64_t value, const Walk& walk, const Task& task,
+                                    int64_t batch, int64_t row, int64_t column) {
+    const int64_t slot = slot_of(walk.range, value);
+    if (slot == kBad) note(offset_of<Operand::kPosition>(walk, task, batch, row, column), value);
+    return slot;
   }
 
   __aicore__ inline void write() const {
     if (checked_) return;
+    wait_for<HardEvent::S_V>();
     vector_barrier();
     AscendC::Duplicate(as<int32_t>(buffer_), -1, (kBlockBytes + kSlots * kSlotBytes) / 4);
     wait_for<HardEvent::V_S>();
@@ -63,6 +61,16 @@ class Report {
   static constexpr int32_t kSlots = kReportSlots;
   static constexpr int32_t kSlotBytes = 16;
 
+  __aicore__ inline bool holds_fault(GM_ADDR report) const {
+    AscendC::PipeBarrier<PIPE_ALL>();
+    load(buffer_, global<uint8_t>(report), kSlots * kSlotBytes);
+    wait_for<HardEvent::MTE2_S>();
+    for (int32_t slot = 0; slot < kSlots; ++slot) {
+      if (as<int64_t>(buffer_).GetValue(2 * slot) >= 0) return true;
+    }
+    return false;
+  }
+
   GM_ADDR address_;
   bool checked_;
   Bytes buffer_;
@@ -70,28 +78,31 @@ class Report {
   int64_t value_ = 0;
 };
 
-// Makes indices safe on the vector unit. It notes only whether any had to change, which costs the
-// scalar unit no wait; finding the culprit is left to a slow pass at the end.
+// Makes indices safe on the vector unit. It notes only whether any was bad, which costs the scalar
+// unit no wait; finding the culprit is left to a slow pass at the end.
 class IndexGuard {
  public:
   __aicore__ inline IndexGuard(const Walk& walk, Report& report)
-      : walk_(walk), report_(report), changes_(allocate(walk.capacity * 4)) {}
+      : walk_(walk),
+        report_(report),
+        bytes_(round_up(walk.capacity / 8, kBlockBytes)),
+        valid_(allocate(bytes_)),
+        all_valid_(allocate(bytes_)) {
+    vector_barrier();
+    AscendC::Duplicate(as<int32_t>(all_valid_), -1, bytes_ / 4);
+  }
 
-  // The chunk's indices as int32, forced into range. An int64 saturates, so it cannot wrap to a
-  // valid index. `count` is whole repeats.
+  // find_slots() for a chunk of the index. An int64 saturates, so it cannot wrap to a valid index.
   __aicore__ inline void confine(const Ints& to, const Bytes& chunk, const Ints& scratch,
                                  int32_t count) const {
     const Ints index = narrow(chunk, walk_, scratch, count);
-    clamp(to, index, 0, static_cast<int32_t>(lesser<int64_t>(walk_.slots, kInt32Max) - 1), count);
-    if (report_.checked()) return;
-    subtract(scratch, index, to, count);
-    bitwise_or(changes_, changes_, as<uint8_t>(scratch), count * 4);
-    vector_barrier();
+    find_slots(walk_.range, to, index, scratch, report_.checked() ? nullptr : &valid_, count);
+    if (!report_.checked()) keep_common(valid_, count / 8);
   }
 
   // Reports on all of this core's tasks.
   __aicore__ inline void finish(GM_ADDR index) const {
-    if (!report_.checked() && any_changed()) {
+    if (!report_.checked() && any_bad()) {
       for (int64_t number = first_task(); number < walk_.tasks; number += task_step()) {
         search(index, task_at(walk_, number));
       }
@@ -100,17 +111,22 @@ class IndexGuard {
   }
 
  private:
-  __aicore__ inline bool any_changed() const {
-    for (int32_t blocks = walk_.capacity * 4 / kBlockBytes; blocks > 1;) {
+  __aicore__ inline void keep_common(const Bytes& bits, int32_t bytes) const {
+    const auto all = as<uint16_t>(all_valid_);
+    AscendC::And(all, all, as<uint16_t>(bits), bytes / 2);
+  }
+
+  __aicore__ inline bool any_bad() const {
+    for (int32_t blocks = bytes_ / kBlockBytes; blocks > 1;) {
       const int32_t folded = blocks / 2;
       blocks -= folded;
-      bitwise_or(changes_, changes_, changes_[blocks * kBlockBytes], folded * kBlockBytes);
       vector_barrier();
+      keep_common(all_valid_[blocks * kBlockBytes], folded * kBlockBytes);
     }
     wait_for<HardEvent::V_S>();
-    int64_t bits = 0;
-    for (int32_t i = 0; i < kBlockBytes / 8; ++i) bits |= as<int64_t>(changes_).GetValue(i);
-    return bits != 0;
+    int64_t bits = -1;
+    for (int32_t i = 0; i < kBlockBytes / 8; ++i) bits &= as<int64_t>(all_valid_).GetValue(i);
+    return bits != -1;
   }
 
   __aicore__ inline void search(GM_ADDR index, const Task& task) const {
@@ -121,7 +137,7 @@ class IndexGuard {
                                         walk_.index_bytes;
           const int64_t value = walk_.index_bytes == 8 ? global<int64_t>(address).GetValue(0)
                                                        : global<int32_t>(address).GetValue(0);
-          report_.admits(value, walk_, task, batch, row, column);
+          report_.resolve(value, walk_, task, batch, row, column);
         }
       }
     }
@@ -129,7 +145,9 @@ class IndexGuard {
 
   const Walk& walk_;
   Report& report_;
-  Bytes changes_;
+  int32_t bytes_;
+  Bytes valid_;      // A bit for each index of the latest chunk.
+  Bytes all_valid_;  // The same, for all chunks so far.
 };
 
 }  // namespace aclnn_ops::ascend

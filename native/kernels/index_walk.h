@@ -1,7 +1,7 @@
 // Where a task of a Walk lies in each operand, and where its lanes lie in the unified buffer.
 #pragma once
 
-#include "kernels/index_buffers.h"
+#include "kernels/index_range.h"
 
 namespace aclnn_ops::ascend {
 
@@ -132,54 +132,18 @@ __aicore__ inline Ints narrow(const Bytes& chunk, const Walk& walk, const Ints& 
   return scratch;
 }
 
-__aicore__ inline void clamp(const Ints& to, const Ints& from, int32_t low, int32_t high,
-                             int32_t count) {
-  AscendC::Maxs(to, from, low, count);
-  vector_barrier();
-  AscendC::Mins(to, to, high, count);
-  vector_barrier();
-}
-
-__aicore__ inline void add(const Ints& values, int32_t term, int32_t count) {
-  AscendC::Adds(values, values, term, count);
-  vector_barrier();
-}
-
-__aicore__ inline void multiply(const Ints& to, const Ints& from, int32_t factor, int32_t count) {
-  AscendC::Muls(to, from, factor, count);
-  vector_barrier();
-}
-
-__aicore__ inline void add(const Ints& values, const Ints& terms, int32_t count) {
-  AscendC::Add(values, values, terms, count);
-  vector_barrier();
-}
-
-__aicore__ inline void subtract(const Ints& to, const Ints& a, const Ints& b, int32_t count) {
-  AscendC::Sub(to, a, b, count);
-  vector_barrier();
-}
-
-// 0, 1, 2 and so on. The instruction starts on the scalar unit.
-__aicore__ inline void enumerate(const Ints& to, int32_t count) {
-  wait_for<HardEvent::V_S>();
-  AscendC::CreateVecIndex(to, 0, static_cast<uint32_t>(count));
-  vector_barrier();
-}
-
 // There is no integer division. A rounded-up reciprocal is exact for values below kMaxChunk.
 __aicore__ inline void divide(const Ints& to, const Ints& from, int32_t divisor, int32_t count) {
   int32_t shift = kChunkBits;
   while ((1 << (shift - kChunkBits)) < divisor) ++shift;
   multiply(to, from, (1 << shift) / divisor + 1, count);
-  AscendC::ShiftRight(to, to, shift, count);
-  vector_barrier();
+  shift_right(to, to, shift, count);
 }
 
 // For each place in a chunk, `lanes` gets the offset of its lane in the tile, and `padding` gets 0.
 // A place that is padding gets some valid lane, and 1.
 __aicore__ inline void map_lanes(const Ints& lanes, const Ints& padding, const Ints& scratch,
-                                 const Walk& walk, const Layout& tile) {
+                                 const Walk& walk, const Pitches& tile) {
   const int32_t count = walk.capacity;
   const auto columns = static_cast<int32_t>(walk.column.step);
   const Ints& rest = padding;
@@ -203,22 +167,6 @@ __aicore__ inline void map_lanes(const Ints& lanes, const Ints& padding, const I
   add(lanes, scratch, count);
   subtract(padding, rest, scratch, count);
   clamp(padding, padding, 0, 1, count);
-}
-
-// Copies the values whose key lies in [low, high] to `kept`, in order, and counts them. `kept` may
-// be neither of the inputs, and `mask` has a bit for each value.
-__aicore__ inline int32_t keep_between(const Ints& kept, const Ints& values, const Ints& keys,
-                                       int32_t low, int32_t high, const Bytes& mask,
-                                       int32_t count) {
-  const int32_t whole = round_up(count, kRepeatInts);
-  clamp(kept, keys, low, high, whole);
-  AscendC::Compare(mask, kept, keys, AscendC::CMPMODE::EQ, static_cast<uint32_t>(whole));
-  vector_barrier();
-  uint64_t found = 0;
-  AscendC::GatherMask(kept, values, as<uint32_t>(mask), true, static_cast<uint32_t>(count),
-                      AscendC::GatherMaskParams{1, 1, 8, 8}, found);
-  vector_barrier();
-  return static_cast<int32_t>(found);
 }
 
 }  // namespace aclnn_ops::ascend

@@ -39,18 +39,9 @@ class RowCombiner {
     stages_.open(2, capacity_ * pitch_);
   }
 
-  // Fills the row that add_constant() stands for.
-  __aicore__ inline void load_constant(GM_ADDR value) const {
-    load(constant_, global<uint8_t>(value), size_);
-    wait_for<HardEvent::MTE2_S>();
-    uint64_t bits = 0;
-    for (int32_t i = 0; i < 8; ++i) {
-      bits |= static_cast<uint64_t>(constant_.GetValue(i % size_)) << (8 * i);
-    }
-    wait_for<HardEvent::S_V>();
-    const auto words = as<uint64_t>(constant_);
-    for (int32_t i = 0; i < pitch_ / 8; ++i) words.SetValue(i, bits);
-    wait_for<HardEvent::S_V>();
+  // Fills the row that a constant stands for.
+  __aicore__ inline void set_constant(GM_ADDR address, uint64_t value) const {
+    fill_constant(constant_, address, value, size_, pitch_);
   }
 
   // The elements in each row from now on. No row may be waiting.

@@ -9,7 +9,7 @@ namespace aclnn_ops::ascend {
 class GroupScatterer {
  public:
   // With the limits in index.h and tiling/scatter.cpp, the buffers take at most 180 KiB.
-  __aicore__ inline GroupScatterer(GM_ADDR index, GM_ADDR updates, GM_ADDR out,
+  __aicore__ inline GroupScatterer(GM_ADDR index, GM_ADDR updates, uint64_t value, GM_ADDR out,
                                    const ScatterGroups& tiling, Report& report)
       : index_(index),
         updates_(updates),
@@ -31,7 +31,7 @@ class GroupScatterer {
     chunks_.open(2, walk_.capacity * walk_.index_bytes);
     finish_set_up();
     if (tiling.filtered) enumerate(places_, walk_.capacity);
-    if (how_.constant) combiner_.load_constant(updates);
+    if (how_.constant) combiner_.set_constant(updates, value);
   }
 
   __aicore__ inline void run() {
@@ -59,7 +59,8 @@ class GroupScatterer {
   static constexpr int64_t kFieldMask = kMaxChunk - 1;
 
   __aicore__ inline int64_t key_of(int64_t slot) const {
-    const uint32_t low = static_cast<uint32_t>(slot) * static_cast<uint32_t>(tiling_.keys.factor);
+    const uint32_t low = static_cast<uint32_t>(slot) * static_cast<uint32_t>(tiling_.keys.factor) +
+                         static_cast<uint32_t>(tiling_.keys.offset);
     return (slot >> 32 << 32) + static_cast<int32_t>(low);
   }
 
@@ -84,9 +85,9 @@ class GroupScatterer {
     if (tiling_.filtered) {
       const int32_t count = round_up(rows, kRepeatInts);
       // A bad index passes for a valid one here, so that some part finds it below.
-      clamp(keys_, narrow(chunk, walk_, keys_, count), 0, static_cast<int32_t>(walk_.slots - 1),
-            count);
+      find_slots(walk_.range, keys_, narrow(chunk, walk_, kept_, count), kept_, nullptr, count);
       multiply(keys_, keys_, tiling_.keys.factor, count);
+      add(keys_, tiling_.keys.offset, count);
       rows = keep_between(kept_, places_, keys_, static_cast<int32_t>(low_),
                           static_cast<int32_t>(high_), mask_, rows);
       wait_for<HardEvent::V_S>();
@@ -95,11 +96,10 @@ class GroupScatterer {
       for (int32_t i = 0; i < rows; ++i) {
         const int32_t row = tiling_.filtered ? kept_.GetValue(i) : i;
         for (int32_t column = 0; column < task_.columns; ++column) {
-          const int64_t slot =
+          const int64_t value =
               index_at(chunk, walk_, batch * walk_.chunk.batch + row * walk_.chunk.row + column);
-          if (report_.admits(slot, walk_, task_, batch, first_row + row, column)) {
-            list(slot, batch, first_row + row, column);
-          }
+          const int64_t slot = report_.resolve(value, walk_, task_, batch, first_row + row, column);
+          if (slot >= 0) list(slot, batch, first_row + row, column);
         }
       }
     }
@@ -225,17 +225,18 @@ class GroupScatterer {
   int32_t listed_ = 0;
 };
 
-__global__ __vector__ void scatter_groups(GM_ADDR index, GM_ADDR updates, GM_ADDR out,
-                                          GM_ADDR faults, int32_t checked, ScatterGroups tiling) {
+__global__ __vector__ void scatter_groups(GM_ADDR index, GM_ADDR updates, uint64_t value,
+                                          GM_ADDR out, GM_ADDR faults, int32_t checked,
+                                          ScatterGroups tiling) {
   AscendC::TPipe pipe;
   Report report(faults, checked != 0);
   if (report.forbids_writing()) return;
-  GroupScatterer(index, updates, out, tiling, report).run();
+  GroupScatterer(index, updates, value, out, tiling, report).run();
 }
 
 void launch_scatter_groups(const ScatterGroups& tiling, const IndexCall& call, int cores) {
   ACLNN_OPS_LAUNCH(cores, call.stream, scatter_groups)
-  (call.index, call.updates, call.out, call.report, call.checked, tiling);
+  (call.index, call.updates, call.value, call.out, call.report, call.checked, tiling);
 }
 
 }  // namespace aclnn_ops::ascend

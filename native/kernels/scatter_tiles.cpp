@@ -78,17 +78,17 @@ struct ListedUpdates {
 class TileScatterer {
  public:
   // scatter_needs() in tiling/scatter.cpp budgets for these buffers.
-  __aicore__ inline TileScatterer(GM_ADDR data, GM_ADDR index, GM_ADDR updates, GM_ADDR out,
-                                  const ScatterTiles& tiling, Report& report)
+  __aicore__ inline TileScatterer(GM_ADDR data, GM_ADDR index, GM_ADDR updates, uint64_t value,
+                                  GM_ADDR out, const ScatterTiles& tiling, Report& report)
       : data_(data),
         index_(index),
         updates_(updates),
         out_(out),
         tiling_(tiling),
         walk_(tiling.walk),
-        layout_(tiling.tile.layout),
+        pitches_(tiling.tile.pitches),
         how_(tiling.update),
-        places_(static_cast<int32_t>(walk_.batch.step) * layout_.batch),
+        places_(static_cast<int32_t>(walk_.batch.step) * pitches_.batch),
         guard_(walk_, report),
         lanes_(allocate_ints(walk_.capacity)),
         slots_(allocate_ints(walk_.capacity)),
@@ -100,8 +100,11 @@ class TileScatterer {
     }
     if (counts_hits()) hits_ = allocate_ints(places_);
     tiles_.open(tiling.tile.buffers, places_ * walk_.element_bytes);
-    inputs_.open(2, walk_.capacity * (walk_.index_bytes + walk_.element_bytes));
+    inputs_.open(2,
+                 walk_.capacity * (walk_.index_bytes + (how_.constant ? 0 : walk_.element_bytes)));
+    if (how_.constant) constant_ = allocate(walk_.capacity * walk_.element_bytes);
     finish_set_up();
+    if (how_.constant) fill_constant(constant_, updates, value, walk_.element_bytes, kBlockBytes);
     if (!tiling.by_select) map_entries();
   }
 
@@ -147,7 +150,7 @@ class TileScatterer {
   // Each place's entry for slot 0. Padding gets the sign bit, which no slot's offset can undo.
   __aicore__ inline void map_entries() const {
     const int32_t count = walk_.capacity;
-    map_lanes(lanes_, slots_, scratch_, walk_, layout_);
+    map_lanes(lanes_, slots_, scratch_, walk_, pitches_);
     multiply(lanes_, lanes_, kMaxChunk, count);
     multiply(slots_, slots_, -kInt32Max - 1, count);
     add(lanes_, slots_, count);
@@ -171,26 +174,25 @@ class TileScatterer {
 
   template <Operand kOperand>
   __aicore__ inline Box window_of(GM_ADDR address, const Task& task) const {
-    const int32_t rest = static_cast<int32_t>(walk_.slots) - first_slot(task);
+    const int32_t rest = static_cast<int32_t>(walk_.range.slots) - first_slot(task);
     return box_of<kOperand>(address, walk_, task, first_slot(task),
                             lesser(tiling_.tile.window, rest));
   }
 
   __aicore__ inline Bytes updates_in(const Bytes& input) const {
-    return input[walk_.capacity * walk_.index_bytes];
+    return how_.constant ? constant_ : input[walk_.capacity * walk_.index_bytes];
   }
 
   __aicore__ inline void load_step(Step& step) {
     const Task& task = step.task;
     step.input = inputs_.acquire();
     loader_.load(step.input, index_, walk_, task, step.row);
-    Box box = box_of<Operand::kUpdates>(updates_, walk_, task, step.row,
-                                        chunk_rows(walk_, task, step.row));
-    if (how_.constant) box.batches = box.rows = box.columns = 1;
-    load_box(updates_in(step.input), box, walk_.chunk);
+    const Box box = box_of<Operand::kUpdates>(updates_, walk_, task, step.row,
+                                              chunk_rows(walk_, task, step.row));
+    if (!how_.constant) load_box(updates_in(step.input), box, walk_.chunk);
     if (step.row > 0) return;
     step.tile = tiles_.acquire();
-    load_box(step.tile, window_of<Operand::kData>(data_, task), layout_);
+    load_box(step.tile, window_of<Operand::kData>(data_, task), pitches_);
   }
 
   __aicore__ inline Bytes totals_of(const Step& step) const {
@@ -206,7 +208,7 @@ class TileScatterer {
     if (how_.mean) divide_by_hits(as<float>(totals_of(step)));
     if (how_.widened) round_to_halves(how_.type, step.tile, wide_tile_, places_);
     wait_for<HardEvent::V_MTE3>();
-    store_box(window_of<Operand::kOut>(out_, step.task), step.tile, layout_);
+    store_box(window_of<Operand::kOut>(out_, step.task), step.tile, pitches_);
     tiles_.release();
   }
 
@@ -225,11 +227,20 @@ class TileScatterer {
       add(slots_, -first_slot(step.task), count);
       clamp(slots_, slots_, -1, tiling_.tile.window, count);
     }
-    multiply(slots_, slots_, layout_.row * kMaxChunk, count);
+    if (walk_.range.skips) {
+      shift_right(scratch_, slots_, 31, count);
+      multiply(scratch_, scratch_, -kInt32Max - 1, count);
+      at_least(slots_, slots_, 0, count);
+    }
+    multiply(slots_, slots_, pitches_.row * kMaxChunk, count);
     add(slots_, lanes_, count);
+    if (walk_.range.skips) {
+      bitwise_or(as<uint8_t>(slots_), as<uint8_t>(slots_), as<uint8_t>(scratch_), count * 4);
+      vector_barrier();
+    }
     ListedUpdates list{how_, totals, values, hits_, slots_, span};
     if (tiling_.filtered) {
-      const int32_t end = places_ - layout_.batch + tiling_.tile.window * layout_.row;
+      const int32_t end = places_ - pitches_.batch + tiling_.tile.window * pitches_.row;
       list.list = scratch_;
       list.count = keep_between(scratch_, slots_, slots_, 0, end * kMaxChunk - 1, mask_, span);
     }
@@ -241,7 +252,7 @@ class TileScatterer {
   // A row of updates has no two in one lane, so each slot's row can take its share at once.
   __aicore__ inline void select_rows(const Bytes& totals, const Bytes& values, int32_t rows) const {
     const int32_t size = how_.widened ? 4 : walk_.element_bytes;
-    const int32_t count = layout_.row;  // Whole repeats, and the chunk's pitch too.
+    const int32_t count = pitches_.row;  // Whole repeats, and the chunk's pitch too.
     for (int32_t row = 0; row < rows; ++row) {
       for (int32_t slot = 0; slot < tiling_.tile.window; ++slot) {
         const Bytes total = totals[slot * count * size];
@@ -287,7 +298,7 @@ class TileScatterer {
   GM_ADDR out_;
   const ScatterTiles& tiling_;
   const Walk& walk_;
-  const Layout& layout_;
+  const Pitches& pitches_;
   const Update& how_;
   int32_t places_;  // In a tile, padding included.
   IndexGuard guard_;
@@ -296,6 +307,7 @@ class TileScatterer {
   Ints slots_;
   Ints scratch_;
   Bytes mask_;
+  Bytes constant_;
   Bytes wide_tile_;
   Bytes wide_values_;
   Ints hits_;
@@ -303,17 +315,18 @@ class TileScatterer {
   Buffers<HardEvent::V_MTE2> inputs_;
 };
 
-__global__ __vector__ void scatter_tiles(GM_ADDR data, GM_ADDR index, GM_ADDR updates, GM_ADDR out,
-                                         GM_ADDR faults, int32_t checked, ScatterTiles tiling) {
+__global__ __vector__ void scatter_tiles(GM_ADDR data, GM_ADDR index, GM_ADDR updates,
+                                         uint64_t value, GM_ADDR out, GM_ADDR faults,
+                                         int32_t checked, ScatterTiles tiling) {
   AscendC::TPipe pipe;
   Report report(faults, checked != 0);
   if (report.forbids_writing()) return;
-  TileScatterer(data, index, updates, out, tiling, report).run();
+  TileScatterer(data, index, updates, value, out, tiling, report).run();
 }
 
 void launch_scatter_tiles(const ScatterTiles& tiling, const IndexCall& call, int cores) {
   ACLNN_OPS_LAUNCH(cores, call.stream, scatter_tiles)
-  (call.data, call.index, call.updates, call.out, call.report, call.checked, tiling);
+  (call.data, call.index, call.updates, call.value, call.out, call.report, call.checked, tiling);
 }
 
 }  // namespace aclnn_ops::ascend

@@ -11,7 +11,7 @@ TileNeeds gather_needs(const Walk& walk) {
   TileNeeds needs{};
   needs.tile_operands = kData;
   needs.chunk_operands = kIndex | kOut;
-  needs.chunk_bytes = 2 * (walk.index_bytes + size) + (size == 8 ? 20 : 16);
+  needs.chunk_bytes = 2 * (walk.index_bytes + size) + (size == 8 ? 16 : 12);
   needs.window_chunk_bytes = 2 * size;
   return needs;
 }
@@ -54,12 +54,15 @@ void shape_rows(Walk& walk, int cores) {
 class GatherPlan final : public IndexPlan {
  public:
   explicit GatherPlan(const IndexProblem& problem)
-      : IndexPlan(problem), rows_(walk_for_rows(problem)), cores_(cores_for(row_cycles(rows_))) {
+      : IndexPlan(problem),
+        fill_(problem.fill),
+        rows_(walk_for_rows(problem)),
+        cores_(cores_for(row_cycles(rows_))) {
     if (rows_.run.size == 1) {
       const Walk walk = walk_for_tiles(problem);
       const auto shape = best_tile_shape(walk, gather_needs(walk), cores_, tile_task_cycles);
       if (shape && shape->cycles < row_cycles(rows_) / cores_ + 2 * kLatencyCycles) {
-        tiles_ = GatherTiles{shape->walk, shape->tile};
+        tiles_ = GatherTiles{shape->walk, shape->tile, problem.fill};
         return;
       }
     }
@@ -69,9 +72,10 @@ class GatherPlan final : public IndexPlan {
  private:
   void launch(const IndexCall& call) const override {
     if (tiles_) return launch_gather_tiles(*tiles_, call, cores_of(tiles_->walk, cores_));
-    launch_gather_rows(rows_, call, cores_of(rows_, cores_));
+    launch_gather_rows(rows_, fill_, call, cores_of(rows_, cores_));
   }
 
+  uint64_t fill_;
   Walk rows_;
   int cores_;
   std::optional<GatherTiles> tiles_;

@@ -8,16 +8,16 @@ namespace {
 
 // Smaller chunks would spend their time starting instructions.
 constexpr int64_t kLeastChunk = 512;
-// The rest is for the report, a mask, and rounding buffers up to blocks and chunks up to repeats.
-constexpr int64_t kBudget = kBufferBytes - 7 * 1024;
+// The rest is for the report, masks, and rounding buffers up to blocks and chunks up to repeats.
+constexpr int64_t kBudget = kBufferBytes - 9 * 1024;
 
 // Works out a tiling from the width of its strips of columns.
 class Shaper {
  public:
   Shaper(const Walk& walk, const TileNeeds& needs, int cores, int64_t width)
-      : needs_(needs), cores_(cores), walk_(walk), window_(walk.slots) {
+      : needs_(needs), cores_(cores), walk_(walk), window_(walk.range.slots) {
     walk_.column.step = width;
-    chunk_row_ = place_chunk(std::min<int64_t>(2, walk_.along.size)).layout.row;
+    chunk_row_ = place_chunk(std::min<int64_t>(2, walk_.along.size)).pitches.row;
     least_chunk_ = std::clamp(kLeastChunk, chunk_row_, walk_.along.size * chunk_row_);
   }
 
@@ -35,19 +35,20 @@ class Shaper {
         walk_.batch.step > 1 ? walk_.along.size : even_step(walk_.rows_per_part, room / chunk_row_);
     const Placement tile = place_tile(window_);
     const Placement chunk = place_chunk(walk_.along.step);
-    set_chunk(walk_, chunk.layout);
-    return TileShape{walk_, {tile.layout, static_cast<int32_t>(window_), buffers_}, tile, chunk, 0};
+    set_chunk(walk_, chunk.pitches);
+    return TileShape{
+        walk_, {tile.pitches, static_cast<int32_t>(window_), buffers_}, tile, chunk, 0};
   }
 
  private:
-  bool windowed() const { return window_ < walk_.slots; }
+  bool windowed() const { return window_ < walk_.range.slots; }
 
   Placement place_in(int64_t rows, int64_t all_rows, unsigned operands, int smallest) const {
     return needs_.whole_repeats ? place(walk_, rows, all_rows, 0, kRepeatPlaces)
                                 : place(walk_, rows, all_rows, operands, kBlockBytes / smallest);
   }
   Placement place_tile(int64_t slots) const {
-    return place_in(slots, walk_.slots, needs_.tile_operands, walk_.element_bytes);
+    return place_in(slots, walk_.range.slots, needs_.tile_operands, walk_.element_bytes);
   }
   Placement place_chunk(int64_t rows) const {
     return place_in(rows, walk_.along.size, needs_.chunk_operands,
@@ -64,8 +65,8 @@ class Shaper {
   int64_t margin_rows() const { return windowed() && !needs_.windows_are_tasks ? 2 : 0; }
 
   int64_t tile_bytes(int64_t buffers) const {
-    const Layout layout = place_tile(window_).layout;
-    return (walk_.batch.step * layout.batch + margin_rows() * layout.row) * place_bytes(buffers);
+    const Pitches pitches = place_tile(window_).pitches;
+    return (walk_.batch.step * pitches.batch + margin_rows() * pitches.row) * place_bytes(buffers);
   }
   // A second tile is not worth the smallest chunks, as saving a window is.
   bool fits(int64_t buffers) const {
@@ -73,18 +74,18 @@ class Shaper {
   }
 
   bool cut_windows() {
-    if (needs_.whole_repeats || walk_.slots == 1) return false;
+    if (needs_.whole_repeats || walk_.range.slots == 1) return false;
     window_ = 1;
     const int64_t places = (kBudget - least_chunk_ * chunk_bytes()) / place_bytes(1) - kBlockBytes;
-    const int64_t limit = places / place_tile(2).layout.row - margin_rows();
+    const int64_t limit = places / place_tile(2).pitches.row - margin_rows();
     if (limit < 1) return false;
-    set_window(even_step(walk_.slots, limit));
+    set_window(even_step(walk_.range.slots, limit));
     return true;
   }
 
   void set_window(int64_t window) {
     window_ = window;
-    if (needs_.windows_are_tasks) walk_.slot_parts = divide_up(walk_.slots, window);
+    if (needs_.windows_are_tasks) walk_.slot_parts = divide_up(walk_.range.slots, window);
   }
 
   void split_strips() {
@@ -94,14 +95,14 @@ class Shaper {
       walk_.rows_per_part = divide_up(rows, pieces_to_fill(1, rows, strips, cores_));
       walk_.row_parts = divide_up(rows, walk_.rows_per_part);
     } else if (!needs_.whole_repeats) {
-      const int64_t windows = pieces_to_fill(walk_.slot_parts, walk_.slots, strips, cores_);
-      set_window(divide_up(walk_.slots, windows));
+      const int64_t windows = pieces_to_fill(walk_.slot_parts, walk_.range.slots, strips, cores_);
+      set_window(divide_up(walk_.range.slots, windows));
     }
   }
 
   // Short lanes go many at a time, with all their rows in one chunk.
   void add_batches() {
-    const int64_t places = place_chunk(walk_.along.size).layout.batch;
+    const int64_t places = place_chunk(walk_.along.size).pitches.batch;
     const int64_t size = walk_.batch.size;
     const int64_t limit =
         std::min(kMaxChunk / places, kBudget / (tile_bytes(buffers_) + places * chunk_bytes()));
@@ -135,7 +136,7 @@ std::optional<TileShape> best_tile_shape(
     const Walk& walk, const TileNeeds& needs, int cores,
     const std::function<double(const TileShape&)>& task_cycles) {
   // The kernels count slots and hits in int32.
-  if (walk.slots > kMaxInt32 || walk.along.size >= kMaxInt32) return std::nullopt;
+  if (walk.range.slots > kMaxInt32 || walk.along.size >= kMaxInt32) return std::nullopt;
   std::optional<TileShape> best;
   // Returns whether a wider strip could still do better.
   const auto consider = [&](int64_t width, bool split) {

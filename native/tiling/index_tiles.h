@@ -26,8 +26,8 @@ struct TileShape {
   Placement chunk_placement;
   double cycles;  // Of the busiest core, with a handicap for repeated reads and idle cores.
 
-  int64_t windows() const { return divide_up(walk.slots, tile.window); }
-  int64_t places() const { return walk.batch.step * tile.layout.batch; }
+  int64_t windows() const { return divide_up(walk.range.slots, tile.window); }
+  int64_t places() const { return walk.batch.step * tile.pitches.batch; }
   // Of each task in each window.
   double chunks() const {
     return static_cast<double>(walk.rows_per_part) / static_cast<double>(walk.along.step);

@@ -23,7 +23,7 @@ Walk arrange(const IndexProblem& problem, const IsRun& is_run, const IsColumn& i
   walk.column = walk.batch = walk.run = WalkAxis{1, 1, {}};
   walk.index_bytes = element_size(problem.index_type);
   walk.element_bytes = element_size(problem.type);
-  walk.slots = problem.along.data_size;
+  walk.range = index_range(problem.along.data_size, problem.negative);
   walk.rows_per_part = walk.along.size;
   walk.row_parts = walk.slot_parts = 1;
   for (const auto* axes : {&problem.outer, &problem.inner}) {
@@ -132,31 +132,32 @@ Placement place(const Walk& walk, int64_t rows, int64_t all_rows, unsigned opera
   const auto stride = operands & kData ? &Strides::data : &Strides::index;
   const int64_t distances = kPieceBytes | span | (rows_join ? 0 : walk.along.strides.*stride) |
                             (batches_join ? 0 : walk.batch.strides.*stride);
-  // A box that overflows a Layout is far too large for the unified buffer, and stays so.
-  const Layout layout{static_cast<int32_t>(std::min(batch, kMaxInt32)), static_cast<int32_t>(row)};
-  return {layout, elements / span, span, distances & -distances};
+  // A box that overflows a Pitches is far too large for the unified buffer, and stays so.
+  const Pitches pitches{static_cast<int32_t>(std::min(batch, kMaxInt32)),
+                        static_cast<int32_t>(row)};
+  return {pitches, elements / span, span, distances & -distances};
 }
 
-void set_chunk(Walk& walk, const Layout& layout) {
-  walk.chunk = layout;
-  walk.capacity = static_cast<int32_t>(align_up(walk.batch.step * layout.batch, kRepeatPlaces));
+void set_chunk(Walk& walk, const Pitches& pitches) {
+  walk.chunk = pitches;
+  walk.capacity = static_cast<int32_t>(align_up(walk.batch.step * pitches.batch, kRepeatPlaces));
   walk.tasks = count_tasks(walk);
 }
 
 void shape_index_chunk(Walk& walk, int64_t lanes, int64_t elements, int64_t places) {
-  const auto layout = [&walk](int64_t rows) {
-    return place(walk, rows, walk.along.size, kIndex, kBlockBytes / walk.index_bytes).layout;
+  const auto pitches = [&walk](int64_t rows) {
+    return place(walk, rows, walk.along.size, kIndex, kBlockBytes / walk.index_bytes).pitches;
   };
   const int64_t columns = walk.column.step =
       even_step(walk.column.size, std::min({lanes, elements, places}));
   const int64_t rows = walk.along.step =
-      even_step(walk.along.size, std::min(elements / columns, places / layout(2).row));
+      even_step(walk.along.size, std::min(elements / columns, places / pitches(2).row));
   if (rows == walk.along.size) {
     const int64_t limit =
-        std::min({lanes / columns, elements / (rows * columns), places / layout(rows).batch});
+        std::min({lanes / columns, elements / (rows * columns), places / pitches(rows).batch});
     walk.batch.step = even_step(walk.batch.size, limit);
   }
-  set_chunk(walk, layout(rows));
+  set_chunk(walk, pitches(rows));
 }
 
 void split_rows_by_chunk(Walk& walk) {

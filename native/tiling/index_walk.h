@@ -25,8 +25,12 @@ constexpr double travel_cycles(int64_t bytes) {
   return kPieceCycles * static_cast<double>(divide_up(bytes, kPieceBytes));
 }
 
-// The operands that share a layout in the unified buffer.
+// The operands that share pitches in the unified buffer.
 enum OperandSet : unsigned { kData = 1, kIndex = 2, kUpdates = 4, kOut = 8 };
+
+constexpr IndexRange index_range(int64_t slots, Negative negative) {
+  return {slots, negative == Negative::kWrap, negative == Negative::kSkip};
+}
 
 // Whether all updates are one element. A gather has none, which counts.
 bool has_constant_updates(const IndexProblem& problem);
@@ -61,7 +65,7 @@ int64_t pieces_to_fill(int64_t least, int64_t most, int64_t tasks, int cores);
 
 // A box of the walk's batch and column steps, laid out in the unified buffer.
 struct Placement {
-  Layout layout;
+  Pitches pitches;
   int64_t spans;  // Each is consecutive in global memory.
   int64_t span_elements;
   int64_t grain;  // Spans start on multiples of this many elements.
@@ -80,7 +84,7 @@ Placement place(const Walk& walk, int64_t rows, int64_t all_rows, unsigned opera
                 int64_t alignment);
 
 // Sets the walk's chunk to a placement of its steps, and counts its tasks.
-void set_chunk(Walk& walk, const Layout& layout);
+void set_chunk(Walk& walk, const Pitches& pitches);
 
 // Sets the steps of a walk that loads only the index into chunks, as large as the limits allow.
 // `places` counts padding too.

@@ -35,7 +35,7 @@ TileNeeds scatter_needs(const Walk& walk, const Update& how, bool by_select) {
   needs.tile_operands = kData | kOut;
   needs.chunk_operands = how.constant ? kIndex : kIndex | kUpdates;
   needs.tile_extra_bytes = (how.widened ? 4 : 0) + (counts_hits(how) ? 4 : 0);
-  needs.chunk_bytes = 2 * (walk.index_bytes + walk.element_bytes) + (how.widened ? 20 : 16);
+  needs.chunk_bytes = 2 * (walk.index_bytes + walk.element_bytes) + (how.widened ? 16 : 12);
   needs.windows_are_tasks = true;
   needs.whole_repeats = by_select;
   return needs;
@@ -49,13 +49,13 @@ double tile_task_cycles(const TileShape& shape, const Update& how, bool by_selec
                 14 * kInstructionCycles + (how.constant ? 0 : chunk.cycles(walk.element_bytes));
   if (by_select) {
     // Select takes three instructions to start.
-    each += static_cast<double>(walk.along.step * walk.slots) *
+    each += static_cast<double>(walk.along.step * walk.range.slots) *
             ((overwrite ? 2 : 3) * walk.chunk.row / 64.0 + 5 * kInstructionCycles);
   } else {
     const double accesses = overwrite ? 2.5 : counts_hits(how) ? 6 : 3.5;
     const int64_t places = walk.batch.step * walk.along.step * walk.column.step;
     each += static_cast<double>(places) * accesses * kScalarAccessCycles * shape.tile.window /
-            static_cast<double>(walk.slots);
+            static_cast<double>(walk.range.slots);
   }
   return 2 * shape.tile_placement.cycles(walk.element_bytes) + shape.chunks() * each +
          kLatencyCycles;
@@ -80,7 +80,9 @@ std::optional<TileChoice> choose_tiles(const Walk& walk, const Update& how, int 
     const bool padded =
         tiled.chunk.row != tiled.column.step ||
         (tiled.batch.step > 1 && tiled.chunk.batch != tiled.along.step * tiled.chunk.row);
-    best = {{tiled, shape->tile, how, by_select, padded || tiled.slot_parts > 1}, shape->cycles};
+    best = {
+        {tiled, shape->tile, how, by_select, padded || tiled.slot_parts > 1 || walk.range.skips},
+        shape->cycles};
   }
   return best;
 }
@@ -93,10 +95,13 @@ double group_update_cycles(int64_t row_bytes) {
 // Multiplying by 2^32 over the golden ratio spreads any stretch of slots evenly over the keys, so
 // the parts share the work even if the indices crowd together. A few slots are better dealt out.
 Keys deal_keys(int64_t slots, int64_t parts) {
-  if (slots <= 8 * parts) return {1, 0, slots - 1, divide_up(slots, parts)};
+  if (slots <= 8 * parts) return {1, 0, 0, slots - 1, divide_up(slots, parts)};
   const int64_t count = align_up(slots, int64_t{1} << 32);
-  const int64_t first = -kMaxInt32 - 1;
-  return {static_cast<int32_t>(0x9E3779B1u), first, first + count - 1, divide_up(count, parts)};
+  constexpr uint32_t kFactor = 0x9E3779B1;
+  // The offset gives a skipped index the least key, which no part has unless a slot needs it.
+  const int64_t least = -kMaxInt32 - 1;
+  return {static_cast<int32_t>(kFactor), static_cast<int32_t>(kFactor + 0x80000000),
+          slots > kMaxInt32 ? least : least + 1, least + count - 1, divide_up(count, parts)};
 }
 
 ScatterGroups shape_groups(Walk walk, const Update& how, int cores) {
@@ -117,17 +122,17 @@ ScatterGroups shape_groups(Walk walk, const Update& how, int cores) {
   const int64_t lanes = std::max<int64_t>(
       1, std::min(kMaxListed / rows, lane_count(walk) * strips / (cores == 1 ? 1 : 4 * cores)));
   shape_index_chunk(walk, lanes, kChunk, kChunk);
-  Keys keys = deal_keys(walk.slots, 1);
+  Keys keys = deal_keys(walk.range.slots, 1);
   if (lanes == 1) {
     // Parts of the slots come first: each strip of the run would repeat the scalar work.
-    const int64_t most = std::min(walk.slots, rows);
+    const int64_t most = std::min(walk.range.slots, rows);
     const int64_t least = whole_groups ? std::min(divide_up(rows, kMaxListed * 3 / 4), most) : 1;
-    keys = deal_keys(walk.slots, pieces_to_fill(least, most, walk.tasks, cores));
+    keys = deal_keys(walk.range.slots, pieces_to_fill(least, most, walk.tasks, cores));
     walk.slot_parts = divide_up(keys.last - keys.first + 1, keys.per_part);
     cut_run(pieces_to_fill(strips, pieces, lane_count(walk) * walk.slot_parts, cores));
     walk.tasks = count_tasks(walk);
   }
-  const bool filtered = walk.slot_parts > 1 && walk.slots <= kMaxInt32 && walk.chunk.row == 1;
+  const bool filtered = walk.slot_parts > 1 && walk.range.slots <= kMaxInt32 && walk.chunk.row == 1;
   return {walk, how, keys, whole_groups, filtered};
 }
 
