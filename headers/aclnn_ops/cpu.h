@@ -25,6 +25,10 @@ const char* aclnnOpsListIsas(void);
 const char* aclnnOpsGetIsa(void);
 aclnnStatus aclnnOpsSetIsa(const char* name);
 
+// The name of the layout that this thread's latest call took, for tests and benchmarks. The names
+// may change with the kernels.
+const char* aclnnOpsGetLastLayout(void);
+
 // Frees the scratch memory that idle threads keep between calls.
 void aclnnOpsReleaseScratch(void);
 
