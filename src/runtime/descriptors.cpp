@@ -1,4 +1,4 @@
-// Tensors, scalars, int arrays and executors: what CANN keeps in libnnopbase.
+// Tensors, scalars, arrays, lists and executors: what CANN keeps in libnnopbase.
 #include "runtime/descriptors.h"
 
 #include <cstring>
@@ -27,6 +27,26 @@ aclnnStatus destroy(const Descriptor* handle, const char* kind) {
   return releasing_call([&](Lock& lock) { handles<Descriptor>(lock).remove(handle, kind); });
 }
 
+template <class Array, class Item>
+Array* create_array(const Item* items, uint64_t size) {
+  return create<Array>([&] {
+    Array array;
+    if (items != nullptr) array.values.assign(items, items + size);
+    return array;
+  });
+}
+
+template <class Item, class List>
+aclnnStatus destroy_list(const List* list, const char* kind) {
+  if (list == nullptr) return ACLNN_SUCCESS;
+  return releasing_call([&](Lock& lock) {
+    for (const Item* item : handles<List>(lock).get(list, kind)->values) {
+      if (item != nullptr) handles<Item>(lock).remove(item, "list item");
+    }
+    handles<List>(lock).remove(list, kind);
+  });
+}
+
 std::vector<int64_t> read_dims(const int64_t* dims, uint64_t rank) {
   require(rank <= kMaxDims, "a rank of ", rank, " is too high");
   if (rank > 0) require_non_null(dims, "dims");
@@ -44,9 +64,10 @@ std::vector<int64_t> dense_strides(const std::vector<int64_t>& dims) {
 }
 
 // A C caller may pass any int, which C++ must not read as the enum.
-int code_of(const aclDataType& type) {
+template <class Enum>
+int code_of(const Enum& value) {
   int code = 0;
-  std::memcpy(&code, &type, sizeof code);
+  std::memcpy(&code, &value, sizeof code);
   return code;
 }
 
@@ -77,7 +98,7 @@ using namespace aclnn_ops;
 using namespace aclnn_ops::runtime;
 
 aclTensor* aclCreateTensor(const int64_t* viewDims, uint64_t viewDimsNum, aclDataType dataType,
-                           const int64_t* stride, int64_t offset, aclFormat,
+                           const int64_t* stride, int64_t offset, aclFormat format,
                            const int64_t* storageDims, uint64_t storageDimsNum, void* tensorData) {
   return create<aclTensor>([&] {
     require_aligned(tensorData);
@@ -87,29 +108,57 @@ aclTensor* aclCreateTensor(const int64_t* viewDims, uint64_t viewDimsNum, aclDat
                      offset,
                      {storageDims ? read_dims(storageDims, storageDimsNum) : dims},
                      code_of(dataType),
-                     tensorData};
+                     tensorData,
+                     code_of(format)};
   });
 }
 
 aclScalar* aclCreateScalar(void* value, aclDataType dataType) {
   return create<aclScalar>([&] {
     require_non_null(value, "value");
-    aclScalar scalar{code_of(dataType), 0};
+    aclScalar scalar{code_of(dataType), {}};
     const TypeInfo* info = find_type(scalar.type);
-    require(info != nullptr, "unsupported data type ", scalar.type);
-    std::memcpy(&scalar.bits, value, static_cast<size_t>(info->size));
+    require(info || scalar.type == ACL_COMPLEX128, "unsupported data type ", scalar.type);
+    std::memcpy(scalar.bits, value, info ? static_cast<size_t>(info->size) : sizeof scalar.bits);
     return scalar;
   });
 }
 
 aclIntArray* aclCreateIntArray(const int64_t* value, uint64_t size) {
-  return create<aclIntArray>(
-      [&] { return value ? aclIntArray{{value, value + size}} : aclIntArray{}; });
+  return create_array<aclIntArray>(value, size);
+}
+
+aclFloatArray* aclCreateFloatArray(const float* value, uint64_t size) {
+  return create_array<aclFloatArray>(value, size);
+}
+
+aclBoolArray* aclCreateBoolArray(const bool* value, uint64_t size) {
+  return create_array<aclBoolArray>(value, size);
+}
+
+aclTensorList* aclCreateTensorList(const aclTensor* const* value, uint64_t size) {
+  return create_array<aclTensorList>(value, size);
+}
+
+aclScalarList* aclCreateScalarList(const aclScalar* const* value, uint64_t size) {
+  return create_array<aclScalarList>(value, size);
 }
 
 aclnnStatus aclDestroyTensor(const aclTensor* tensor) { return destroy(tensor, "tensor"); }
 aclnnStatus aclDestroyScalar(const aclScalar* scalar) { return destroy(scalar, "scalar"); }
 aclnnStatus aclDestroyIntArray(const aclIntArray* array) { return destroy(array, "int array"); }
+aclnnStatus aclDestroyFloatArray(const aclFloatArray* array) {
+  return destroy(array, "float array");
+}
+aclnnStatus aclDestroyBoolArray(const aclBoolArray* array) { return destroy(array, "bool array"); }
+
+aclnnStatus aclDestroyTensorList(const aclTensorList* array) {
+  return destroy_list<aclTensor>(array, "tensor list");
+}
+
+aclnnStatus aclDestroyScalarList(const aclScalarList* array) {
+  return destroy_list<aclScalar>(array, "scalar list");
+}
 
 aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor) {
   return call([&](Lock& lock) {

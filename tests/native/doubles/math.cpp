@@ -26,8 +26,8 @@ aclnnStatus aclnnMulsGetWorkspaceSize(const aclTensor* self, const aclScalar* ot
   const Tensor x(self), out(result);
   float single = 0;
   double factor = 0;
-  std::memcpy(&single, &other->bits, sizeof single);
-  std::memcpy(&factor, &other->bits, sizeof factor);
+  std::memcpy(&single, other->GetData(), sizeof single);
+  std::memcpy(&factor, other->GetData(), sizeof factor);
   if (other->type == ACL_FLOAT) factor = single;
   const bool is_valid =
       x.shape == out.shape && (other->type == ACL_FLOAT || other->type == ACL_DOUBLE);

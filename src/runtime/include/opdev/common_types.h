@@ -31,19 +31,31 @@ struct aclTensor {
   Shape storage_shape;
   int type;
   void* storage;
+  int format;
 };
 
-struct aclIntArray {
+namespace aclnn_ops::runtime {
+
+template <class Item>
+struct Items {
   uint64_t Size() const { return values.size(); }
-  int64_t operator[](uint64_t i) const { return values[i]; }
+  Item operator[](uint64_t i) const { return values[i]; }
 
-  std::vector<int64_t> values;
+  std::vector<Item> values;
 };
+
+}  // namespace aclnn_ops::runtime
+
+struct aclIntArray : aclnn_ops::runtime::Items<int64_t> {};
+struct aclFloatArray : aclnn_ops::runtime::Items<float> {};
+struct aclBoolArray : aclnn_ops::runtime::Items<bool> {};
+struct aclTensorList : aclnn_ops::runtime::Items<const aclTensor*> {};
+struct aclScalarList : aclnn_ops::runtime::Items<const aclScalar*> {};
 
 struct aclScalar {
   int GetDataType() const { return type; }
-  const void* GetData() const { return &bits; }
+  const void* GetData() const { return bits; }
 
   int type;
-  uint64_t bits;
+  uint64_t bits[2];  // Room for a complex128.
 };
