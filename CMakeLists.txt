@@ -3,6 +3,7 @@ project(aclnn_ops LANGUAGES CXX)
 
 option(ACLNN_OPS_TESTS "Build the C and C++ tests and the doubles of CANN's libraries" OFF)
 option(ACLNN_OPS_WERROR "Treat warnings as errors" OFF)
+option(ACLNN_OPS_PORTABLE "Do without the host's C++ library, as a wheel must" OFF)
 set(ACLNN_OPS_SANITIZE "" CACHE STRING "The sanitizers to build with, such as address;undefined")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -8,6 +8,11 @@ function(add_device_library name)
   set_target_properties(${name} PROPERTIES OUTPUT_NAME aclnn_ops_${name} LINK_DEPENDS ${map})
   target_link_options(${name} PRIVATE LINKER:-Bsymbolic,--version-script=${map},-z,nodelete)
   target_link_libraries(${name} PRIVATE Threads::Threads)
+  if(ACLNN_OPS_PORTABLE)
+    # Each library carries a hidden C++ library of its own. Exceptions still cross between sim's
+    # two, because they share the host's unwinder and types are matched by name.
+    target_link_options(${name} PRIVATE -static-libstdc++ -s LINKER:--gc-sections)
+  endif()
 endfunction()
 
 function(install_as component target path)
@@ -15,6 +20,22 @@ function(install_as component target path)
   cmake_path(GET path FILENAME file)
   install(PROGRAMS $<TARGET_FILE:${target}> DESTINATION ${library_dir}/${folder} RENAME ${file}
           COMPONENT ${component})
+endfunction()
+
+# The loader looks for a soname as a file's name, and a wheel cannot hold symbolic links. So beside
+# a library that is installed under one of CANN's names goes an empty one, named as the soname,
+# which needs CANN's name from the same folder.
+function(install_under_cann_name target folder name)
+  install_as(sim ${target} ${folder}/lib${name}.so)
+  add_library(${target}_name SHARED forwarder.cpp)
+  set_target_properties(${target}_name PROPERTIES OUTPUT_NAME ${name})
+  add_library(${target}_forwarder MODULE forwarder.cpp)
+  set_target_properties(${target}_forwarder PROPERTIES SKIP_BUILD_RPATH ON)
+  target_link_libraries(${target}_forwarder PRIVATE -Wl,--no-as-needed ${target}_name -Wl,--as-needed)
+  # The old kind of path outranks LD_LIBRARY_PATH, where a real CANN may have that name.
+  target_link_options(${target}_forwarder PRIVATE LINKER:--disable-new-dtags,-rpath,$ORIGIN)
+  add_dependencies(${target} ${target}_forwarder)
+  install_as(sim ${target}_forwarder ${folder}/libaclnn_ops_${target}.so)
 endfunction()
 
 function(link_whole target archive)
@@ -40,13 +61,17 @@ install_as(cpu cpu cpu/libaclnn_ops_cpu.so)
 # sim is laid out like a CANN install, so that the code that opens an NPU opens it too.
 add_device_library(sim_runtime sim/device.cpp)
 target_link_libraries(sim_runtime PRIVATE runtime)
-add_device_library(sim_descriptors sim/nnopbase.cpp)
-target_link_libraries(sim_descriptors PRIVATE -Wl,--no-as-needed sim_runtime)
-install_as(sim sim_runtime sim/lib64/libacl_rt.so)
+# The descriptors share their lock and counters with the rest of the runtime, so they live there,
+# and a look-up in libnnopbase.so finds them through the link.
+add_device_library(sim_descriptors forwarder.cpp)
+target_link_libraries(sim_descriptors PRIVATE -Wl,--no-as-needed sim_runtime -Wl,--as-needed)
+target_link_options(sim_descriptors PRIVATE LINKER:-rpath,$ORIGIN)
+install_under_cann_name(sim_runtime sim/lib64 acl_rt)
 install_as(sim sim_descriptors sim/lib64/libnnopbase.so)
 add_subdirectory(model)
 add_device_library(sim)
 target_link_libraries(sim PRIVATE api sim_runtime)
 link_whole(sim sim_kernels)
 add_dependencies(sim sim_descriptors)
-install_as(sim sim sim/op_api/lib/libcust_opapi.so)
+target_link_options(sim PRIVATE LINKER:-rpath,$ORIGIN/../../lib64)
+install_under_cann_name(sim sim/op_api/lib cust_opapi)

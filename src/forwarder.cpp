@@ -1,2 +1,2 @@
-// sim's libnnopbase.so holds no code. The descriptors share their lock and counters with the rest
-// of the runtime, so they live in that library, and a look-up here finds them through the link.
+// The source of the libraries that hold no code, and only lead the loader to one that does.
+// src/CMakeLists.txt says why each exists.

@@ -1,8 +1,14 @@
+import os
+import shlex
+import subprocess
+import sys
+
 import pytest
 
 import aclnn_ops
 from aclnn_ops._cli.main import main
-from tests.processes import run
+from tests.processes import ROOT, run
+from tests.runtime import installs
 
 OPERATORS = [
     "std_mean_correction",
@@ -42,6 +48,7 @@ def test_a_wrong_result_fails_the_selftest_and_is_reported(capsys, monkeypatch):
     [
         (["selftest", "--device", "sim:2"], "cannot use sim:2"),
         (["demo", "--device", "gpu"], "device is 'gpu'"),
+        (["config", "--device", "npu"], "CANN was not found"),
         (["build"], "ASCEND_HOME_PATH is not set"),
     ],
 )
@@ -49,3 +56,41 @@ def test_what_cannot_be_done_is_said_in_a_line(arguments, text):
     result = run("-m", "aclnn_ops", *arguments)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert text in result.stderr
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["info"], ["selftest", "--device", "cpu"]])
+def test_a_closed_pipe_ends_it_quietly(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "aclnn_ops", *arguments]
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    with open(writer) as pipe:
+        result = subprocess.run(
+            command, stdout=pipe, stderr=subprocess.PIPE, cwd=ROOT, env=buffered
+        )
+    assert (result.returncode, result.stderr) == (141, b"")
+
+
+@pytest.mark.parametrize("device", ["cpu", "sim"])
+def test_a_c_program_links_and_starts_with_the_flags_of_config(capsys, tmp_path, device):
+    assert main(["config", "--device", device, "--cflags", "--libs"]) == 0
+    flags = shlex.split(capsys.readouterr().out)
+    source, program = ROOT / "tests/native/interface/cann_program.c", tmp_path / "program"
+    subprocess.check_call(["cc", source, *flags, "-o", program])
+    for name in ("libacl_rt.so", "libcust_opapi.so"):  # As after sourcing CANN's set_env.sh.
+        (tmp_path / name).write_text("not our library")
+    subprocess.check_call([program], env={"LD_LIBRARY_PATH": tmp_path})
+
+
+@pytest.mark.parametrize(
+    ("install", "libraries"),
+    [
+        (installs.cann_8_1, "opapi nnopbase ascendcl"),
+        (installs.our_kernels, "cust_opapi opapi_math opapi_nn nnopbase acl_rt"),
+    ],
+)
+def test_config_names_the_libraries_of_the_install(tmp_path, install, libraries):
+    flags = run("-m", "aclnn_ops", "config", "--device", "npu", **install(tmp_path)).stdout.split()
+    assert flags[0] == f"-I{tmp_path}/include"
+    assert f"-L{tmp_path}/lib64" in flags
+    assert [flag[2:] for flag in flags if flag.startswith("-l")] == libraries.split()

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 import aclnn_ops
 from aclnn_ops._binding.declarations import bundle
 from aclnn_ops._binding.discovery import kernels_prefix
-from aclnn_ops._cli import demo, info, selftest
+from aclnn_ops._cli import config, demo, info, selftest
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -35,6 +36,13 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--prefix", help="install here; then set ACLNN_OPS_PREFIX to the same folder"
     )
+    summary = "print the compiler's flags for a C or C++ program (by default, both kinds)"
+    command = commands.add_parser("config", help=summary, description=summary)
+    command.add_argument(
+        "--device", choices=["cpu", "sim", "npu"], default="cpu", help="(default: cpu)"
+    )
+    command.add_argument("--cflags", action="store_true", help="those for compiling")
+    command.add_argument("--libs", action="store_true", help="those for linking")
     return parser
 
 
@@ -44,20 +52,32 @@ def _build(prefix: str | None, *, check: bool) -> int:
     return subprocess.call(["bash", script, *options])
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+def _run(options: argparse.Namespace) -> int:
+    if options.command == "info":
+        return info.run(as_json=options.json)
+    if options.command == "build":
+        return _build(options.prefix, check=options.check)
+    if options.command == "config":
+        return config.run(options.device, cflags=options.cflags, libs=options.libs)
     try:
-        if options.command == "info":
-            return info.run(as_json=options.json)
-        if options.command == "build":
-            return _build(options.prefix, check=options.check)
+        device = aclnn_ops.Device(options.device or aclnn_ops.current_device())
+    except ValueError as error:  # A bad name, here or in the environment.
+        raise aclnn_ops.DeviceUnavailableError(error) from None
+    return demo.run(device) if options.command == "demo" else selftest.run(device)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
         try:
-            device = aclnn_ops.Device(options.device or aclnn_ops.current_device())
-        except ValueError as error:  # A bad name, here or in the environment.
-            raise aclnn_ops.DeviceUnavailableError(error) from None
-        return demo.run(device) if options.command == "demo" else selftest.run(device)
+            return _run(_parser().parse_args(arguments))
+        finally:
+            print(end="", flush=True)  # So that a closed pipe shows here, and not at exit.
     except (aclnn_ops.DeviceUnavailableError, aclnn_ops.AclError) as error:
         print(f"aclnn-ops: {error}", file=sys.stderr)
         return 1
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would try the unwritten text again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
-        return 130
+        return 128 + signal.SIGINT

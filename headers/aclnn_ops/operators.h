@@ -50,6 +50,35 @@ aclnnStatus aclnnScatterGetWorkspaceSize(const aclTensor* self, int64_t dim, con
 aclnnStatus aclnnScatter(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
                          aclrtStream stream);
 
+aclnnStatus aclnnInplaceScatterGetWorkspaceSize(aclTensor* selfRef, int64_t dim,
+                                                const aclTensor* index, const aclTensor* src,
+                                                int64_t reduce, uint64_t* workspaceSize,
+                                                aclOpExecutor** executor);
+aclnnStatus aclnnInplaceScatter(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                                aclrtStream stream);
+
+aclnnStatus aclnnScatterAddGetWorkspaceSize(const aclTensor* self, int64_t dim,
+                                            const aclTensor* index, const aclTensor* src,
+                                            aclTensor* out, uint64_t* workspaceSize,
+                                            aclOpExecutor** executor);
+aclnnStatus aclnnScatterAdd(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                            aclrtStream stream);
+
+// Every update is value, converted to self's type.
+aclnnStatus aclnnScatterValueGetWorkspaceSize(const aclTensor* self, int64_t dim,
+                                              const aclTensor* index, const aclScalar* value,
+                                              int64_t reduce, aclTensor* out,
+                                              uint64_t* workspaceSize, aclOpExecutor** executor);
+aclnnStatus aclnnScatterValue(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                              aclrtStream stream);
+
+aclnnStatus aclnnInplaceScatterValueGetWorkspaceSize(aclTensor* selfRef, int64_t dim,
+                                                     const aclTensor* index, const aclScalar* value,
+                                                     int64_t reduce, uint64_t* workspaceSize,
+                                                     aclOpExecutor** executor);
+aclnnStatus aclnnInplaceScatterValue(void* workspace, uint64_t workspaceSize,
+                                     aclOpExecutor* executor, aclrtStream stream);
+
 // reduce: as aclnnScatter, and 3 max, 4 min, 5 mean.
 aclnnStatus aclnnScatterReduceGetWorkspaceSize(const aclTensor* self, int64_t dim,
                                                const aclTensor* index, const aclTensor* src,

@@ -1,4 +1,4 @@
-// CANN's operators that adapt its stock kernels to our rules. Our own libraries have neither.
+// CANN's operators that adapt its stock kernels to our rules. Our own libraries need not have them.
 #pragma once
 
 #include "acl/acl.h"
@@ -18,6 +18,33 @@ aclnnStatus aclnnMulsGetWorkspaceSize(const aclTensor* self, const aclScalar* ot
                                       uint64_t* workspaceSize, aclOpExecutor** executor);
 aclnnStatus aclnnMuls(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
                       aclrtStream stream);
+
+aclnnStatus aclnnInplaceFillScalarGetWorkspaceSize(aclTensor* selfRef, const aclScalar* value,
+                                                   uint64_t* workspaceSize,
+                                                   aclOpExecutor** executor);
+aclnnStatus aclnnInplaceFillScalar(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                                   aclrtStream stream);
+
+aclnnStatus aclnnIndexSelectGetWorkspaceSize(const aclTensor* self, int64_t dim,
+                                             const aclTensor* index, aclTensor* out,
+                                             uint64_t* workspaceSize, aclOpExecutor** executor);
+aclnnStatus aclnnIndexSelect(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                             aclrtStream stream);
+
+aclnnStatus aclnnInplaceIndexCopyGetWorkspaceSize(aclTensor* selfRef, int64_t dim,
+                                                  const aclTensor* index, const aclTensor* source,
+                                                  uint64_t* workspaceSize,
+                                                  aclOpExecutor** executor);
+aclnnStatus aclnnInplaceIndexCopy(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                                  aclrtStream stream);
+
+// It may add into self even if out is another tensor.
+aclnnStatus aclnnIndexAddGetWorkspaceSize(const aclTensor* self, int64_t dim,
+                                          const aclTensor* index, const aclTensor* source,
+                                          const aclScalar* alpha, aclTensor* out,
+                                          uint64_t* workspaceSize, aclOpExecutor** executor);
+aclnnStatus aclnnIndexAdd(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                          aclrtStream stream);
 
 #ifdef __cplusplus
 }
