@@ -15,7 +15,7 @@ define compile
 cmake --build build/$(1) -j $(JOBS) $(3)
 endef
 
-.PHONY: demo build test lint format asan tsan aarch64 compilers test-peers test-package \
+.PHONY: demo build test lint format asan tsan aarch64 compilers test-peers test-package wheel \
 	example test-example bench bench-sim soak clean
 
 demo: TARGETS = cpu sim
@@ -55,15 +55,19 @@ aarch64: $(VENV)/.has-build
 	$(call compile,aarch64,--toolchain tests/native/aarch64.cmake)
 	$(CTEST) build/aarch64
 
-# Needs Debian's g++-11 and clang.
-compilers: $(VENV)/.has-build
-	$(call compile,gcc11,-DCMAKE_C_COMPILER=gcc-11 -DCMAKE_CXX_COMPILER=g++-11)
-	$(CTEST) build/gcc11
+# Needs Debian's clang. GCC 10, the oldest that we support, comes from conda-forge.
+compilers: $(VENV)/.has-wheel
+	$(call compile,gcc10,--toolchain "$$(python tools/toolchain.py $$(uname -m) 10)")
+	$(CTEST) build/gcc10
 	$(call compile,clang,-DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++)
 	$(CTEST) build/clang
 
 test-peers: build $(VENV)/.has-test $(VENV)/.has-bench
 	python -m pytest -q -m peers
+
+# Writes both wheels into dist/. ARGS='--only aarch64' builds one.
+wheel: $(VENV)/.has-wheel
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) python tools/wheels.py $(ARGS)
 
 test-package: $(VENV)/.has-test
 	python -m pytest -q -s tests/deployment/check_package.py $(ARGS)

@@ -1,0 +1,6 @@
+"""What a frozen app needs beyond our imports: the libraries, and the headers that cffi reads."""
+
+from pathlib import Path
+
+datas = [(str(Path(__file__).parents[1] / "_lib"), "aclnn_ops/_lib")]
+hiddenimports = ["ml_dtypes"]  # It is imported by name, on first use.
