@@ -30,6 +30,25 @@ def take_counters():
 
 
 @contextlib.contextmanager
+def timeline(scale_guesses=False):
+    """Yield a list that, after the block, holds the fields of each aclnnOpsModelLaunch.
+
+    The block must wait for its work, as a call on NumPy arrays does.
+    """
+    library, ffi = engine().provider.library, engine().acl.ffi
+    launches = []
+    library.aclnnOpsStartModelTimeline(scale_guesses)
+    try:
+        yield launches
+    finally:
+        first = ffi.new("aclnnOpsModelLaunch**")
+        for i in range(library.aclnnOpsStopModelTimeline(first)):
+            fields = {name: getattr(first[0][i], name) for name in dir(first[0][i])}
+            fields["kernel"] = ffi.string(fields["kernel"]).decode()
+            launches.append(SimpleNamespace(**fields))
+
+
+@contextlib.contextmanager
 def cores(count):
     engine().acl.call("aclnnOpsSimSetCoreCount", count)
     try:

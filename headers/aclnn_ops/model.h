@@ -1,6 +1,8 @@
-// What the model of Ascend C counts. Only sim's operator library exports this.
+// What the model of Ascend C counts and times. Only sim's operator library exports this.
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #pragma GCC visibility push(default)
@@ -23,6 +25,29 @@ typedef struct {
 
 // Reads and resets the totals of the launches that have run since the last call.
 void aclnnOpsTakeModelCounters(aclnnOpsModelCounters* counters);
+
+// One launch on the timeline. All times are modelled, in microseconds at 1.8 GHz.
+typedef struct {
+  const char* kernel;  // As the launch spells it.
+  int32_t cores;
+  double time;     // From the launch to the end of its last core.
+  double halved;   // The same with every guessed cost halved; 0 unless scaleGuesses was set.
+  double doubled;  // The same with those doubled.
+  double scalar;   // The work of each pipe of the core that ends last, without its waiting.
+  double vector;
+  double load;
+  double store;
+  double memory;  // How long the bandwidth that all cores share is in use.
+  double l2;
+  double meetings;  // The part of l2 in which cores take turns on a line.
+} aclnnOpsModelLaunch;
+
+// Starts to time the launches that run from now on, on any stream, one after another. L2 starts
+// out empty. A process must not fork before it has stopped the timeline.
+void aclnnOpsStartModelTimeline(bool scaleGuesses);
+
+// Returns how many launches were timed, and points at them. They last until the next such call.
+size_t aclnnOpsStopModelTimeline(const aclnnOpsModelLaunch** launches);
 
 #ifdef __cplusplus
 }

@@ -42,12 +42,14 @@ constexpr double kLoadLatencyCycles = 420;   // From memory; fitted to the singl
 constexpr double kStoreLatencyCycles = 220;  // The same.
 
 // A core's vector pipe, for each repeat.
-constexpr double kUnaryCycles = 1;       // One tensor is read [fits].
-constexpr double kBinaryCycles = 2;      // Two are, with the usual bank conflict [fits] [add].
-constexpr double kDivisionCycles = 4;    // [fits]
-constexpr double kRootCycles = 2;        // [rates]
-constexpr double kReductionCycles = 7;   // WholeReduceSum [rates].
-constexpr double kCompressCycles = 2;    // GatherMask [rates].
+constexpr double kUnaryCycles = 1;      // One tensor is read [fits].
+constexpr double kBinaryCycles = 2;     // Two are, with the usual bank conflict [fits] [add].
+constexpr double kDivisionCycles = 4;   // [fits]
+constexpr double kRootCycles = 2;       // [rates]
+constexpr double kReductionCycles = 7;  // WholeReduceSum [rates].
+constexpr double kCompressCycles = 2;   // GatherMask [rates].
+constexpr double kTransposeCycles =
+    2;  // TransDataTo5HD's 16 blocks, in 16 groups of banks [rates].
 constexpr double kGatheredPerCycle = 5;  // Elements, not repeats [rates].
 constexpr double kDrainCycles = 24;      // What a barrier or flag waits after the last one [fits].
 

@@ -2,6 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS
   *.cpp
   ascendc/*.cpp
+  timeline/*.cpp
   ${PROJECT_SOURCE_DIR}/native/tiling/*.cpp
   ${PROJECT_SOURCE_DIR}/native/kernels/*.cpp)
 add_library(sim_kernels STATIC ${sources})

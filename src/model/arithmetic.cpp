@@ -6,10 +6,6 @@
 namespace aclnn_ops::model {
 namespace {
 
-// From the vendor's table of peak rates.
-constexpr uint64_t kDivisionCycles = 2;
-constexpr uint64_t kReductionCycles = 7;
-
 template <Operation kOperation>
 float apply(float a, float b) {
   if constexpr (kOperation == Operation::kAdd) return a + b;
@@ -90,8 +86,9 @@ Loop find_loop(const char* name, Operation operation, Type type) {
 void run_binary(const char* name, Operation operation, Type type, const Footprint& to,
                 const Footprint& a, const Footprint& b) {
   const Loop compute = find_loop<false>(name, operation, type);
-  UnifiedBuffer& memory = issue(name, to, {a, b}, InPlace::kAllowed,
-                                operation == Operation::kDiv ? kDivisionCycles : 1);
+  UnifiedBuffer& memory =
+      issue(name, to, {a, b}, InPlace::kAllowed,
+            operation == Operation::kDiv ? cost::kDivisionCycles : cost::kBinaryCycles);
   const bool consecutive = to.block_stride == 1 && a.block_stride == 1 && b.block_stride == 1;
   const uint64_t step = consecutive ? to.bytes : kBlock;
   const int size_log2 = size_of(type) == 2 ? 1 : 2;
@@ -103,14 +100,55 @@ void run_binary(const char* name, Operation operation, Type type, const Footprin
   }
 }
 
-template <class T>
-void compare(std::byte* to, const void* a, const void* b, size_t b_step, int64_t count) {
+// Every comparison with NaN is false, NE included.
+template <class T, Comparison kComparison>
+void compare_all(std::byte* to, const void* a, const void* b, size_t b_step, int64_t count) {
   for (size_t i = 0; i < static_cast<size_t>(count); i += 8) {
-    unsigned equal = 0;
+    unsigned byte = 0;
     for (size_t bit = 0; bit < 8; ++bit) {
-      equal |= unsigned{element<T>(a, i + bit) == element<T>(b, (i + bit) * b_step)} << bit;
+      const T x = element<T>(a, i + bit);
+      const T y = element<T>(b, (i + bit) * b_step);
+      const bool outcomes[] = {(x < y), (x > y), x == y, x <= y, x >= y, (x < y) || (x > y)};
+      byte |= unsigned{outcomes[static_cast<int>(kComparison)]} << bit;
     }
-    to[i / 8] = static_cast<std::byte>(equal);
+    to[i / 8] = static_cast<std::byte>(byte);
+  }
+}
+
+auto find_comparison(const char* name, Comparison comparison, Type type) {
+  using C = Comparison;
+  if (type == Type::kI32 && comparison == C::kEqual) return compare_all<int32_t, C::kEqual>;
+  check_type(name, type, {Type::kF32});
+  constexpr std::array kLoops{
+      compare_all<float, C::kLess>,           compare_all<float, C::kGreater>,
+      compare_all<float, C::kEqual>,          compare_all<float, C::kLessOrEqual>,
+      compare_all<float, C::kGreaterOrEqual>, compare_all<float, C::kUnequal>};
+  return kLoops[static_cast<size_t>(comparison)];
+}
+
+// Neighbours are added, level by level. `terms` has room for one more.
+float sum_pairwise(float* terms, size_t count) {
+  for (; count > 1; count = (count + 1) / 2) {
+    terms[count] = 0;
+    for (size_t i = 0; 2 * i < count; ++i) terms[i] = terms[2 * i] + terms[2 * i + 1];
+  }
+  return terms[0];
+}
+
+void run_with_scalar(const char* name, Operation operation, Type type, const Footprint& to,
+                     const Footprint& from, const void* scalar) {
+  const Loop compute = find_loop<true>(name, operation, type);
+  if (operation == Operation::kShiftLeft || operation == Operation::kShiftRight) {
+    const int32_t shift = size_of(type) == 2 ? element<int16_t>(scalar) : element<int32_t>(scalar);
+    check_range(name, "shift", shift, 0, 8 * size_of(type));
+  }
+  UnifiedBuffer& memory = issue(name, to, {from}, InPlace::kAllowed);
+  const uint64_t step = to.block_stride == 1 && from.block_stride == 1 ? to.bytes : kBlock;
+  for (uint32_t row = 0; row < to.rows; ++row) {
+    for (uint64_t byte = 0; byte < to.bytes; byte += step) {
+      compute(memory.data(locate(to, row, byte)), memory.data(locate(from, row, byte)), scalar,
+              std::min(step, to.bytes - byte) / size_of(type));
+    }
   }
 }
 
@@ -132,21 +170,31 @@ void binary(const char* name, Operation operation, Type type, const Strided& to,
 
 void with_scalar(const char* name, Operation operation, Type type, const Local& to,
                  const Local& from, const void* scalar, int64_t count) {
-  const Loop compute = find_loop<true>(name, operation, type);
-  if (operation == Operation::kShiftLeft || operation == Operation::kShiftRight) {
-    const int32_t shift = size_of(type) == 2 ? element<int16_t>(scalar) : element<int32_t>(scalar);
-    check_range(name, "shift", shift, 0, 8 * size_of(type));
+  run_with_scalar(name, operation, type, elements(name, to, type, count),
+                  elements(name, from, type, count), scalar);
+}
+
+void with_scalar(const char* name, Operation operation, Type type, const Strided& to,
+                 const Strided& from, const void* scalar, uint64_t mask, uint32_t repeats) {
+  const auto lanes = static_cast<int64_t>(mask);
+  run_with_scalar(name, operation, type, masked(name, to, type, lanes, repeats),
+                  masked(name, from, type, lanes, repeats), scalar);
+}
+
+void absolute(Type type, const Local& to, const Local& from, int64_t count) {
+  check_type("Abs", type, {Type::kF32});
+  UnifiedBuffer& memory = issue("Abs", elements("Abs", to, type, count),
+                                {elements("Abs", from, type, count)}, InPlace::kAllowed);
+  for (size_t i = 0; i < static_cast<size_t>(count); ++i) {
+    set_element(memory.data(to), i, std::fabs(element<float>(memory.data(from), i)));
   }
-  UnifiedBuffer& memory = issue(name, elements(name, to, type, count),
-                                {elements(name, from, type, count)}, InPlace::kAllowed);
-  compute(memory.data(to), memory.data(from), scalar, static_cast<size_t>(count));
 }
 
 void axpy(Type type, const Local& to, const Local& from, const void* scalar, int64_t count) {
   check_type("Axpy", type, {Type::kF32});
   const Footprint target = elements("Axpy", to, type, count);
-  UnifiedBuffer& memory =
-      issue("Axpy", target, {target, elements("Axpy", from, type, count)}, InPlace::kAllowed);
+  UnifiedBuffer& memory = issue("Axpy", target, {target, elements("Axpy", from, type, count)},
+                                InPlace::kAllowed, cost::kBinaryCycles);
   std::byte* y = memory.data(to);
   const std::byte* x = memory.data(from);
   const auto factor = element<float>(scalar);
@@ -159,7 +207,7 @@ void square_root(Type type, const Local& to, const Local& from, int64_t count) {
   check_type("Sqrt", type, {Type::kF32});
   UnifiedBuffer& memory =
       issue("Sqrt", elements("Sqrt", to, type, count), {elements("Sqrt", from, type, count)},
-            InPlace::kAllowed, kDivisionCycles);
+            InPlace::kAllowed, cost::kRootCycles);
   for (size_t i = 0; i < static_cast<size_t>(count); ++i) {
     set_element(memory.data(to), i, std::sqrt(element<float>(memory.data(from), i)));
   }
@@ -192,20 +240,18 @@ void count_up(Type type, const Local& to, const void* first, int64_t count) {
   }
 }
 
-void compare_equal(const char* name, Type type, const Local& to, const Local& a,
-                   const TensorOrScalar& b, int64_t count) {
-  check_type(name, type, {Type::kF32, Type::kI32});
+void compare(const char* name, Comparison comparison, Type type, const Local& to, const Local& a,
+             const TensorOrScalar& b, int64_t count) {
+  const auto compute = find_comparison(name, comparison, type);
   const Footprint first = elements(name, a, type, count);
   if (first.bytes % kRepeat != 0) {
     violate(rule::kRange, name, "'s count of ", count, " leaves a tail, which would be dropped");
   }
-  UnifiedBuffer& memory =
-      issue(name, bits(to, count),
-            {first, b.scalar ? first : elements(name, b.tensor, type, count)}, InPlace::kRefused);
-  (type == Type::kF32 ? compare<float> : compare<int32_t>)(memory.data(to), memory.data(a),
-                                                           b.scalar ? b.scalar
-                                                                    : memory.data(b.tensor),
-                                                           b.scalar ? 0 : 1, count);
+  UnifiedBuffer& memory = issue(
+      name, bits(to, count), {first, b.scalar ? first : elements(name, b.tensor, type, count)},
+      InPlace::kRefused, b.scalar ? cost::kUnaryCycles : cost::kBinaryCycles);
+  compute(memory.data(to), memory.data(a), b.scalar ? b.scalar : memory.data(b.tensor),
+          b.scalar ? 0 : 1, count);
 }
 
 void sum_repeats(Type type, const Local& to, int32_t to_stride, const Strided& from, int32_t mask,
@@ -217,19 +263,36 @@ void sum_repeats(Type type, const Local& to, int32_t to_stride, const Strided& f
   const Footprint source = masked(kName, from, type, mask, repeats);
   const Footprint target{to, kSize, source.rows, static_cast<uint64_t>(to_stride) * kSize,
                          1,  kSize};
-  UnifiedBuffer& memory = issue(kName, target, {source}, InPlace::kRefused, kReductionCycles);
+  UnifiedBuffer& memory = issue(kName, target, {source}, InPlace::kRefused, cost::kReductionCycles);
   for (uint32_t row = 0; row < source.rows; ++row) {
     float terms[kRepeat / kSize + 1];
-    auto count = static_cast<size_t>(mask);
+    const auto count = static_cast<size_t>(mask);
     for (size_t i = 0; i < count; ++i) {
       terms[i] = element<float>(memory.data(locate(source, row, i * kSize)));
     }
-    // Neighbours are added, level by level.
-    for (; count > 1; count = (count + 1) / 2) {
-      terms[count] = 0;
-      for (size_t i = 0; 2 * i < count; ++i) terms[i] = terms[2 * i] + terms[2 * i + 1];
+    set_element(memory.data(locate(target, row, 0)), 0, sum_pairwise(terms, count));
+  }
+}
+
+void sum_blocks(Type type, const Local& to, int32_t to_stride, const Strided& from, int32_t mask,
+                int32_t repeats) {
+  constexpr const char* kName = "BlockReduceSum";
+  constexpr uint32_t kSize = sizeof(float);
+  constexpr uint32_t kLanes = kBlock / kSize;
+  check_type(kName, type, {Type::kF32});
+  check_range(kName, "dstRepStride", to_stride, 1, kRepeatLimit);
+  const Footprint source = masked(kName, from, type, mask, repeats);
+  const auto lanes = static_cast<uint32_t>(mask);
+  const uint32_t sums = (lanes + kLanes - 1) / kLanes;
+  const Footprint target{to, sums * kSize, source.rows, static_cast<uint64_t>(to_stride) * kBlock};
+  UnifiedBuffer& memory = issue(kName, target, {source}, InPlace::kRefused);
+  for (uint32_t row = 0; row < source.rows; ++row) {
+    for (uint32_t block = 0; block < sums; ++block) {
+      float terms[kLanes + 1];
+      std::memcpy(terms, memory.data(locate(source, row, block * kBlock)), kBlock);
+      set_element(memory.data(locate(target, row, 0)), block,
+                  sum_pairwise(terms, std::min(kLanes, lanes - block * kLanes)));
     }
-    set_element(memory.data(locate(target, row, 0)), 0, terms[0]);
   }
 }
 

@@ -20,7 +20,11 @@ Region* Launch::find_region(uintptr_t address) {
 }
 
 Core::Core(Launch& owner, int core_index, UnifiedBuffer& unified_buffer)
-    : launch(owner), index(core_index), memory(unified_buffer) {
+    : launch(owner),
+      index(core_index),
+      memory(unified_buffer),
+      trace(owner.is_timed ? &owner.traces.emplace_back(memory.scalar_accesses) : nullptr),
+      flags(trace) {
   memory.restart();
   running = this;
 }
@@ -54,16 +58,27 @@ Queue& Core::make_queue(Event forward, int depth, int buffers, uint32_t bytes) {
   return queue;
 }
 
+Local Core::local_at(uint64_t address) {
+  for (Buffer& buffer : buffers_) {
+    const Local local{&buffer, address % Local::kAddresses, buffer.lease};
+    if (local.physical_address() == address) return local;
+  }
+  violate(rule::kOwnership, "an address is not that of a tensor in use");
+}
+
 uint64_t Core::finish() {
   for (Queue& queue : queues_) queue.finish();
   flags.check_none_set();
+  if (trace != nullptr) trace->barrier_all();
   launch.counters.scalarAccesses += memory.scalar_accesses;
   return cycles_ + memory.scalar_accesses;
 }
 
-void Core::count_repeats(uint64_t repeats, uint64_t cycles_each) {
+void Core::count_repeats(uint64_t repeats, double cycles_each) {
   launch.counters.vectorRepeats += repeats;
-  cycles_ += repeats * cycles_each;
+  const double cycles = static_cast<double>(repeats) * cycles_each;
+  cycles_ += static_cast<uint64_t>(cycles);
+  if (trace != nullptr) trace->compute(cycles);
 }
 
 void Core::count_traffic(const GlobalRows& rows, uint64_t& requested, uint64_t& rounded) {

@@ -7,6 +7,7 @@
 #include "model/flags.h"
 #include "model/global_memory.h"
 #include "model/queue.h"
+#include "model/timeline/trace.h"
 #include "model/unified_buffer.h"
 
 namespace aclnn_ops::model {
@@ -16,6 +17,8 @@ struct Launch {
   int cores;
   std::deque<Region> regions;
   aclnnOpsModelCounters counters;
+  bool is_timed;
+  std::deque<Trace> traces;
 
   // Null if no allocation holds the address.
   Region* find_region(uintptr_t address);
@@ -32,16 +35,20 @@ class Core {
 
   Buffer& make_buffer(uint32_t bytes);
   Queue& make_queue(Event forward, int depth, int buffers, uint32_t bytes);
+  // The tensor of which GetPhyAddr returned `address`.
+  Local local_at(uint64_t address);
   // Checks that the kernel left nothing behind, and returns its modelled cycles.
   uint64_t finish();
 
-  void count_repeats(uint64_t repeats, uint64_t cycles_each = 1);
+  // Counts one vector instruction.
+  void count_repeats(uint64_t repeats, double cycles_each);
   // Adds to the launch's `requested` and `rounded` bytes.
   void count_traffic(const GlobalRows& rows, uint64_t& requested, uint64_t& rounded);
 
   Launch& launch;
   const int index;
   UnifiedBuffer& memory;
+  Trace* const trace;  // Null unless the launch is timed.
   Flags flags;
   void* pipe = nullptr;  // The kernel's TPipe.
   uintptr_t last_scalar_piece = 0;

@@ -1,6 +1,7 @@
 #include "model/flags.h"
 
 #include "model/rules.h"
+#include "model/timeline/trace.h"
 
 namespace aclnn_ops::model {
 namespace {
@@ -9,6 +10,8 @@ namespace {
   violate(rule::kFlags, "flag ", id, " of ", name_of(event.from), "_", name_of(event.to), " ",
           problem);
 }
+
+int number_of(Event event, int id) { return (event.from * kPipes + event.to) * Flags::kIds + id; }
 
 }  // namespace
 
@@ -36,6 +39,7 @@ void Flags::set(Event event, int id, Clocks& clocks) {
   Flag& flag = flags_[event.from][event.to][id];
   if (flag.signal) refuse(event, id, "is set twice without a wait");
   flag.signal = clocks.signal(event.from);
+  if (trace_ != nullptr) trace_->set(event.from, number_of(event, id));
 }
 
 void Flags::wait(Event event, int id, Clocks& clocks) {
@@ -43,6 +47,7 @@ void Flags::wait(Event event, int id, Clocks& clocks) {
   if (!flag.signal) refuse(event, id, "is awaited, but not set");
   clocks.wait(event.to, *flag.signal);
   flag.signal.reset();
+  if (trace_ != nullptr) trace_->wait(event.to, number_of(event, id));
 }
 
 void Flags::check_none_set() const {

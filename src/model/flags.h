@@ -7,6 +7,8 @@
 
 namespace aclnn_ops::model {
 
+class Trace;
+
 struct Event {
   Pipe from;
   Pipe to;
@@ -18,6 +20,8 @@ class Flags {
  public:
   static constexpr int kIds = 8;
   static constexpr int kKernelIds = 6;  // A kernel may not name the last two itself.
+
+  explicit Flags(Trace* trace) : trace_(trace) {}
 
   int first_free_id(Event event) const;
   int reserve_id(Event event);
@@ -34,6 +38,7 @@ class Flags {
     std::optional<Clocks::Time> signal;
   };
 
+  Trace* trace_;  // May be null.
   Flag flags_[kPipes][kPipes][kIds];
 };
 

@@ -27,6 +27,8 @@ class Region {
     return address - allocation_->address < allocation_->size;
   }
 
+  uintptr_t address() const { return allocation_->address; }
+
   // Each checks an access, records it, and returns the host address of its first byte.
   const std::byte* load(const GlobalRows& rows, int core, const Clocks& clocks);
   std::byte* store(const GlobalRows& rows, int core, const Clocks& clocks);

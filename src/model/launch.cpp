@@ -6,6 +6,7 @@
 #include "aclnn_ops/extensions.h"
 #include "api/error.h"
 #include "model/core.h"
+#include "model/timeline/recording.h"
 #include "tiling/cores.h"
 
 namespace aclnn_ops::model {
@@ -24,7 +25,7 @@ void add_to_totals(const aclnnOpsModelCounters& counters) {
 void run(const char* name, int cores, const std::function<void()>& body) {
   // Kept between launches: clearing it would cost more than a small kernel does.
   thread_local const auto memory = std::make_unique<UnifiedBuffer>();
-  Launch launch{cores, {}, {}};
+  Launch launch{cores, {}, {}, is_recording(), {}};
   aclnnOpsModelCounters& counters = launch.counters;
   counters.launches = 1;
   for (int index = 0; index < cores; ++index) {
@@ -39,6 +40,7 @@ void run(const char* name, int cores, const std::function<void()>& body) {
     }
   }
   add_to_totals(counters);
+  if (launch.is_timed) record_launch(name, launch.traces);
 }
 
 }  // namespace

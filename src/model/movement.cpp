@@ -4,10 +4,6 @@
 namespace aclnn_ops::model {
 namespace {
 
-// From the vendor's table of peak rates.
-constexpr uint64_t kGatheredPerCycle = 5;
-constexpr uint64_t kCompressionCycles = 2;
-
 uint32_t checked_size(const char* name, Type type) {
   check_type(name, type,
              {Type::kI16, Type::kU16, Type::kF16, Type::kBF16, Type::kI32, Type::kU32, Type::kF32});
@@ -43,8 +39,9 @@ void select(Type type, const Local& to, const Local& mask, const Local& a, const
   check_type(kName, type, {Type::kF16, Type::kF32});
   const Footprint first = elements(kName, a, type, count);
   const Footprint second = b.scalar ? first : elements(kName, b.tensor, type, count);
-  UnifiedBuffer& memory = issue(kName, elements(kName, to, type, count),
-                                {bits(mask, count), first, second}, InPlace::kAllowed);
+  UnifiedBuffer& memory =
+      issue(kName, elements(kName, to, type, count), {bits(mask, count), first, second},
+            InPlace::kAllowed, cost::kBinaryCycles);
   const uint32_t size = size_of(type);
   for (size_t i = 0; i < static_cast<size_t>(count); ++i) {
     const void* other = b.scalar ? b.scalar : memory.data(b.tensor + i * size);
@@ -68,8 +65,7 @@ void gather(Type type, const Local& to, const Local& from, const Local& offsets,
   UnifiedBuffer& memory = core.memory;
   UnifiedBuffer::check_overlap(kName, target, table, false);
   memory.write(kName, kVector, target, {table});
-  core.count_repeats((target.bytes + kRepeat - 1) / kRepeat,
-                     (per_repeat + kGatheredPerCycle - 1) / kGatheredPerCycle);
+  core.count_repeats((target.bytes + kRepeat - 1) / kRepeat, per_repeat / cost::kGatheredPerCycle);
   for (size_t i = 0; i < static_cast<size_t>(count); ++i) {
     const Local source = from + (uint64_t{base} + element<uint32_t>(memory.data(offsets), i));
     if (source.address - to.address < target.bytes) {
@@ -85,8 +81,9 @@ uint64_t compress(Type type, const Local& to, const Local& from, const Local& ma
   const uint32_t size = checked_size(kName, type);
   const Footprint source = elements(kName, from, type, count);
   // How much of the destination the hardware touches is not documented, so all of it must be free.
-  UnifiedBuffer& memory = issue(kName, elements(kName, to, type, count),
-                                {source, bits(mask, count)}, InPlace::kRefused, kCompressionCycles);
+  UnifiedBuffer& memory =
+      issue(kName, elements(kName, to, type, count), {source, bits(mask, count)}, InPlace::kRefused,
+            cost::kCompressCycles);
   uint64_t kept = 0;
   for (size_t i = 0; i < static_cast<size_t>(count); ++i) {
     copy_element(memory.data(to + kept * size), memory.data(from + i * size), size);
@@ -94,6 +91,33 @@ uint64_t compress(Type type, const Local& to, const Local& from, const Local& ma
   }
   std::memset(memory.data(to + kept * size), 0xff, source.bytes - kept * size);
   return kept;
+}
+
+// Patterns 1 and 2 take one element of every two, and 3 to 6 one of every four.
+uint64_t take_every(Type type, const Local& to, const Local& from, uint32_t pattern,
+                    int64_t count) {
+  constexpr const char* kName = "GatherMask";
+  const uint32_t size = checked_size(kName, type);
+  check_range(kName, "pattern", pattern, 1, 6);
+  const uint64_t step = pattern <= 2 ? 2 : 4;
+  const uint64_t first = pattern - step + 1;
+  const Footprint source = elements(kName, from, type, count);
+  const uint64_t kept = (static_cast<uint64_t>(count) + step - 1 - first) / step;
+  UnifiedBuffer& memory = issue(kName, elements(kName, to, type, static_cast<int64_t>(kept)),
+                                {source}, InPlace::kRefused, cost::kCompressCycles);
+  for (uint64_t i = 0; i < kept; ++i) {
+    copy_element(memory.data(to + i * size), memory.data(from + (first + i * step) * size), size);
+  }
+  return kept;
+}
+
+void copy_blocks(Type type, const Local& to, const Local& from, int64_t count) {
+  constexpr const char* kName = "DataCopy";
+  const Footprint source = elements(kName, from, type, count);
+  check_whole_blocks(source.bytes);
+  UnifiedBuffer& memory =
+      issue(kName, elements(kName, to, type, count), {source}, InPlace::kRefused);
+  std::memcpy(memory.data(to), memory.data(from), source.bytes);
 }
 
 void spread_to_blocks(Type type, const Strided& to, const Local& from, uint32_t repeats) {

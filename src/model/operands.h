@@ -1,10 +1,15 @@
 // The checks that all vector instructions share.
 #pragma once
 
+#include <numeric>
+
+#include "kernels/chip.h"
 #include "model/core.h"
 #include "model/instructions.h"
 
 namespace aclnn_ops::model {
+
+namespace cost = ascend::cost;
 
 inline void check_type(const char* name, Type type, std::initializer_list<Type> allowed) {
   if (std::find(allowed.begin(), allowed.end(), type) == allowed.end()) {
@@ -40,17 +45,30 @@ inline Local locate(const Footprint& footprint, uint32_t row, uint64_t byte) {
          (row * footprint.pitch + byte / kBlock * footprint.block_stride * kBlock + byte % kBlock);
 }
 
+// The buffer has 16 groups of banks, and each gives one block in a cycle [banks].
+inline constexpr uint32_t kBankGroups = 16;
+
+// The cycles that one repeat's blocks need, if several of them lie in one group of banks.
+inline double bank_cycles(const Footprint& operand) {
+  if (operand.block_stride <= 1) return 1;
+  const auto blocks = static_cast<uint32_t>((operand.bytes + kBlock - 1) / kBlock);
+  const uint32_t groups = kBankGroups / std::gcd(operand.block_stride, kBankGroups);
+  return (blocks + groups - 1) / groups;
+}
+
 enum class InPlace { kRefused, kAllowed };
 
 // Checks, records and counts one instruction. The caller then computes it in the returned memory.
 inline UnifiedBuffer& issue(const char* name, const Footprint& target,
                             std::initializer_list<Footprint> sources, InPlace in_place,
-                            uint64_t cycles_per_repeat = 1) {
+                            double cycles_per_repeat = cost::kUnaryCycles) {
   Core& core = Core::current();
   uint64_t widest = target.bytes;
+  cycles_per_repeat = std::max(cycles_per_repeat, bank_cycles(target));
   for (const Footprint& source : sources) {
     UnifiedBuffer::check_overlap(name, target, source, in_place == InPlace::kAllowed);
     widest = std::max(widest, source.bytes);
+    cycles_per_repeat = std::max(cycles_per_repeat, bank_cycles(source));
   }
   core.memory.write(name, kVector, target, sources);
   core.count_repeats(target.rows * ((widest + kRepeat - 1) / kRepeat), cycles_per_repeat);

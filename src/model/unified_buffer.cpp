@@ -82,6 +82,14 @@ void UnifiedBuffer::read(const char* instruction, Pipe pipe, const Footprint& so
   });
 }
 
+void UnifiedBuffer::read_any(const char* instruction, Pipe pipe, const Footprint& source) {
+  check_place(instruction, source);
+  for_each_block(source, [&](size_t index, uint32_t) {
+    if (!may_read(pipe, index, 0)) refuse_read(instruction, pipe, index);
+    blocks_[index].read[pipe] = clocks.epoch(pipe);
+  });
+}
+
 void UnifiedBuffer::write(const char* instruction, Pipe pipe, const Footprint& target,
                           std::initializer_list<Footprint> sources) {
   check_place(instruction, target);

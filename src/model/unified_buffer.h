@@ -15,6 +15,15 @@ inline uint32_t byte_mask(uint64_t begin, uint64_t end) {
   return ~uint32_t{0} >> (kBlock - (end - begin)) << begin;
 }
 
+inline uint32_t check_whole_blocks(uint64_t bytes) {
+  if (bytes % kBlock != 0) {
+    violate(rule::kRange, "DataCopy's length of ", bytes,
+            " bytes leaves a tail, which would be dropped");
+  }
+  check_range("DataCopy", "number of blocks", static_cast<int64_t>(bytes / kBlock), 1, UINT16_MAX);
+  return static_cast<uint32_t>(bytes);
+}
+
 class UnifiedBuffer;
 
 // What one InitBuffer call carves out, or one of a queue's several.
@@ -34,6 +43,12 @@ struct Local {
 
   bool usable() const {
     return buffer != nullptr && buffer->state == Buffer::kHeld && buffer->lease == lease;
+  }
+  // The high bits name the buffer and the lease, so that the rules hold for bare addresses too.
+  static constexpr uint64_t kAddresses = 1 << 20;
+  uint64_t physical_address() const {
+    if (buffer == nullptr || address >= kAddresses) return UINT64_MAX;
+    return (uint64_t{lease} * kAddresses + buffer->begin) * kAddresses + address;
   }
   Local operator+(uint64_t bytes) const { return {buffer, address + bytes, lease}; }
 };
@@ -58,11 +73,17 @@ class UnifiedBuffer {
   void restart();
   // Marks the buffer's contents as undefined.
   void forget(const Buffer& buffer);
+  // The same for some bytes of one block.
+  void forget(const Local& at, uint32_t size) {
+    defined_[at.address / kBlock] &= ~element_mask(at, size);
+  }
+  uint32_t defined_bytes(const Local& block) const { return defined_[block.address / kBlock]; }
 
   std::byte* data(const Local& local) { return bytes_ + local.address; }
 
   // Each checks an access against every rule, and records it.
   void read(const char* instruction, Pipe pipe, const Footprint& source);
+  void read_any(const char* instruction, Pipe pipe, const Footprint& source);  // Even if undefined.
   void write(const char* instruction, Pipe pipe, const Footprint& target,
              std::initializer_list<Footprint> sources = {});
 

@@ -1,156 +1,180 @@
-"""Run the workloads on `sim`, check the results, and print what the model of Ascend C counted.
+"""Run the workloads on `sim`, check the results, and print their modelled times.
 
-python -m tests.benchmarks.sim [--small] [--cores N] [NAME ...]
-
-Every figure is modelled, not measured on an NPU. docs/modelled-figures.md explains the columns.
+Every figure of ours is modelled, not measured on an NPU. docs/modelled-figures.md explains the
+columns. A module sim_NAME.py in this folder adds cases by listing them as CASES.
 """
 
 import argparse
+import importlib
+import json
+import math
 import statistics
 import sys
-from typing import NamedTuple
-
-import numpy as np
+from pathlib import Path
 
 from tests import simulator
+from tests.benchmarks import modelled, report
 from tests.benchmarks.workloads import WORKLOADS
 
-SMALL_ELEMENTS = 2**21 + 2**16
+FOLDER = Path(__file__).parent
+# For 48 cores. `cann_us` was measured by CANN's authors, and `first_us` is the modelled time of
+# the kernels of the first release; docs/modelled-figures.md has the sources.
+KNOWN_TIMES = json.loads((FOLDER / "known_times.json").read_text())
+LARGE_INPUT_BYTES = 32 * 2**20
+PARTS = ("scalar", "vector", "load", "store", "memory", "l2", "meetings")
 
 
-class Figures(NamedTuple):
-    launches: int
-    compulsory: int
-    read: int
-    written: int
-    requested: float  # These two are multiples of the compulsory bytes.
-    rounded: float
-    copies: int
-    repeats: int
-    scalar: int
-    share: float
+def all_cases():
+    cases = [modelled.as_case(workload) for workload in WORKLOADS]
+    for path in sorted(FOLDER.glob("sim_*.py")):
+        cases += importlib.import_module(f"tests.benchmarks.{path.stem}").CASES
+    return cases
 
 
-HEADINGS = (
-    "Workload",
-    "Launches",
-    "Compulsory MB",
-    "Read MB",
-    "Written MB",
-    "Requested",
-    "Rounded",
-    "Copies",
-    "Vector repeats",
-    "Scalar accesses",
-    "Busiest core",
-)
+def record(case, figures, options):
+    """Return what the JSON file holds for one case."""
+    known = KNOWN_TIMES.get(case.name, {}) if options.cores == simulator.DEFAULT_CORES else {}
+    scaled = ("halved", "doubled") if options.guesses else ()
+    return {
+        "family": case.family,
+        "modelled_us": figures.total(),
+        **{f"{name}_us": figures.total(name) for name in scaled},
+        **known,
+        "floor_us": figures.floor,
+        "compulsory_bytes": figures.compulsory,
+        "requested": figures.requested,
+        "rounded": figures.rounded,
+        "busiest_core": figures.share,
+        "busiest_part": figures.busiest_part,
+        "launches": [vars(launch) for launch in figures.launches],
+    }
 
 
-def compulsory_bytes(workload, arguments, result):
-    """Return the size of each needed input and each output. A gather needs only what it picks."""
-    outputs = list(result) if isinstance(result, tuple) else [result]
-    inputs = [argument for argument in arguments if isinstance(argument, np.ndarray)]
-    total = sum(array.nbytes for array in inputs + outputs)
-    if workload.op == "gather":
-        x, index, dim = arguments
-        is_picked = np.zeros(x.shape, bool)
-        lanes = [slice(size) for size in index.shape]
-        lanes[dim] = slice(None)
-        np.put_along_axis(is_picked[tuple(lanes)], index, True, dim)
-        total -= (x.size - np.count_nonzero(is_picked)) * x.itemsize
-    return total
+def microseconds(time):
+    return "-" if time is None else f"{time:,.{0 if time >= 100 else 1}f}"
 
 
-def measure(workload, cores):
-    """Return the workload's figures; raise AssertionError if its result is wrong."""
-    arguments = workload.arguments()
-    with simulator.cores(cores):
-        simulator.take_counters()
-        result = workload.run(arguments, device="sim")
-        counted = simulator.take_counters()
-    workload.check(result, arguments)
-    compulsory = compulsory_bytes(workload, arguments, result)
-    return Figures(
-        counted.launches,
-        compulsory,
-        counted.bytesRead,
-        counted.bytesWritten,
-        (counted.bytesRead + counted.bytesWritten) / compulsory,
-        (counted.roundedBytesRead + counted.roundedBytesWritten) / compulsory,
-        counted.copies,
-        counted.vectorRepeats,
-        counted.scalarAccesses,
-        counted.busiestCoreWork * cores / counted.work,
+def ratio(row, numerator, denominator):
+    return row.get(numerator, math.nan) / row.get(denominator, math.nan)
+
+
+def begin_cases(options):
+    report.table(
+        f"Every case, on {options.cores} cores",
+        "Case",
+        "Modelled, us",
+        *(["Guesses halved, doubled"] if options.guesses else []),
+        "CANN measured, us",
+        "First release modelled, us",
+        "Over the floor",
+        "Requested",
+        "Busiest core",
+        "Busiest part",
+        "Launches",
     )
 
 
-def print_row(cells, headings=HEADINGS):
-    widths = [max(len(heading), 10) for heading in headings]
-    print("|", " | ".join(map(str.rjust, cells, widths)), "|", flush=True)
+def print_case(name, row, options):
+    scaled = f"{microseconds(row.get('halved_us'))}, {microseconds(row.get('doubled_us'))}"
+    report.row(
+        name,
+        microseconds(row["modelled_us"]),
+        *([scaled] if options.guesses else []),
+        microseconds(row.get("cann_us")),
+        microseconds(row.get("first_us")),
+        report.times(ratio(row, "modelled_us", "floor_us")),
+        report.times(row["requested"]),
+        report.times(row["busiest_core"]),
+        row["busiest_part"],
+        str(len(row["launches"])),
+    )
+    for launch in row["launches"] if options.pipes else ():
+        parts = ", ".join(f"{part} {launch[part]:.1f}" for part in PARTS)
+        print(f"    {launch['kernel']} on {launch['cores']} cores, {launch['time']:.1f}: {parts}")
 
 
-def print_headings(headings):
-    print_row(headings, headings)
-    print_row(["-" * (max(len(heading), 10) - 1) + ":" for heading in headings], headings)
+def summarise(combine, rows, numerator, denominator):
+    ratios = [ratio(row, numerator, denominator) for row in rows]
+    known = [value for value in ratios if not math.isnan(value)]
+    return report.times(combine(known) if known else math.nan)
 
 
-def print_figures(name, figures):
-    megabytes = [
-        f"{size / 1e6:.2f}" for size in (figures.compulsory, figures.read, figures.written)
-    ]
-    ratios = [f"{figures.requested:.2f}x", f"{figures.rounded:.2f}x"]
-    counts = [f"{count:,}" for count in (figures.copies, figures.repeats, figures.scalar)]
-    print_row([name, str(figures.launches), *megabytes, *ratios, *counts, f"{figures.share:.2f}x"])
-
-
-def print_summary(results):
-    headings = (
+def print_summary(rows, options):
+    families = {}
+    for row in rows:
+        families.setdefault(row["family"], []).append(row)
+        if row["family"] == "statistics" and row["compulsory_bytes"] > LARGE_INPUT_BYTES:
+            families.setdefault("statistics over 32 MiB", []).append(row)
+    report.table(
+        f"Summary, on {options.cores} cores",
         "Family",
-        "Requested, geometric mean",
-        "Rounded, geometric mean",
-        "Most requested",
-        "Busiest core, over a million elements",
+        "Cases",
+        "CANN measured over ours modelled",
+        "Its least",
+        *(["With guesses doubled"] if options.guesses else []),
+        "First release over now",
+        "Over the floor",
+        about="Geometric means, but for the least.",
     )
-    print()
-    print_headings(headings)
-    for family in dict.fromkeys(workload.family for workload in results):
-        rows = {workload: row for workload, row in results.items() if workload.family == family}
-        ratios = (
-            statistics.geometric_mean(row.requested for row in rows.values()),
-            statistics.geometric_mean(row.rounded for row in rows.values()),
-            max(row.requested for row in rows.values()),
-            max((row.share for work, row in rows.items() if work.elements > 10**6), default=None),
+    mean = statistics.geometric_mean
+    for family, members in families.items():
+        report.row(
+            family,
+            str(len(members)),
+            summarise(mean, members, "cann_us", "modelled_us"),
+            summarise(min, members, "cann_us", "modelled_us"),
+            *([summarise(mean, members, "cann_us", "doubled_us")] if options.guesses else []),
+            summarise(mean, members, "first_us", "modelled_us"),
+            summarise(mean, members, "modelled_us", "floor_us"),
         )
-        print_row([family, *(f"{ratio:.2f}x" if ratio else "" for ratio in ratios)], headings)
+
+
+def parse_arguments(argv):
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="a case, or its first letters")
+    add("--small", action="store_true", help="up to about two million elements")
+    add("--cores", type=int, default=simulator.DEFAULT_CORES)
+    add(
+        "--guesses", action="store_true", help="also time with the guessed costs halved and doubled"
+    )
+    add("--pipes", action="store_true", help="show what keeps each launch busy")
+    add("--no-check", action="store_true", help="do not compare the results with the reference")
+    add("--json", metavar="FILE", help="write every figure to this file")
+    add("--write", metavar="PAGE", help="put the tables into this page of the manual")
+    options = parser.parse_args(argv)
+    options.cases = [
+        case
+        for case in all_cases()
+        if case.name.startswith(tuple(options.names or [""])) and (case.small or not options.small)
+    ]
+    if not options.cases:
+        parser.error("no case matches; tests/benchmarks/workloads.jsonl and sim_*.py list them")
+    return options
 
 
 def main(argv=None):
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", metavar="NAME", help="a workload, or its first letters")
-    parser.add_argument("--small", action="store_true", help="up to about two million elements")
-    parser.add_argument("--cores", type=int, default=simulator.DEFAULT_CORES)
-    options = parser.parse_args(argv)
-    chosen = [
-        workload
-        for workload in WORKLOADS
-        if workload.name.startswith(tuple(options.names or [""]))
-        and (workload.elements <= SMALL_ELEMENTS or not options.small)
-    ]
-    if not chosen:
-        parser.error("no workload matches; tests/benchmarks/workloads.jsonl lists them")
-
-    print(f"Modelled for {options.cores} vector cores. Nothing here ran on an NPU.\n")
-    print_headings(HEADINGS)
-    results, wrong = {}, []
-    for workload in chosen:
-        try:
-            results[workload] = measure(workload, options.cores)
-        except AssertionError as error:
-            wrong.append(f"{workload.name} is wrong: {error}")
-        else:
-            print_figures(workload.name, results[workload])
-    print_summary(results)
-    print(f"\n{len(results)} of {len(chosen)} results meet the precision rule.", flush=True)
+    options = parse_arguments(argv)
+    print(f"Modelled for {options.cores} vector cores at 1.8 GHz. None of ours ran on an NPU.")
+    rows, wrong = {}, []
+    with report.saved("cases", options.write):
+        begin_cases(options)
+        for case in options.cases:
+            try:
+                figures = modelled.measure(
+                    case, options.cores, scale_guesses=options.guesses, check=not options.no_check
+                )
+            except AssertionError as error:
+                wrong.append(f"{case.name} is wrong: {error}")
+            else:
+                rows[case.name] = record(case, figures, options)
+                print_case(case.name, rows[case.name], options)
+    with report.saved("summary", options.write):
+        print_summary(rows.values(), options)
+    if options.json:
+        Path(options.json).write_text(json.dumps(rows, indent=1) + "\n")
+    if not options.no_check:
+        print(f"\n{len(rows)} of {len(options.cases)} results meet the precision rule.", flush=True)
     return "\n".join(wrong) or 0
 
 

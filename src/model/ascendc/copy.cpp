@@ -30,6 +30,13 @@ GlobalRows checked_rows(const Global& at, uint32_t element_size,
   return {at.address, params.blockLen, params.blockCount, uint64_t{params.blockLen} + gap};
 }
 
+// The timeline counts from the start of the allocation, which CANN puts on a line [lines].
+Transfer transfer_of(const Global& at, const GlobalRows& rows) {
+  const uintptr_t allocation = at.region->address();
+  return {allocation, at.address - allocation,          rows.stride,
+          rows.bytes, static_cast<uint16_t>(rows.rows), at.uses_l2};
+}
+
 void fill(std::byte* begin, const std::byte* end, const void* value, uint32_t element_size) {
   for (; begin < end; begin += element_size) std::memcpy(begin, value, element_size);
 }
@@ -45,6 +52,7 @@ const std::byte* read_global(const Global& at, uint32_t size) {
   Core& core = Core::current();
   const std::byte* data = region_of("GetValue", at, size).read_scalar(at.address, size);
   ++core.memory.scalar_accesses;
+  if (core.trace != nullptr) core.trace->read_scalar(transfer_of(at, {at.address, size, 1, 0}));
   // The scalar cache is credited with one piece: the one that it read last.
   const uintptr_t piece = at.address / kPiece;
   aclnnOpsModelCounters& counters = core.launch.counters;
@@ -89,6 +97,7 @@ void load(const Local& to, const Global& from, uint32_t element_size,
   aclnnOpsModelCounters& counters = core.launch.counters;
   ++counters.copies;
   core.count_traffic(rows, counters.bytesRead, counters.roundedBytesRead);
+  if (core.trace != nullptr) core.trace->copy(kLoad, transfer_of(from, rows));
 }
 
 void store(const Global& to, const Local& from, uint32_t element_size,
@@ -106,6 +115,7 @@ void store(const Global& to, const Local& from, uint32_t element_size,
   aclnnOpsModelCounters& counters = core.launch.counters;
   ++counters.copies;
   core.count_traffic(rows, counters.bytesWritten, counters.roundedBytesWritten);
+  if (core.trace != nullptr) core.trace->copy(kStore, transfer_of(to, rows));
 }
 
 }  // namespace aclnn_ops::model

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/ascendc/tensors.h"
+#include "model/instructions.h"
 
 namespace AscendC {
 
@@ -52,6 +53,22 @@ template <class T>
 void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                  const DataCopyExtParams& params) {
   model::store(dst.global(), src.local(), sizeof(T), params);
+}
+
+template <class T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, uint32_t count) {
+  DataCopyPad(dst, src, {1, model::check_whole_blocks(count * sizeof(T)), 0, 0, 0}, {});
+}
+
+template <class T>
+void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count) {
+  DataCopyPad(dst, src, {1, model::check_whole_blocks(count * sizeof(T)), 0, 0, 0});
+}
+
+// Within the unified buffer, a copy runs on the vector pipe.
+template <class T>
+void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count) {
+  model::copy_blocks(model::type_of<T>(), dst.local(), src.local(), count);
 }
 
 }  // namespace AscendC

@@ -25,9 +25,15 @@ void wait_flag(AscendC::HardEvent event, int32_t id) {
 }
 
 void barrier(pipe_t pipe) {
-  Clocks& clocks = Core::current().memory.clocks;
-  if (pipe == PIPE_ALL) return clocks.barrier_all();
-  clocks.barrier(pipe == PIPE_V ? kVector : pipe == PIPE_MTE2 ? kLoad : kStore);
+  Core& core = Core::current();
+  if (pipe == PIPE_ALL) {
+    core.memory.clocks.barrier_all();
+    if (core.trace != nullptr) core.trace->barrier_all();
+    return;
+  }
+  const Pipe which = pipe == PIPE_V ? kVector : pipe == PIPE_MTE2 ? kLoad : kStore;
+  core.memory.clocks.barrier(which);
+  if (core.trace != nullptr) core.trace->barrier(which);
 }
 
 }  // namespace aclnn_ops::model
@@ -50,8 +56,7 @@ Local TPipe::make_buffer(uint32_t bytes) {
   return {&buffer, buffer.begin, buffer.lease};
 }
 
-Queue* TPipe::make_queue(TPosition position, int depth, int buffers, uint32_t bytes) {
-  const HardEvent forward = position == TPosition::VECIN ? HardEvent::MTE2_V : HardEvent::V_MTE3;
+Queue* TPipe::make_queue(HardEvent forward, int depth, int buffers, uint32_t bytes) {
   return &Core::current().make_queue(decode(forward), depth, buffers, bytes);
 }
 

@@ -10,7 +10,7 @@ namespace AscendC {
 
 using TEventID = int8_t;
 
-enum class TPosition { VECIN, VECOUT, VECCALC };
+enum class TPosition { GM, VECIN, VECOUT, VECCALC };
 
 // The hexadecimal digits are the two model::Pipe values.
 enum class HardEvent : uint8_t {
@@ -71,9 +71,16 @@ class TBuf {
   model::Local start_;
 };
 
-template <TPosition kPosition, int32_t kDepth>
-class TQue {
-  static_assert(kPosition != TPosition::VECCALC && kDepth > 0);
+// From VECIN to VECOUT, a buffer goes straight from the load to the store.
+template <TPosition kFrom, TPosition kTo, int32_t kDepth>
+class TQueBind {
+  static constexpr bool kLoads = kFrom == TPosition::GM && kTo == TPosition::VECIN;
+  static constexpr bool kStores = kFrom == TPosition::VECOUT && kTo == TPosition::GM;
+  static_assert(kLoads || kStores || (kFrom == TPosition::VECIN && kTo == TPosition::VECOUT));
+  static_assert(kDepth > 0);
+  static constexpr HardEvent kForward = kLoads    ? HardEvent::MTE2_V
+                                        : kStores ? HardEvent::V_MTE3
+                                                  : HardEvent::MTE2_MTE3;
 
  public:
   template <class T>
@@ -108,6 +115,10 @@ class TQue {
   model::Queue* queue_ = nullptr;
 };
 
+template <TPosition kPosition, int32_t kDepth>
+class TQue : public TQueBind<kPosition == TPosition::VECIN ? TPosition::GM : kPosition,
+                             kPosition == TPosition::VECIN ? kPosition : TPosition::GM, kDepth> {};
+
 class TPipe {
  public:
   TPipe();
@@ -120,9 +131,9 @@ class TPipe {
     return true;
   }
 
-  template <TPosition kPosition, int32_t kDepth>
-  bool InitBuffer(TQue<kPosition, kDepth>& que, uint8_t num, uint32_t len) {
-    que.queue_ = make_queue(kPosition, kDepth, num, len);
+  template <TPosition kFrom, TPosition kTo, int32_t kDepth>
+  bool InitBuffer(TQueBind<kFrom, kTo, kDepth>& que, uint8_t num, uint32_t len) {
+    que.queue_ = make_queue(que.kForward, kDepth, num, len);
     return true;
   }
 
@@ -140,7 +151,7 @@ class TPipe {
 
  private:
   static model::Local make_buffer(uint32_t bytes);
-  static model::Queue* make_queue(TPosition position, int depth, int buffers, uint32_t bytes);
+  static model::Queue* make_queue(HardEvent forward, int depth, int buffers, uint32_t bytes);
   static TEventID reserve_id(HardEvent event);
   static void release_id(HardEvent event, TEventID id);
 };

@@ -12,6 +12,7 @@ class Region;
 struct Global {
   Region* region = nullptr;
   uintptr_t address = 0;
+  bool uses_l2 = true;
 };
 
 Global resolve(const void* pointer);
@@ -49,6 +50,8 @@ class LocalTensor {
         0, static_cast<T>(value));
   }
 
+  uint64_t GetPhyAddr() const { return local_.physical_address(); }
+
   const model::Local& local() const { return local_; }
 
  private:
@@ -61,11 +64,15 @@ class LocalTensor {
   model::Local local_;
 };
 
+enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
+
 // There is no SetValue: scalar stores go through a cache that no other core or copy sees.
 template <class T>
 class GlobalTensor {
  public:
   void SetGlobalBuffer(T* buffer) { global_ = model::resolve(buffer); }
+
+  void SetL2CacheHint(CacheMode mode) { global_.uses_l2 = mode == CacheMode::CACHE_MODE_NORMAL; }
 
   GlobalTensor operator[](uint64_t offset) const {
     GlobalTensor rest = *this;

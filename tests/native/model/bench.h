@@ -25,6 +25,10 @@ inline void expect(bool holds, const std::string& what) {
   ++failures;
 }
 
+inline void must(aclError status) {
+  if (status != ACL_SUCCESS) std::abort();
+}
+
 struct Kernel {
   explicit Kernel(GM_ADDR start) : address(start), memory(global<float>(start)) {
     for (LocalTensor<float>* tensor : {&a, &b, &undefined}) *tensor = buffer(kLanes * 4);
@@ -81,10 +85,6 @@ class Bench {
   static void entry(GM_ADDR address, const std::function<void(Kernel&)>* body) {
     Kernel kernel(address);
     (*body)(kernel);
-  }
-
-  static void must(aclError status) {
-    if (status != ACL_SUCCESS) std::abort();
   }
 
   aclrtStream stream_ = nullptr;

@@ -116,7 +116,7 @@ void counters_add_up(Bench& bench) {
   expect(counted.bytesRead == 16 && counted.roundedBytesRead == 512, "bytes read");
   expect(counted.bytesWritten == 128 && counted.roundedBytesWritten == 128, "bytes written");
   expect(counted.vectorRepeats == 2 * kSetUp + 2, "repeats");
-  expect(counted.busiestCoreWork == kSetUp + 5 * 7 + 1 + 2 * 2, "the busiest core's work");
+  expect(counted.busiestCoreWork == kSetUp + 5 * 7 + 1 + 2 * 4, "the busiest core's work");
   expect(counted.work == counted.busiestCoreWork + kSetUp, "all work");
   aclnnOpsTakeModelCounters(&counted);
   expect(counted.launches == 0, "reading resets the counters");

@@ -1,0 +1,14 @@
+// The launches between aclnnOpsStartModelTimeline and aclnnOpsStopModelTimeline.
+#pragma once
+
+#include "model/timeline/trace.h"
+
+namespace aclnn_ops::model {
+
+// Otherwise cores keep no traces, and the timeline costs nothing.
+bool is_recording();
+
+// `kernel` must last as long as the library.
+void record_launch(const char* kernel, const std::deque<Trace>& traces);
+
+}  // namespace aclnn_ops::model
