@@ -134,4 +134,22 @@ ACLNN_OPS_INLINE void store(void* to, Doubles value) {
   store(static_cast<char*>(to) + kBytes, value.high);
 }
 
+ACLNN_OPS_INLINE void stream(void* to, Doubles value) {
+  stream(to, value.low);
+  stream(static_cast<char*>(to) + kBytes, value.high);
+}
+
+// vector.h has the root of float64.
+ACLNN_OPS_INLINE Floats root(Floats a) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_sqrt_ps(0xffff, a);
+#elif defined(__AVX2__)
+  return _mm256_sqrt_ps(a);
+#elif defined(__x86_64__)
+  return _mm_sqrt_ps(a);
+#else
+  return vsqrtq_f32(a);
+#endif
+}
+
 }  // namespace aclnn_ops::cpu::ACLNN_OPS_ISA

@@ -1,0 +1,46 @@
+// Operators that compute each element on its own. See operators.h for the two stages.
+//
+// The cpu library takes any strides. The Ascend kernels take contiguous tensors, and no float64.
+#pragma once
+
+#include "acl/acl.h"
+#include "aclnn/acl_meta.h"
+
+#pragma GCC visibility push(default)
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Converts among the floating-point types, rounding once, to nearest even. Between equal types of
+// any kind it copies the bits. The shapes must be equal.
+aclnnStatus aclnnOpsCastGetWorkspaceSize(const aclTensor* self, aclTensor* out,
+                                         uint64_t* workspaceSize, aclOpExecutor** executor);
+aclnnStatus aclnnOpsCast(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                         aclrtStream stream);
+
+// Sets every element of a contiguous tensor to a value of the same type.
+aclnnStatus aclnnOpsFillGetWorkspaceSize(aclTensor* out, const aclScalar* value,
+                                         uint64_t* workspaceSize, aclOpExecutor** executor);
+aclnnStatus aclnnOpsFill(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                         aclrtStream stream);
+
+// out = (self - mean) * scale * weight + bias, in float32, or in float64 for a float64 self.
+//
+// Each parameter is a tensor or, where that is null, the number after it. A tensor has self's rank,
+// broadcasts to self, and has self's type or float32. With scaleIsStd, 1 / sqrt(scale^2 + eps)
+// takes the place of scale; otherwise eps must be 0. out has self's shape, and self's type,
+// float32, float16 or bfloat16. It may be self.
+aclnnStatus aclnnOpsNormalizeGetWorkspaceSize(const aclTensor* self, const aclTensor* mean,
+                                              double meanNumber, const aclTensor* scale,
+                                              double scaleNumber, const aclTensor* weight,
+                                              double weightNumber, const aclTensor* bias,
+                                              double biasNumber, bool scaleIsStd, double eps,
+                                              aclTensor* out, uint64_t* workspaceSize,
+                                              aclOpExecutor** executor);
+aclnnStatus aclnnOpsNormalize(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                              aclrtStream stream);
+
+#ifdef __cplusplus
+}
+#endif
+#pragma GCC visibility pop

@@ -1,0 +1,70 @@
+// Cast, fill and normalize as a back end sees them: validated, and with their axes merged.
+#pragma once
+
+#include "api/backend.h"
+
+namespace aclnn_ops {
+
+// The operands of a normalize, in the order in which its parameters apply. A cast has the last two.
+enum Operand { kMean, kScale, kWeight, kBias, kInput, kOut, kOperands };
+inline constexpr int kParameters = kInput;
+
+inline constexpr void* Operands::* kOperandFields[kOperands] = {
+    &Operands::mean, &Operands::scale, &Operands::weights,
+    &Operands::bias, &Operands::input, &Operands::out};
+
+struct ElementAxis {
+  int64_t size;
+  int64_t strides[kOperands];  // In elements. Those of a number are 0.
+
+  bool absorb(const ElementAxis& inner) {
+    for (int i = 0; i < kOperands; ++i) {
+      if (strides[i] != inner.strides[i] * inner.size) return false;
+    }
+    size *= inner.size;
+    std::copy_n(inner.strides, kOperands, strides);
+    return true;
+  }
+};
+
+struct CastProblem {
+  aclDataType input_type;  // The two are equal, or both floating-point.
+  aclDataType out_type;
+  int64_t count;           // At least 1.
+  Axes<ElementAxis> axes;  // At least one, in the output's memory order.
+};
+
+struct Parameter {
+  bool is_number;
+  double number;
+  aclDataType type;  // Of a tensor: the input's, or float32.
+};
+
+// The numbers that leave every value as it is, even -0.
+inline constexpr double kNeutral[kParameters] = {0.0, 1.0, 1.0, -0.0};
+
+struct NormalizeProblem : CastProblem {
+  Parameter parameters[kParameters];
+  bool scale_is_std;  // Never of a number, which is inverted already.
+  double root_eps;    // Then the scale stands for 1 / hypot(scale, root_eps).
+  bool in_place;
+};
+
+struct FillProblem {
+  int size;       // Of an element.
+  int64_t count;  // At least 1; the output is contiguous.
+
+  // Eight bytes of the output, from the bits of one element.
+  uint64_t pattern(uint64_t bits) const {
+    if (size < 8) bits &= (uint64_t{1} << 8 * size) - 1;
+    for (int filled = size; filled < 8; filled *= 2) bits |= bits << 8 * filled;
+    return bits;
+  }
+};
+
+// Each throws Error for a type or view that the back end cannot handle.
+std::unique_ptr<Plan> plan_cast(const CastProblem& problem);
+std::unique_ptr<Plan> plan_normalize(const NormalizeProblem& problem);
+std::unique_ptr<Plan> plan_fill(const FillProblem& problem);
+
+}  // namespace aclnn_ops

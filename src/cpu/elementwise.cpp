@@ -1,0 +1,305 @@
+// The plans of cast, fill and normalize. Each cuts its output into pieces that threads share.
+#include <numeric>
+
+#include "cpu/boxes.h"
+#include "cpu/elementwise_kernels.h"
+#include "cpu/index_plan.h"
+#include "cpu/isa.h"
+
+namespace aclnn_ops::cpu {
+
+ACLNN_OPS_CHOOSE_KERNELS(ElementwiseKernels, elementwise_kernels, kElementwiseKernels)
+
+namespace {
+
+// A box's input, output and tables all fit the second-level cache.
+constexpr int64_t kBoxBytes = 64 << 10;
+
+// An odd number of lines, so that the same place in two buffers is in two sets of the cache.
+struct alignas(kLine) Buffer {
+  char bytes[kBoxBytes + 3 * kLine];
+};
+static_assert(sizeof(Buffer) >= kBoxBytes + kTablePadding * sizeof(double));
+
+struct Staging {
+  Buffer input, out;
+};
+
+// What cast and normalize share: a box's input and output, as consecutive elements.
+class BoxPlan : public Plan {
+ public:
+  uint64_t workspace_size() const final { return 0; }
+
+ protected:
+  BoxPlan(const CastProblem& problem, const Boxes& boxes, bool in_place)
+      : boxes_(boxes),
+        input_size_(element_size(problem.input_type)),
+        out_size_(element_size(problem.out_type)),
+        bytes_(static_cast<double>(problem.count) * (input_size_ + out_size_)),
+        // In place, each line has just been read, so streaming would save nothing.
+        stores_(in_place ? Stores::kCached : stores_for(bytes_)) {}
+
+  static char* address(const Operands& operands, const Box& box, Operand operand, int size) {
+    return static_cast<char*>(operands.*kOperandFields[operand]) + box.offsets[operand] * size;
+  }
+
+  // Calls body(out, input, stores), with a buffer in place of an operand that has gaps.
+  template <class Body>
+  void through(const Operands& operands, const Box& box, Staging& staging, const Body& body) const {
+    char* input = address(operands, box, kInput, input_size_);
+    char* out = address(operands, box, kOut, out_size_);
+    if (!boxes_.is_compact(box.extents, kInput)) {
+      boxes_.copy({staging.input.bytes, Boxes::kCompact}, {input, kInput}, box.extents,
+                  input_size_);
+      input = staging.input.bytes;
+    }
+    if (boxes_.is_compact(box.extents, kOut)) return body(out, input, stores_);
+    body(staging.out.bytes, input, Stores::kCached);
+    boxes_.copy({out, kOut}, {staging.out.bytes, Boxes::kCompact}, box.extents, out_size_, stores_);
+  }
+
+  Boxes boxes_;
+  const int input_size_, out_size_;
+  const double bytes_;
+  const Stores stores_;
+};
+
+class CastPlan final : public BoxPlan {
+ public:
+  explicit CastPlan(const CastProblem& problem)
+      : BoxPlan(problem,
+                Boxes(problem.axes, kBoxBytes / max(element_size(problem.input_type),
+                                                    element_size(problem.out_type))),
+                false),
+        convert_(problem.input_type == problem.out_type
+                     ? nullptr
+                     : elementwise_kernels().convert(problem.out_type, problem.input_type)),
+        schedule_(boxes_.count(), bytes_, convert_ ? sizeof(Staging) : 0, bytes_) {}
+
+  void run(const Operands& operands, aclrtStream) const override {
+    parallel_for(schedule_, [&](int64_t number, char* scratch) {
+      const Box box = boxes_[number];
+      if (!convert_) {
+        return boxes_.copy({address(operands, box, kOut, out_size_), kOut},
+                           {address(operands, box, kInput, input_size_), kInput}, box.extents,
+                           out_size_, stores_);
+      }
+      through(operands, box, *reinterpret_cast<Staging*>(scratch),
+              [&](char* to, const char* from, Stores stores) {
+                convert_(to, from, box.count, stores);
+              });
+    });
+  }
+
+ private:
+  const Convert convert_;  // Null for a copy.
+  const Schedule schedule_;
+};
+
+// A box is a set of rows, and a row is usually the last axis. But a short last axis would waste
+// most of each vector. So if the parameters repeat along some axis, a row is several periods.
+struct RowShape {
+  int first_axis;   // The outermost axis within a row.
+  int64_t periods;  // The positions of that axis in a row, or 0 where a row is just the last axis.
+
+  explicit RowShape(const Axes<ElementAxis>& axes) : first_axis(axes.size() - 1), periods(0) {
+    constexpr int64_t kShort = 64, kLong = 256, kLongestPeriod = 2048, kLeastBox = 1024;
+    if (axes.back().size >= kShort) return;
+    int64_t period = axes.back().size;
+    for (int i = first_axis - 1; i >= 0 && period <= kLongestPeriod; period *= axes[i--].size) {
+      const int64_t* strides = axes[i].strides;
+      const bool repeats = std::all_of(strides, strides + kParameters, std::logical_not<>());
+      if (!repeats || period * axes[i].size < max(kLeastBox, 8 * period)) continue;
+      const int64_t whole_vectors =
+          period < kLong ? kTablePadding / std::gcd(kTablePadding, period) : 1;
+      first_axis = i;
+      periods = round_up(ceil_div(kLong, period), whole_vectors);
+      return;
+    }
+  }
+};
+
+class NormalizePlan final : public BoxPlan {
+ public:
+  explicit NormalizePlan(const NormalizeProblem& problem)
+      : NormalizePlan(problem, RowShape(problem.axes),
+                      problem.input_type == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT) {}
+
+  void run(const Operands& operands, aclrtStream) const override {
+    struct Call {
+      const NormalizePlan& plan;
+      const Operands& operands;
+    } call{*this, operands};
+    const Task task = [](const void* context, int64_t first, int64_t last, char* scratch) noexcept {
+      const auto& [plan, arguments] = *static_cast<const Call*>(context);
+      Tables tables{};
+      for (int64_t number = first; number < last; ++number) {
+        plan.normalize(arguments, plan.boxes_[number], tables,
+                       *reinterpret_cast<Scratch*>(scratch));
+      }
+    };
+    run_tasks(schedule_, task, &call);
+  }
+
+ private:
+  struct Scratch : Staging {
+    Buffer tables[kParameters];
+  };
+
+  // The part of a parameter that a table holds, which often serves the next box too.
+  struct Table {
+    const void* data;
+    int64_t offset;
+    Extents extents;
+  };
+  using Tables = std::array<Table, kParameters>;
+
+  struct Source {
+    bool by_row, by_column;  // Whether its table has an entry for each.
+    int size;
+    Convert widen;  // Null if it has the type of the arithmetic.
+    union {
+      float narrow;
+      double wide;
+    } number;
+  };
+
+  NormalizePlan(const NormalizeProblem& problem, RowShape row, aclDataType real)
+      : BoxPlan(problem,
+                Boxes(problem.axes, kBoxBytes / element_size(real),
+                      row.periods ? row.first_axis : 0, max(row.periods, 1)),
+                problem.in_place),
+        problem_(problem),
+        row_(row),
+        real_(real),
+        kernels_(elementwise_kernels()),
+        write_(kernels_.convert(problem.out_type, real)) {
+    for (int p = 0; p < kParameters; ++p) {
+      const Parameter& parameter = problem.parameters[p];
+      Source& source = sources_[p];
+      const aclDataType type = parameter.is_number ? real : parameter.type;
+      source.size = element_size(type);
+      source.widen = type == real ? nullptr : kernels_.convert(real, type);
+      if (real == ACL_DOUBLE) source.number.wide = parameter.number;
+      if (real == ACL_FLOAT) source.number.narrow = static_cast<float>(parameter.number);
+      for (int i = 0; i < problem.axes.size(); ++i) {
+        if (problem.axes[i].strides[p] == 0 || boxes_.extent(i) == 1) continue;
+        // The loops take mean and scale in one form, and likewise weight and bias.
+        if (i >= row.first_axis) source.by_column = sources_[p ^ 1].by_column = true;
+        if (i < row.first_axis) source.by_row = true;
+      }
+    }
+    const bool statistics = sources_[kMean].by_column, affine = sources_[kWeight].by_column;
+    normalize_ = kernels_.normalize(problem.input_type, statistics, affine);
+    if (statistics || affine) boxes_.visit_last_axis_last();
+    schedule_ = Schedule(boxes_.count(), bytes_ + 4.0 * problem.count, sizeof(Scratch), bytes_);
+    // Tables last for as long as a thread's claim does.
+    schedule_.grain = max(schedule_.grain, min(16, boxes_.count() / 16));
+  }
+
+  void normalize(const Operands& operands, const Box& box, Tables& tables, Scratch& scratch) const {
+    Extents row = box.extents;
+    if (row_.periods) row[row_.first_axis] = min(row_.periods, row[row_.first_axis]);
+    NormalizeTile tile{nullptr, box.count, 1, {}, nullptr, out_size_, write_, stores_};
+    for (int i = row_.first_axis; i < problem_.axes.size(); ++i) tile.columns *= row[i];
+    for (int p = 0; p < kParameters; ++p) {
+      const Source& source = sources_[p];
+      Extents extents{};
+      for (int i = 0; i < problem_.axes.size(); ++i) {
+        extents[i] = (i < row_.first_axis ? source.by_row : source.by_column) ? row[i] : 1;
+      }
+      if (tables[p].extents != extents || tables[p].offset != box.offsets[p]) {
+        const bool overshoots = source.by_column && tile.columns % kTablePadding != 0;
+        tables[p] = {
+            make_table(operands, box, static_cast<Operand>(p), extents, overshoots, scratch),
+            box.offsets[p], extents};
+      }
+      tile.tables[p] = {tables[p].data, !source.by_row ? 0 : source.by_column ? tile.columns : 1};
+    }
+    through(operands, box, scratch, [&](char* out, const char* x, Stores stores) {
+      tile.x = x;
+      tile.out = out;
+      tile.stores = stores;
+      normalize_(tile);
+    });
+  }
+
+  // Returns the parameter itself where that will do, and otherwise a copy in `scratch`.
+  const void* make_table(const Operands& operands, const Box& box, Operand p,
+                         const Extents& extents, bool overshoots, Scratch& scratch) const {
+    const Source& source = sources_[p];
+    const bool inverts = p == kScale && problem_.scale_is_std;
+    char* from = problem_.parameters[p].is_number
+                     ? const_cast<char*>(reinterpret_cast<const char*>(&source.number))
+                     : address(operands, box, p, source.size);
+    const bool compact = boxes_.is_compact(extents, p);
+    if (compact && !source.widen && !inverts && !overshoots) return from;
+
+    char* table = scratch.tables[p].bytes;
+    if (!compact || !source.widen) {
+      char* copy = source.widen ? scratch.input.bytes : table;
+      boxes_.copy({copy, Boxes::kCompact}, {from, p}, extents, source.size);
+      from = copy;
+    }
+    const int64_t count = std::accumulate(extents.begin(), extents.begin() + problem_.axes.size(),
+                                          int64_t{1}, std::multiplies<>());
+    if (source.widen) source.widen(table, from, count, Stores::kCached);
+    if (inverts) kernels_.invert(table, real_, count, problem_.root_eps);
+    return table;
+  }
+
+  const NormalizeProblem problem_;
+  const RowShape row_;
+  const aclDataType real_;  // The type of the arithmetic.
+  const ElementwiseKernels& kernels_;
+  const Convert write_;
+  Normalize normalize_;
+  Source sources_[kParameters] = {};
+  Schedule schedule_;
+};
+
+class FillPlan final : public Plan {
+ public:
+  explicit FillPlan(const FillProblem& problem)
+      : problem_(problem),
+        kernels_(elementwise_kernels()),
+        pieces_(split(problem.count * problem.size, kBoxBytes, kLine)),
+        stores_(stores_for(pieces_.size)),
+        schedule_(pieces_.count, pieces_.size) {}
+
+  uint64_t workspace_size() const override { return 0; }
+
+  void run(const Operands& operands, aclrtStream) const override {
+    const uint64_t pattern = problem_.pattern(operands.value);
+    parallel_for(schedule_, [&](int64_t piece, char*) {
+      kernels_.fill(static_cast<char*>(operands.out) + pieces_.start(piece), pattern,
+                    pieces_.length(piece), stores_);
+    });
+  }
+
+ private:
+  const FillProblem problem_;
+  const ElementwiseKernels& kernels_;
+  const Split pieces_;
+  const Stores stores_;
+  const Schedule schedule_;
+};
+
+}  // namespace
+}  // namespace aclnn_ops::cpu
+
+namespace aclnn_ops {
+
+std::unique_ptr<Plan> plan_cast(const CastProblem& problem) {
+  return std::make_unique<cpu::CastPlan>(problem);
+}
+
+std::unique_ptr<Plan> plan_normalize(const NormalizeProblem& problem) {
+  return std::make_unique<cpu::NormalizePlan>(problem);
+}
+
+std::unique_ptr<Plan> plan_fill(const FillProblem& problem) {
+  return std::make_unique<cpu::FillPlan>(problem);
+}
+
+}  // namespace aclnn_ops

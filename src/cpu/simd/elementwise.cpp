@@ -1,0 +1,235 @@
+// Conversions, fills, and the arithmetic of normalize.
+#include "cpu/elementwise_kernels.h"
+#include "cpu/simd/floats.h"
+
+namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
+namespace {
+
+// Rounds to 14 bits, to odd. Such a number reaches float32 exactly, and then rounds to a half type
+// just as the original would.
+ACLNN_OPS_INLINE Vec<double> round_to_odd(Vec<double> value) {
+  constexpr uint64_t kDropped = (uint64_t{1} << 39) - 1;
+  const auto bits = (Vec<uint64_t>)value;
+  return (Vec<double>)((((bits & kDropped) + kDropped) | bits) & ~kDropped);
+}
+
+template <class To, class From>
+ACLNN_OPS_INLINE Stored<To> converted(Pack<From> value) {
+  if constexpr (kIsDouble<To>) {
+    return to_doubles(value);
+  } else if constexpr (kIsDouble<From> && kIsHalf<To>) {
+    return encode<To>(to_floats({round_to_odd(value.low), round_to_odd(value.high)}));
+  } else if constexpr (kIsDouble<From>) {
+    return to_floats(value);
+  } else if constexpr (std::is_same_v<To, BFloat16>) {
+    // A signalling NaN may have all of its fraction in the bits that are cut off.
+    return encode<To>(value == value ? value : (Floats)((Words)value | 0x400000));
+  } else {
+    return encode<To>(value);
+  }
+}
+
+// The elements from `address` to the start of the next line, or 0 if it starts one.
+int64_t until_line(const void* address, int64_t size) {
+  return -reinterpret_cast<uintptr_t>(address) % kLine / size;
+}
+
+template <class To, class From>
+struct Conversion {
+  static constexpr int64_t kPerLine = kLine / sizeof(To);
+
+  ACLNN_OPS_INLINE static Stored<To> read(const From* from) {
+    return converted<To, From>(load_as<Real<From>>(from));
+  }
+
+  [[gnu::noinline]] static void cached(To* to, const From* from, int64_t count) {
+    if (count < kLanes) {
+      To lanes[kLanes];
+      store(lanes, converted<To, From>(load_as<Real<From>>(from, count, from + count)));
+      std::memcpy(to, lanes, count * sizeof(To));
+      return;
+    }
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < count - kLanes; i += kLanes) store(to + i, read(from + i));
+    store(to + count - kLanes, read(from + count - kLanes));
+  }
+
+  // Only whole lines are streamed: a partial one would cost a read in the memory controller.
+  static void run(void* target, const void* source, int64_t count, Stores stores) {
+    To* to = static_cast<To*>(target);
+    const From* from = static_cast<const From*>(source);
+    int64_t i = 0;
+    if (stores == Stores::kStreaming) {
+      constexpr int64_t kStep = max(kPerLine, kLanes);
+      i = min(count, until_line(to, sizeof(To)));
+      if (i > 0) cached(to, from, i);
+      for (; i + kStep <= count; i += kStep) {
+        ACLNN_OPS_UNROLL
+        for (int64_t j = 0; j < kStep; j += kLanes) stream(to + i + j, read(from + i + j));
+      }
+    }
+    if (i < count) cached(to + i, from + i, count - i);
+  }
+};
+
+Convert choose_conversion(aclDataType to, aclDataType from) {
+  return with_float(to, [from](auto target) {
+    return with_float(from, [](auto source) -> Convert {
+      using To = decltype(target);
+      // No plan converts a half type to itself.
+      if constexpr (kIsHalf<To> && std::is_same_v<To, decltype(source)>) {
+        return nullptr;
+      } else {
+        return Conversion<To, decltype(source)>::run;
+      }
+    });
+  });
+}
+
+// Results gather in a buffer in the first-level cache, and go to the output from there. So a row's
+// last vector may run over its end, even in place, and the output is written in aligned lines
+// whatever the length of a row.
+template <class T, bool kStatisticsByColumn, bool kAffineByColumn>
+struct Normalization {
+  using R = Real<T>;
+  // Enough to hide a call, and so few that reads and writes of memory still overlap.
+  static constexpr int64_t kBatch = 512;
+  static constexpr int64_t kMostHeldBack = kLine / 2;
+
+  template <bool kByColumn>
+  struct Parameter {
+    const R* row;
+    int64_t pitch;
+    Pack<T> uniform{};
+
+    ACLNN_OPS_INLINE Parameter(const ParameterTable& table, int64_t first_row, int64_t first_column)
+        : row(static_cast<const R*>(table.data) + first_row * table.pitch +
+              (kByColumn ? first_column : 0)),
+          pitch(table.pitch) {}
+    ACLNN_OPS_INLINE void begin_row() {
+      if constexpr (!kByColumn) uniform = spread(*row);
+    }
+    ACLNN_OPS_INLINE void end_row() { row += pitch; }
+    ACLNN_OPS_INLINE Pack<T> at(int64_t i) const {
+      return kByColumn ? load_as<R>(row + i) : uniform;
+    }
+  };
+
+  // Computes `rows` rows of `width` elements, which follow each other in x.
+  ACLNN_OPS_INLINE static void compute(R* to, const NormalizeTile& tile, int64_t first_row,
+                                       int64_t rows, int64_t first_column, int64_t width) {
+    const T* x = static_cast<const T*>(tile.x) + first_row * tile.columns + first_column;
+    const T* const end = static_cast<const T*>(tile.x) + tile.count;
+    Parameter<kStatisticsByColumn> mean(tile.tables[kMean], first_row, first_column),
+        scale(tile.tables[kScale], first_row, first_column);
+    Parameter<kAffineByColumn> weight(tile.tables[kWeight], first_row, first_column),
+        bias(tile.tables[kBias], first_row, first_column);
+    const auto put = [&](int64_t i, Pack<T> value) __attribute__((always_inline)) {
+      prefetch(x + i, kBytesAhead);
+      store(to + i, multiply_add((value - mean.at(i)) * scale.at(i), weight.at(i), bias.at(i)));
+    };
+    const auto for_rows = [&](const auto& row) __attribute__((always_inline)) {
+      for (const T* const last = x + rows * width; x < last; x += width, to += width) {
+        mean.begin_row(), scale.begin_row(), weight.begin_row(), bias.begin_row();
+        row();
+        mean.end_row(), scale.end_row(), weight.end_row(), bias.end_row();
+      }
+    };
+    // What lies past the tile may not exist, or another thread may be writing it.
+    if (end - x < (rows - 1) * width + round_up(width, kLanes)) {
+      for_rows([&]() __attribute__((always_inline)) {
+        for (int64_t i = 0; i < width; i += kLanes) {
+          put(i, load_as<R>(x + i, min(kLanes, end - x - i), end));
+        }
+      });
+    } else if (width <= kLanes) {
+      for_rows([&]() __attribute__((always_inline)) { put(0, load_as<R>(x)); });
+    } else {
+      for_rows([&]() __attribute__((always_inline)) {
+        for (int64_t i = 0; i < width; i += kLanes) put(i, load_as<R>(x + i));
+      });
+    }
+  }
+
+  static void run(const NormalizeTile& tile) {
+    alignas(kLine) R buffer[kMostHeldBack + kBatch + kMostHeldBack];
+    const int64_t columns = tile.columns, rows_at_once = max(1, kBatch / columns);
+    char* out = tile.out;
+    int64_t held = 0;
+    for (int64_t row = 0, column = 0, left = tile.count; left > 0;) {
+      const int64_t width = min(min(columns - column, kBatch), left);
+      const int64_t rows = rows_at_once * width <= left ? rows_at_once : left / width;
+      compute(buffer + held, tile, row, rows, column, width);
+      left -= rows * width;
+      column += width;
+      if (column == columns) row += rows, column = 0;
+
+      // What does not complete a line of the output waits for the next batch.
+      const int64_t ready = held + rows * width;
+      const uintptr_t excess = reinterpret_cast<uintptr_t>(out + ready * tile.out_size) % kLine;
+      held = left > 0 ? min(ready, excess >> __builtin_ctzll(tile.out_size)) : 0;
+      tile.write(out, buffer, ready - held, tile.stores);
+      out += (ready - held) * tile.out_size;
+      for (int64_t i = 0; i < held; i += kLanes) {
+        store(buffer + i, load_as<R>(buffer + ready - held + i));
+      }
+    }
+  }
+};
+
+Normalize choose_normalization(aclDataType type, bool statistics_by_column, bool affine_by_column) {
+  return with_float(type, [=](auto tag) -> Normalize {
+    using T = decltype(tag);
+    if (statistics_by_column) {
+      return affine_by_column ? Normalization<T, true, true>::run
+                              : Normalization<T, true, false>::run;
+    }
+    return affine_by_column ? Normalization<T, false, true>::run
+                            : Normalization<T, false, false>::run;
+  });
+}
+
+// Dividing the lesser by the greater keeps the squares within range.
+template <class R>
+void invert_as(R* table, int64_t count, R root_eps) {
+  using V = Vec<R>;
+  const V floor = splat(root_eps), one = splat(R{1});
+  for (int64_t i = 0; i < count; i += kBytes / sizeof(R)) {
+    V size = load<V>(table + i);
+    size = (V)((Words)size & ~(Words)splat(R{-0.0}));
+    if (root_eps > 0) {
+      const V greater = size < floor ? floor : size;
+      const V ratio = (size < floor ? size : floor) / greater;
+      size = greater * root(multiply_add(ratio, ratio, one));
+    }
+    store(table + i, one / size);
+  }
+}
+
+void invert(void* table, aclDataType type, int64_t count, double root_eps) {
+  if (type == ACL_DOUBLE) return invert_as(static_cast<double*>(table), count, root_eps);
+  invert_as(static_cast<float*>(table), count, static_cast<float>(root_eps));
+}
+
+// Every element's boundary starts the pattern afresh, and so does every line's.
+void fill(char* to, uint64_t pattern, int64_t bytes, Stores stores) {
+  const Vec<uint64_t> vector = Vec<uint64_t>{} + pattern;
+  uint64_t line[kLine / sizeof pattern];
+  for (uint64_t& word : line) word = pattern;
+  int64_t i = min(bytes, until_line(to, 1));
+  std::memcpy(to, line, i);
+  for (; i + kLine <= bytes; i += kLine) {
+    ACLNN_OPS_UNROLL
+    for (int64_t j = 0; j < kLine; j += kBytes) {
+      stores == Stores::kStreaming ? stream(to + i + j, vector) : store(to + i + j, vector);
+    }
+  }
+  std::memcpy(to + i, line, bytes - i);
+}
+
+}  // namespace
+
+extern const ElementwiseKernels kElementwiseKernels{choose_conversion, choose_normalization, invert,
+                                                    fill};
+
+}  // namespace aclnn_ops::cpu::ACLNN_OPS_ISA
