@@ -16,6 +16,7 @@ struct Operands {
   void* index = nullptr;
   void* updates = nullptr;
   void* mean = nullptr;
+  void* residual = nullptr;  // What rounding took from a float32 mean, laid out like it.
   void* scale = nullptr;
   void* weights = nullptr;
   void* bias = nullptr;

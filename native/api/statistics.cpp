@@ -1,7 +1,8 @@
-// Entry points of the three statistics operators.
+// Entry points of the statistics.
 #include <bitset>
 #include <cmath>
 
+#include "aclnn_ops/moments.h"
 #include "aclnn_ops/operators.h"
 #include "api/executor.h"
 #include "opdev/common_types.h"
@@ -149,5 +150,31 @@ aclnnStatus aclnnReduceStdWithMeanGetWorkspaceSize(const aclTensor* self, const 
 
 aclnnStatus aclnnReduceStdWithMean(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
                                    aclrtStream stream) {
+  return stage_two(workspace, workspaceSize, executor, stream);
+}
+
+aclnnStatus aclnnOpsMomentsGetWorkspaceSize(const aclTensor* self, const aclIntArray* dim,
+                                            aclTensor* stdOut, aclTensor* meanOut,
+                                            aclTensor* residualOut, uint64_t* workspaceSize,
+                                            aclOpExecutor** executor) {
+  return stage_one(workspaceSize, executor, [&] {
+    const View input = read_floats(self, "self");
+    const DimSet reduced = read_dims(dim, input.rank());
+    const View spread = read_statistic(stdOut, "stdOut", input, reduced, false);
+    const View mean = read_statistic(meanOut, "meanOut", input, reduced, false);
+    const View residual = read_statistic(residualOut, "residualOut", input, reduced, false);
+    require(
+        mean.type == ACL_FLOAT && residual.type == ACL_FLOAT && residual.strides == mean.strides,
+        "meanOut and residualOut must be float32, with equal strides");
+    return make_executor(plan(input, spread, mean, reduced, {0, false, 0.0, false}),
+                         Binding{input, &Operands::input, Binding::kInput},
+                         Binding{spread, &Operands::out, Binding::kOutput},
+                         Binding{mean, &Operands::mean, Binding::kOutput},
+                         Binding{residual, &Operands::residual, Binding::kOutput});
+  });
+}
+
+aclnnStatus aclnnOpsMoments(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                            aclrtStream stream) {
   return stage_two(workspace, workspaceSize, executor, stream);
 }

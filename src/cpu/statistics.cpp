@@ -5,6 +5,7 @@
 #include "api/backend.h"
 #include "cpu/isa.h"
 #include "cpu/kernels.h"
+#include "cpu/last_layout.h"
 #include "cpu/pool.h"
 #include "cpu/rescale.h"
 #include "cpu/statistics_tiling.h"
@@ -54,6 +55,7 @@ class StatisticsPlan final : public Plan {
   }
 
   void run(const Operands& operands, aclrtStream) const override {
+    note_layout(tiling_.name());
     const int64_t parts = tiling_.parts.count;
     parallel_for(measuring_, [&](int64_t item, char* memory) {
       auto& scratch = *reinterpret_cast<BatchScratch*>(memory);
@@ -233,6 +235,10 @@ class StatisticsPlan final : public Plan {
     if (problem_.mean_is_given) return;
     kernels_.write(mean_at(operands, batch.at.mean), problem_.mean_type, tiling_.across.mean, mean,
                    batch.outputs);
+    if (operands.residual == nullptr) return;
+    for (int64_t o = 0; o < batch.outputs; ++o) mean[o] -= static_cast<float>(mean[o]);
+    kernels_.write(static_cast<float*>(operands.residual) + batch.at.mean, ACL_FLOAT,
+                   tiling_.across.mean, mean, batch.outputs);
   }
 
   const StatisticsProblem problem_;

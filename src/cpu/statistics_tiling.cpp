@@ -17,6 +17,17 @@ StatisticsTiling::StatisticsTiling(const StatisticsProblem& problem) {
   cut_blocks(problem);
 }
 
+const char* StatisticsTiling::name() const {
+  if (summation == Summation::kFew) {
+    return staged ? "few, staged" : run.size > 1 ? "few in a run" : "few in rows";
+  }
+  if (summation == Summation::kRuns) {
+    return staged ? "runs, staged" : parts.count > 1 ? "runs in parts" : "runs";
+  }
+  if (staged) return "columns, staged";
+  return repeat.size > 1 ? "narrow columns" : run.size > 1 ? "folded columns" : "columns";
+}
+
 Axes<StatisticsAxis> StatisticsTiling::forwards(Axes<StatisticsAxis> axes) {
   for (StatisticsAxis& axis : axes) {
     if (axis.input < 0) {

@@ -25,6 +25,9 @@ inline constexpr int64_t kStagedElements = 8192;
 struct StatisticsTiling {
   explicit StatisticsTiling(const StatisticsProblem& problem);
 
+  // For tests: the summation, and the first of its special cases that applies.
+  const char* name() const;
+
   Summation summation;
   bool mean_varies = false;  // A given mean changes along a reduced axis.
   bool staged;               // Blocks are copied first: they have gaps, or mean_varies.
