@@ -12,7 +12,7 @@ constexpr aclDataType accumulator_type(aclDataType type, Reduction reduction) {
   return rounds && is_half(type) ? ACL_FLOAT : type;
 }
 
-// Whether slots cannot be updated in the output: they need more precision, or a count.
+// Whether slots cannot be updated in the output: they need more precision, or a tally.
 constexpr bool needs_accumulators(const ScatterProblem& problem) {
   return problem.reduction == Reduction::kMean ||
          accumulator_type(problem.type, problem.reduction) != problem.type;

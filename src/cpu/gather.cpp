@@ -23,11 +23,10 @@ class ElementGather final : public IndexPlan {
         placement_(choose_placement(problem, &IndexAxis::data, false)),
         strips_(problem, &IndexAxis::data, placement_, size_),
         walk_(problem, strips_, &IndexAxis::out),
-        sweeper_(choose_sweeper(Stores::kCached)),
-        streaming_(stores_for(footprint()) == Stores::kStreaming
-                       ? choose_sweeper(Stores::kStreaming)
-                       : nullptr),
-        request_(choose_request(problem, placement_, walk_.addressing())),
+        selector_(choose_selector()),
+        sweeper_(selector_ ? selector_ : kernels_.gather(walk_.kind(), size_)),
+        request_(choose_request(problem, placement_, walk_.kind())),
+        stores_(stores_for(footprint())),
         copy_(kernels_.move(problem.type, problem.type)) {
     // Long lanes are cut too, so that few strips still make many items. Each fetches the strip.
     const IndexAxis& along = problem.along;
@@ -42,14 +41,13 @@ class ElementGather final : public IndexPlan {
   }
 
  private:
-  Sweeper choose_sweeper(Stores stores) const {
-    Sweeper selector = nullptr;
-    if (placement_ == Placement::kTile && walk_.addressing() == Addressing::kStrip) {
-      selector = kernels_.gather_by_selection(problem_.index_type, size_, problem_.along.data_size,
-                                              stores);
+  const char* layout_name() const override { return selector_ ? "selection" : name_of(placement_); }
+
+  Sweeper choose_selector() const {
+    if (placement_ != Placement::kTile || walk_.kind().addressing != Addressing::kStrip) {
+      return nullptr;
     }
-    return selector ? selector
-                    : kernels_.gather(problem_.index_type, size_, walk_.addressing(), stores);
+    return kernels_.gather_by_selection(problem_.index_type, size_, problem_.along.data_size);
   }
 
   double footprint() const {
@@ -77,14 +75,15 @@ class ElementGather final : public IndexPlan {
       const int64_t bytes = strips_.are_runs ? width * along.data_size * size_ : 0;
       const Upcoming upcoming{lane.data + bytes, lane.data + bytes, bytes};
       return walk_.run({sweeper_, tile ? tile : lane.data, size_, at.index, at.out,
-                        pieces_.length(piece), width, upcoming, streaming_, request_});
+                        pieces_.length(piece), width, upcoming, stores_, request_});
     });
   }
 
   const Placement placement_;
   const Strips strips_;
   const Walk walk_;
-  const Sweeper sweeper_, streaming_, request_;
+  const Sweeper selector_, sweeper_, request_;
+  const Stores stores_;
   const Move copy_;
   Split pieces_;
   Schedule schedule_;

@@ -1,6 +1,7 @@
 #include "cpu/index_plan.h"
 
 #include "api/error.h"
+#include "cpu/last_layout.h"
 #include "cpu/machine.h"
 
 namespace aclnn_ops::cpu {
@@ -37,6 +38,7 @@ Stores stores_for(double bytes) {
 
 IndexPlan::IndexPlan(const IndexProblem& problem, bool in_place)
     : problem_(problem),
+      range_{problem.along.data_size, problem.negative},
       kernels_(index_kernels()),
       size_(element_size(problem.type)),
       index_size_(element_size(problem.index_type)),
@@ -53,6 +55,7 @@ IndexPlan::IndexPlan(const IndexProblem& problem, bool in_place)
 }
 
 void IndexPlan::run(const Operands& operands, aclrtStream) const {
+  note_layout(layout_name());
   uint64_t value = operands.value;
   const Cursor origin{static_cast<char*>(operands.input), static_cast<char*>(operands.index),
                       static_cast<char*>(operands.updates ? operands.updates : &value),
@@ -74,7 +77,7 @@ bool IndexPlan::check(const Cursor& origin) const {
     const Cursor at =
         advanced(advanced(origin, check_rows_, item), check_run_, check_pieces_.start(piece));
     return kernels_.in_range(at.index, problem_.index_type, check_run_.index,
-                             check_pieces_.length(piece), problem_.along.data_size);
+                             check_pieces_.length(piece), range_);
   });
 }
 
@@ -90,8 +93,7 @@ aclnnOpsIndexFault IndexPlan::first_fault(const Cursor& origin) const {
     for (int64_t i = 0; i < run.size; ++i, offset += run.index) {
       const int64_t value = index_size_ == 4 ? reinterpret_cast<int32_t*>(origin.index)[offset]
                                              : reinterpret_cast<int64_t*>(origin.index)[offset];
-      if (value < 0 || value >= problem_.along.data_size)
-        return {position + i * run.position, value};
+      if (!range_.allows(value)) return {position + i * run.position, value};
     }
   }
   fail(ACLNN_ERR_PARAM_INVALID, "the index was changed during the call");

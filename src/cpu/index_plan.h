@@ -31,6 +31,9 @@ class IndexPlan : public Plan {
  protected:
   IndexPlan(const IndexProblem& problem, bool in_place);
 
+  // For note_layout.
+  virtual const char* layout_name() const = 0;
+
   // Returns false if it met a bad index, which it must not have used.
   virtual bool execute(const Cursor& origin) const = 0;
 
@@ -55,6 +58,7 @@ class IndexPlan : public Plan {
   }
 
   const IndexProblem problem_;
+  const IndexRange range_;
   const IndexKernels& kernels_;
   const int64_t size_, index_size_;  // Bytes in an element.
   const double lanes_;

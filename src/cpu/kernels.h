@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "api/problem.h"
+#include "cpu/index_range.h"
 
 namespace aclnn_ops::cpu {
 
@@ -29,6 +30,13 @@ enum class Addressing {
   kPattern,  // index * scale + pattern[c]: anything else, such as several short lanes in one row.
 };
 
+// What a sweep is built for, beside its type and operation.
+struct SweepKind {
+  aclDataType index_type;
+  Negative negative;
+  Addressing addressing;
+};
+
 inline constexpr int64_t kSweepStep = 16;
 
 // Rows of contiguous indices, and of the values that they gather or scatter.
@@ -42,7 +50,7 @@ struct Sweep {
   char* slots;
   int64_t slots_pitch;
   int64_t rows, columns;
-  int64_t size;  // Indices must lie in [0, size).
+  IndexRange range;
   int64_t scale;
   const int64_t* pattern;
   // Unless it is 0, the pattern's first kSweepStep entries repeat, each time this many bytes on.
@@ -50,6 +58,9 @@ struct Sweep {
   // What the next strip will copy, prefetched at `upcoming_step` bytes for each kSweepStep indices.
   const char* upcoming[2];
   int64_t upcoming_step;
+  // For a gather: the bits of a skipped value, and its stores. Streamed rows are aligned to lines.
+  uint64_t fill;
+  Stores stores;
 };
 
 // Stops at a bad index, and returns false.
@@ -62,24 +73,36 @@ struct RowList {
 };
 using UpdateRows = void (*)(RowList to, RowList from, int64_t count, int64_t width, Stores);
 
+// The bytes of a mean's sum, and of its tally: the sum with a count. Both start as zero bytes.
+static constexpr int64_t mean_sum_bytes(aclDataType type) { return type == ACL_DOUBLE ? 16 : 8; }
+static constexpr int64_t tally_bytes(aclDataType type) { return 2 * mean_sum_bytes(type); }
+
+struct MeanKernels {
+  // Adds each update to its slot's tally.
+  Sweeper (*tally)(const SweepKind&);
+  // Replaces the slots that were hit by their means. Slots of a half type are float32 here.
+  void (*average_tallies)(char* slots, const char* tallies, int64_t count, bool include_self);
+  // The same two steps for whole rows, which have rows of sums and one count each.
+  UpdateRows add_rows;
+  void (*average_rows)(RowList slots, const char* sums, const uint32_t* hits, int64_t count,
+                       int64_t width, bool include_self);
+};
+
 struct IndexKernels {
   Move (*copy)(int size);
   Move (*convert)(aclDataType to, aclDataType from);
-  // Streaming needs rows of values that are aligned to lines.
-  Sweeper (*gather)(aclDataType index, int size, Addressing, Stores);
+  Sweeper (*gather)(const SweepKind&, int size);
   // For a tile's Addressing::kStrip, these compare a vector of indices with every slot's number in
   // turn. They are null where there are too many slots for that to pay.
-  Sweeper (*gather_by_selection)(aclDataType index, int size, int64_t slots, Stores);
+  Sweeper (*gather_by_selection)(aclDataType index, int size, int64_t slots);
   Sweeper (*update_by_selection)(aclDataType index, aclDataType, int size, Reduction,
                                  int64_t slots);
   // Adds or multiplies a half type into float32 slots.
-  Sweeper (*accumulate)(aclDataType index, aclDataType, Reduction, Addressing);
-  bool (*in_range)(const void* index, aclDataType, int64_t stride, int64_t count, int64_t size);
+  Sweeper (*accumulate)(const SweepKind&, aclDataType, Reduction);
+  bool (*in_range)(const void* index, aclDataType, int64_t stride, int64_t count, IndexRange);
   UpdateRows (*reduce_rows)(aclDataType, int size, Reduction);
   UpdateRows (*reduce_converted_rows)(aclDataType to, aclDataType from, Reduction);
-  // Divides each of `count` rows of float32 or float64 by its hits + extra, unless that is 0.
-  void (*divide)(void* sums, aclDataType, const uint32_t* hits, uint32_t extra, int64_t count,
-                 int64_t width);
+  MeanKernels (*mean)(aclDataType);
   void (*widen)(int64_t* to, const void* from, aclDataType, int64_t count);
 
   Move move(aclDataType to, aclDataType from) const {
@@ -92,9 +115,9 @@ struct IndexKernels {
 };
 
 // Updates slots of the updates' own type. That takes no vectors, so it is built only once.
-Sweeper scalar_update(aclDataType index, aclDataType, Reduction, Addressing);
+Sweeper scalar_update(const SweepKind&, aclDataType, Reduction);
 // Prefetches slots of `size` bytes, and ignores the values.
-Sweeper request_slots(aclDataType index, int size, Addressing);
+Sweeper request_slots(const SweepKind&, int size);
 
 // Those of the instruction set now chosen.
 const IndexKernels& index_kernels();

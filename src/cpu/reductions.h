@@ -57,6 +57,11 @@ struct HalfExtreme {
   }
 };
 
+template <int kSize>
+using Unsigned = std::conditional_t<
+    kSize == 1, uint8_t,
+    std::conditional_t<kSize == 2, uint16_t, std::conditional_t<kSize == 4, uint32_t, uint64_t>>>;
+
 // Calls visit(T{}) with the unsigned integer as wide as `type`.
 template <class Visit>
 ACLNN_OPS_INLINE auto with_bits(int size, const Visit& visit) {
@@ -65,8 +70,8 @@ ACLNN_OPS_INLINE auto with_bits(int size, const Visit& visit) {
   return size == 4 ? visit(uint32_t{}) : visit(uint64_t{});
 }
 
-// Calls visit(T{}, Op{}) for a reduction done in `type`, of `size` bytes. A mean is done as a sum.
-// Half types are never added or multiplied in their own type.
+// Calls visit(T{}, Op{}) for a reduction done in `type`, of `size` bytes. It is never a mean,
+// nor a sum or product in a half type.
 template <class Visit>
 ACLNN_OPS_INLINE auto with_reduction(aclDataType type, int size, Reduction reduction,
                                      const Visit& visit) {

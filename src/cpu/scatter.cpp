@@ -4,6 +4,7 @@
 #include "api/error.h"
 #include "cpu/accumulators.h"
 #include "cpu/copy.h"
+#include "cpu/last_layout.h"
 #include "cpu/machine.h"
 #include "cpu/slices.h"
 #include "cpu/walk.h"
@@ -11,16 +12,17 @@
 namespace aclnn_ops::cpu {
 namespace {
 
-// The bytes of a slot in a tile: its accumulator, and for a mean its count of hits.
+// The bytes of a slot in a tile: its accumulator, and for a mean its tally.
 int64_t tile_bytes(const ScatterProblem& problem) {
   return element_size(accumulator_type(problem.type, problem.reduction)) +
-         (problem.reduction == Reduction::kMean ? sizeof(uint32_t) : 0);
+         (problem.reduction == Reduction::kMean ? tally_bytes(problem.type) : 0);
 }
 
 class ElementScatter final : public IndexPlan {
  public:
   ElementScatter(const ScatterProblem& problem, Placement placement)
       : IndexPlan(problem, problem.in_place),
+        averages_(problem.reduction == Reduction::kMean),
         copies_strips_(placement == Placement::kTile ||
                        (placement == Placement::kCache && !problem.in_place)),
         include_self_(problem.include_self),
@@ -32,34 +34,42 @@ class ElementScatter final : public IndexPlan {
         rest_(problem, problem.in_place ? DataCopy::Part::kNothing
                        : copies_strips_ ? DataCopy::Part::kUnindexedLanes
                                         : DataCopy::Part::kEverything),
-        update_(sum_type_ == problem.type
-                    ? choose_sweeper(sum_type_, problem.reduction)
-                    : kernels_.accumulate(problem.index_type, problem.type, problem.reduction,
-                                          walk_.addressing())),
-        overwrite_(choose_sweeper(sum_type_, Reduction::kOverwrite)),
-        count_(problem.reduction == Reduction::kMean ? choose_sweeper(ACL_INT32, Reduction::kAdd)
-                                                     : nullptr),
-        request_(choose_request(problem, placement, walk_.addressing())),
+        update_(choose_update(problem.reduction)),
+        overwrite_(choose_sweeper(Reduction::kOverwrite)),
+        request_(choose_request(problem, placement, walk_.kind())),
         load_(kernels_.move(sum_type_, problem.type)),
         save_(kernels_.move(problem.type, sum_type_)) {
+    const bool selects = !needs_accumulators(problem) && choose_selector(problem.reduction);
+    name_ = selects ? "selection" : name_of(placement);
     const double updates = lanes_ * problem.along.size;
     const double copied = copies_strips_ ? 2 * lanes_ * problem.along.data_size * size_ : 0;
     const double footprint = copied + updates * (size_ + index_size_);
     const bool may_stream = placement == Placement::kTile && !problem.in_place;
     stores_ = may_stream ? stores_for(footprint) : Stores::kCached;
     const double cost = copied + updates * cost_per_index(problem, placement);
-    schedule_ = Schedule(strips_.count, cost, strips_.tile_slots * tile_bytes(problem), footprint);
+    const int64_t scratch = strips_.tile_slots * tile_bytes(problem) + (averages_ ? kLine : 0);
+    schedule_ = Schedule(strips_.count, cost, scratch, footprint);
   }
 
  private:
-  Sweeper choose_sweeper(aclDataType type, Reduction reduction) const {
-    Sweeper selector = nullptr;
-    if (strips_.tile_slots && walk_.addressing() == Addressing::kStrip) {
-      selector = kernels_.update_by_selection(problem_.index_type, type, element_size(type),
-                                              reduction, problem_.along.data_size);
-    }
-    return selector ? selector
-                    : scalar_update(problem_.index_type, type, reduction, walk_.addressing());
+  const char* layout_name() const override { return name_; }
+
+  Sweeper choose_selector(Reduction reduction) const {
+    if (!strips_.tile_slots || walk_.kind().addressing != Addressing::kStrip) return nullptr;
+    return kernels_.update_by_selection(problem_.index_type, sum_type_, sum_size_, reduction,
+                                        problem_.along.data_size);
+  }
+
+  // For values of the slots' own type.
+  Sweeper choose_sweeper(Reduction reduction) const {
+    const Sweeper selector = choose_selector(reduction);
+    return selector ? selector : scalar_update(walk_.kind(), sum_type_, reduction);
+  }
+
+  Sweeper choose_update(Reduction reduction) const {
+    if (averages_) return kernels_.mean(problem_.type).tally(walk_.kind());
+    if (sum_type_ == problem_.type) return choose_sweeper(reduction);
+    return kernels_.accumulate(walk_.kind(), problem_.type, reduction);
   }
 
   bool execute(const Cursor& origin) const override {
@@ -79,41 +89,54 @@ class ElementScatter final : public IndexPlan {
       load_(slots, {at.data, along.data * size_, across.data * size_}, along.data_size, width,
             Stores::kCached);
     }
-    if (!tile) return update(at, width, at.out, nullptr);
-
-    auto* hits = reinterpret_cast<uint32_t*>(tile + strips_.tile_slots * sum_size_);
-    if (count_) std::memset(hits, 0, strips_.tile_slots * sizeof *hits);
-    if (!update(at, width, tile, hits)) return false;
-    if (count_) kernels_.divide(tile, sum_type_, hits, include_self_, strips_.tile_slots, 1);
-    save_({at.out, along.out * size_, across.out * size_}, slots, along.data_size, width, stores_);
+    if (!(averages_ ? average(at, width, tile) : reduce(at, width, slots.data))) return false;
+    if (tile) {
+      save_({at.out, along.out * size_, across.out * size_}, slots, along.data_size, width,
+            stores_);
+    }
     return true;
   }
 
-  bool update(const Cursor& at, int64_t width, char* slots, uint32_t* hits) const {
-    const auto with_constant = [&](Sweeper sweeper, void* target, int64_t size, uint64_t bits) {
-      return walk_.run_with_constant({sweeper, static_cast<char*>(target), size, at.index,
-                                      reinterpret_cast<char*>(&bits), problem_.along.size, width});
-    };
-    if (!include_self_ && !with_constant(overwrite_, slots, sum_size_, identity_)) return false;
-    if (count_ && !with_constant(count_, hits, sizeof *hits, 1)) return false;
+  bool reduce(const Cursor& at, int64_t width, char* slots) const {
+    if (!include_self_) {
+      uint64_t identity = identity_;
+      char* constant = reinterpret_cast<char*>(&identity);
+      const Pass reset{overwrite_,          slots, sum_size_, at.index, constant,
+                       problem_.along.size, width};
+      if (!walk_.run_with_constant(reset)) return false;
+    }
+    return apply_updates(at, width, slots, sum_size_);
+  }
+
+  bool average(const Cursor& at, int64_t width, char* tile) const {
+    const int64_t count = strips_.tile_slots, tally_size = tally_bytes(problem_.type);
+    char* tallies = tile + round_up(count * sum_size_, kLine);
+    std::memset(tallies, 0, count * tally_size);
+    if (!apply_updates(at, width, tallies, tally_size)) return false;
+    kernels_.mean(problem_.type).average_tallies(tile, tallies, count, include_self_);
+    return true;
+  }
+
+  bool apply_updates(const Cursor& at, int64_t width, char* slots, int64_t slot_size) const {
     const IndexAxis& along = problem_.along;
     const int64_t bytes = strips_.are_runs ? width * along.data_size * size_ : 0;
     const char* next = at.data + bytes;
     const char* next_out = stores_ == Stores::kCached ? at.out + bytes : next;
     const Upcoming upcoming{next, next_out, bytes};
-    return walk_.run({update_, slots, sum_size_, at.index, at.updates, along.size, width, upcoming,
-                      nullptr, request_});
+    return walk_.run({update_, slots, slot_size, at.index, at.updates, along.size, width, upcoming,
+                      Stores::kCached, request_});
   }
 
-  const bool copies_strips_, include_self_;
+  const bool averages_, copies_strips_, include_self_;
   const aclDataType sum_type_;
   const int64_t sum_size_;
   const uint64_t identity_;
   const Strips strips_;
   const Walk walk_;
   const DataCopy rest_;
-  const Sweeper update_, overwrite_, count_, request_;
+  const Sweeper update_, overwrite_, request_;
   const Move load_, save_;
+  const char* name_;
   Stores stores_;
   Schedule schedule_;
 };
@@ -124,6 +147,7 @@ class EmptyScatter final : public Plan {
       : copy_(problem, problem.in_place ? DataCopy::Part::kNothing : DataCopy::Part::kEverything) {}
   uint64_t workspace_size() const override { return 0; }
   void run(const Operands& operands, aclrtStream) const override {
+    note_layout("copy");
     copy_.run(static_cast<char*>(operands.out), static_cast<char*>(operands.input));
   }
 

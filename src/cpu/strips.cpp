@@ -27,6 +27,11 @@ bool lanes_interleave(const IndexAxis& across, const IndexAxis& along) {
 
 }  // namespace
 
+const char* name_of(Placement placement) {
+  if (placement == Placement::kMemory) return "memory";
+  return placement == Placement::kCache ? "cache" : "tile";
+}
+
 Placement choose_placement(const IndexProblem& problem, Stride slots, bool copies_anyway) {
   const IndexAxis& along = problem.along;
   Axes<IndexAxis> lanes = lane_axes(problem);
@@ -60,13 +65,13 @@ int64_t cost_per_index(const IndexProblem& problem, Placement placement) {
   return slots * element_size(problem.type) > 2 * caches().level2 ? 256 : 64;
 }
 
-Sweeper choose_request(const IndexProblem& problem, Placement placement, Addressing addressing) {
+Sweeper choose_request(const IndexProblem& problem, Placement placement, const SweepKind& kind) {
   const int size = element_size(problem.type);
   const double lane =
       std::min(1.0 * problem.along.data_size * size, 1.0 * problem.along.size * kLine);
   const bool distant = lane * positions(lane_axes(problem)) > 2 * caches().level2;
   if (placement != Placement::kMemory || !distant) return nullptr;
-  return request_slots(problem.index_type, size, addressing);
+  return request_slots(kind, size);
 }
 
 Strips::Strips(const IndexProblem& problem, Stride slots, Placement placement, int64_t slot_bytes)

@@ -19,6 +19,8 @@ enum class Placement {
   kTile,
 };
 
+const char* name_of(Placement placement);
+
 // `slots` is the array that is indexed: a gather's data or a scatter's output.
 Placement choose_placement(const IndexProblem& problem, Stride slots, bool copies_anyway);
 
@@ -26,7 +28,7 @@ Placement choose_placement(const IndexProblem& problem, Stride slots, bool copie
 int64_t cost_per_index(const IndexProblem& problem, Placement placement);
 
 // A Pass's `request`: null unless slots will come from beyond the second-level cache.
-Sweeper choose_request(const IndexProblem& problem, Placement placement, Addressing addressing);
+Sweeper choose_request(const IndexProblem& problem, Placement placement, const SweepKind& kind);
 
 struct Strips {
   Strips(const IndexProblem& problem, Stride slots, Placement placement, int64_t slot_bytes);

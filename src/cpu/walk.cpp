@@ -21,7 +21,9 @@ Walk::Walk(const IndexProblem& problem, const Strips& strips, Stride values)
       size_(element_size(problem.type)),
       index_size_(element_size(problem.index_type)),
       gathers_(values == &IndexAxis::out),
-      slot_count_(problem.along.data_size),
+      kind_{problem.index_type, problem.negative, Addressing::kPattern},
+      range_{problem.along.data_size, problem.negative},
+      fill_(problem.fill),
       scale_(strips.slot_step) {
   const IndexAxis &along = problem.along, &across = strips.across;
   const int64_t width = strips.widest;
@@ -52,9 +54,8 @@ Walk::Walk(const IndexProblem& problem, const Strips& strips, Stride values)
   flat_ = !roomy && rows > 1 && columns < kShortRow && columns % kSweepStep != 0 &&
           chunk_columns_ == columns;
 
-  addressing_ = Addressing::kPattern;
-  if (!flat_ && column_step_ == 1) addressing_ = Addressing::kStrip;
-  if (!flat_ && column_step_ == 0 && scale_ == 1) addressing_ = Addressing::kLane;
+  if (!flat_ && column_step_ == 1) kind_.addressing = Addressing::kStrip;
+  if (!flat_ && column_step_ == 0 && scale_ == 1) kind_.addressing = Addressing::kLane;
   const int64_t length = flat_ ? min(rows, chunk_rows_) * columns : min(columns, kChunk);
   for (int64_t i = 0, r = 0, c = 0; i < length; ++i) {
     pattern_[i] = r * row_step_ + c * column_step_;
@@ -64,7 +65,7 @@ Walk::Walk(const IndexProblem& problem, const Strips& strips, Stride values)
 
 bool Walk::run(const Pass& pass) const {
   // The pattern cannot be shifted along a row whose every index addresses the same lane.
-  const bool overruns_pattern = addressing_ == Addressing::kPattern && column_step_ == 0 &&
+  const bool overruns_pattern = kind_.addressing == Addressing::kPattern && column_step_ == 0 &&
                                 (by_lane_ ? pass.count : pass.width) > kChunk;
   return contiguous() && !overruns_pattern && !pass.request ? in_rows(pass)
                                                             : in_chunks(pass, nullptr);
@@ -84,12 +85,14 @@ Sweep Walk::describe(const Pass& pass) const {
           row_step_ * pass.slot_size,
           by_lane_ ? pass.width : pass.count,
           by_lane_ ? pass.count : pass.width,
-          slot_count_,
+          range_,
           scale_,
           pattern_,
           flat_ ? 0 : kSweepStep * column_step_ * pass.slot_size,
           {pass.upcoming.data, pass.upcoming.out},
-          0};
+          0,
+          fill_,
+          Stores::kCached};
 }
 
 // Sweeps short rows that follow each other a chunk at a time, and what is left over as one more.
@@ -120,7 +123,8 @@ bool Walk::in_rows(const Pass& pass) const {
   const bool flat = flat_ && sequential && sweep.columns == chunk_columns_;
   const int64_t pitch = rows == 1 ? 0 : values_.row * (flat ? chunk_rows_ : 1);
   const bool aligned = (reinterpret_cast<uintptr_t>(pass.values) | pitch) % kLine == 0;
-  const Sweeper sweeper = pass.streaming && aligned ? pass.streaming : pass.sweeper;
+  if (aligned) sweep.stores = pass.stores;
+  const Sweeper sweeper = pass.sweeper;
   if (flat) return sweep_flat(sweeper, sweep);
   if (rows == 1 || sequential || index_bytes > 2 * kBytesAhead) return sweeper(sweep);
   if (by_lane_) {  // The next strip's rows carry on from this one's.

@@ -20,8 +20,8 @@ struct Pass {
   char *index, *values;
   int64_t count, width;
   Upcoming upcoming{};
-  Sweeper streaming = nullptr;  // If set, replaces `sweeper` where rows of values are aligned.
-  Sweeper request = nullptr;    // If set, prefetches each chunk's slots.
+  Stores stores = Stores::kCached;  // A gather's. Only rows that are aligned can be streamed.
+  Sweeper request = nullptr;        // If set, prefetches each chunk's slots.
 };
 
 class Walk {
@@ -29,7 +29,7 @@ class Walk {
   // `values` is a gather's output, or a scatter's updates.
   Walk(const IndexProblem& problem, const Strips& strips, Stride values);
 
-  Addressing addressing() const { return addressing_; }
+  const SweepKind& kind() const { return kind_; }
 
   // Otherwise run() buffers some operand, and ignores what is upcoming.
   bool contiguous() const { return index_.column == index_size_ && values_.column == size_; }
@@ -49,9 +49,11 @@ class Walk {
   const int64_t size_, index_size_;
   const bool gathers_;
   bool by_lane_;  // A row of the walk is a lane, rather than one index of every lane.
-  Addressing addressing_;
+  SweepKind kind_;
   Panel index_, values_;  // Only their strides.
-  int64_t slot_count_, scale_, row_step_, column_step_;
+  IndexRange range_;
+  uint64_t fill_;
+  int64_t scale_, row_step_, column_step_;
   int64_t chunk_rows_, chunk_columns_;
   bool crosswise_;  // The values run down the rows, so chunks are transposed.
   bool flat_;       // Rows are short, so a chunk's are swept as one.

@@ -1,9 +1,8 @@
-// Loops over whole rows: copies, conversions, and updates of one row by another.
+// Copies and conversions of rows and panels.
 #pragma once
 
 #include "cpu/kernels.h"
 #include "cpu/lookahead.h"
-#include "cpu/reductions.h"
 #include "cpu/simd/floats.h"
 
 namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
@@ -24,22 +23,10 @@ ACLNN_OPS_INLINE void copy_short(char* to, const char* from, int64_t bytes) {
   }
 }
 
-// The loop is so short that the processor looks far enough ahead by itself.
-template <int kPiece>
-void copy_short_rows(const RowList to, const RowList from, int64_t count, int64_t bytes) {
-  if constexpr (kPiece > 1) {
-    if (bytes < kPiece) return copy_short_rows<kPiece / 2>(to, from, count, bytes);
-  }
-  for (int64_t i = 0; i < count; ++i) {
-    copy_ends<kPiece>(to.data + to.offsets[i], from.data + from.offsets[i], bytes);
-  }
-}
-
-// Applies Op to a contiguous row of To, from a contiguous row of From.
-template <class To, class From, class Op>
+// Copies a contiguous row of From into one of To.
+template <class To, class From>
 struct Row {
   static constexpr bool kConverts = !std::is_same_v<To, From>;
-  static constexpr bool kOverwrites = std::is_same_v<Op, Overwrite>;
   static constexpr int64_t kStep = kConverts ? kLanes : kBytes / sizeof(To);
 
   ACLNN_OPS_INLINE static auto read(const From* from) {
@@ -59,26 +46,15 @@ struct Row {
   }
 
   ACLNN_OPS_INLINE static void cached(To* to, const From* from, int64_t count) {
-    using V = decltype(read(from));
-    if (kOverwrites && count >= kStep) {
+    if (count >= kStep) {
       for (int64_t i = 0; i < count - kStep; i += kStep) store(to + i, read(from + i));
-      return store(to + count - kStep, read(from + count - kStep));
+      store(to + count - kStep, read(from + count - kStep));
+    } else if constexpr (kConverts) {
+      for (int64_t i = 0; i < count; ++i) to[i] = read_one(from + i);
+    } else {
+      copy_short<kBytes / 2>(reinterpret_cast<char*>(to), reinterpret_cast<const char*>(from),
+                             count * sizeof(To));
     }
-    if constexpr (kOverwrites && !kConverts) {
-      return copy_short<kBytes / 2>(reinterpret_cast<char*>(to),
-                                    reinterpret_cast<const char*>(from), count * sizeof(To));
-    }
-    int64_t i = 0;
-    for (; i + kStep <= count; i += kStep) {
-      store(to + i, Op::apply(load<V>(to + i), read(from + i)));
-    }
-    if constexpr (!kConverts && kBytes > 16) {
-      using Small = Vec<To, 16 / sizeof(To)>;
-      for (constexpr int64_t kSmall = 16 / sizeof(To); i + kSmall <= count; i += kSmall) {
-        store(to + i, Op::apply(load<Small>(to + i), load<Small>(from + i)));
-      }
-    }
-    for (; i < count; ++i) to[i] = Op::apply(to[i], read_one(from + i));
   }
 
   // Only whole lines are streamed: a partial one would cost a read in the memory controller.
@@ -92,10 +68,8 @@ struct Row {
   }
 
   ACLNN_OPS_INLINE static void apply(char* to, const char* from, int64_t count, Stores stores) {
-    if constexpr (kOverwrites) {
-      if (stores == Stores::kStreaming) {
-        return streaming(reinterpret_cast<To*>(to), reinterpret_cast<const From*>(from), count);
-      }
+    if (stores == Stores::kStreaming) {
+      return streaming(reinterpret_cast<To*>(to), reinterpret_cast<const From*>(from), count);
     }
     cached(reinterpret_cast<To*>(to), reinterpret_cast<const From*>(from), count);
   }
@@ -109,38 +83,6 @@ struct Row {
     if ((start + bytes) % kLine) prefetch(base, offset + bytes);
   }
 };
-
-template <class To, class From, class Op>
-void update_rows(const RowList to, const RowList from, int64_t count, int64_t width,
-                 Stores stores) {
-  using Loop = Row<To, From, Op>;
-  if (width == 1) {
-    for (int64_t i = 0; i < count; ++i) {
-      prefetch(to.data, to.offsets[i]);
-      prefetch(from.data, from.offsets[i]);
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      To& slot = *reinterpret_cast<To*>(to.data + to.offsets[i]);
-      const To value = Loop::read_one(reinterpret_cast<const From*>(from.data + from.offsets[i]));
-      slot = Op::apply(slot, value);
-    }
-    return;
-  }
-  if constexpr (Loop::kOverwrites && !Loop::kConverts) {
-    if (width * sizeof(To) < kLine)
-      return copy_short_rows<kLine / 2>(to, from, count, width * sizeof(To));
-  }
-  const int64_t ahead = rows_ahead(width * sizeof(From));
-  const auto request = [&](int64_t i) {
-    prefetch_row(from.data, from.offsets[i], width * sizeof(From));
-    Loop::prefetch_target(to.data, to.offsets[i], width, stores);
-  };
-  for (int64_t i = 0; i < min(ahead, count); ++i) request(i);
-  for (int64_t i = 0; i < count; ++i) {
-    if (i + ahead < count) request(i + ahead);
-    Loop::apply(to.data + to.offsets[i], from.data + from.offsets[i], width, stores);
-  }
-}
 
 template <int kCount, int kFirst>
 struct Zip {
@@ -197,7 +139,7 @@ void move_strided(const Panel to, const Panel from, int64_t rows, int64_t column
 #pragma GCC unroll 4
       for (int64_t i = 0; i < count; ++i) {
         const auto* element = reinterpret_cast<const From*>(in + i * from.column);
-        store(out + i * to.column, Row<To, From, Overwrite>::read_one(element));
+        store(out + i * to.column, Row<To, From>::read_one(element));
       }
     }
   }
@@ -206,7 +148,7 @@ void move_strided(const Panel to, const Panel from, int64_t rows, int64_t column
 template <class To, class From>
 void move(const Panel& to_panel, const Panel& from_panel, int64_t rows, int64_t columns,
           Stores stores) {
-  using Loop = Row<To, From, Overwrite>;
+  using Loop = Row<To, From>;
   Panel to = to_panel, from = from_panel;
   if (rows > 1 && (columns == 1 || magnitude(to.row) < magnitude(to.column))) {
     to = {to.data, to.column, to.row};

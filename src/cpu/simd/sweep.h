@@ -11,104 +11,72 @@
 
 namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
 
-// An access handles one value, or kSweepStep of them. `find(i, slot)` points `slot` at the slot of
-// the ith, unless its index is bad. With kSkipsValues, the values are not read into the cache.
-
-template <class T, bool kStreaming>
-struct Fetch {
-  using Slot = T;
-  using Value = T;
-  static constexpr bool kSkipsValues = kStreaming;
-
-  ACLNN_OPS_INLINE static void one(const T& slot, T& value) { value = slot; }
-
-  // Filling a vector takes a quarter less time than storing the elements one by one.
-  template <class Find>
-  ACLNN_OPS_INLINE static bool step(const Find& find, T* values) {
-    constexpr int kCount = 16 / sizeof(T);
-    ACLNN_OPS_UNROLL
-    for (int i = 0; i < kSweepStep; i += kCount) {
-      Vec<T, kCount> piece{};
-      ACLNN_OPS_UNROLL
-      for (int j = 0; j < kCount; ++j) {
-        T* slot;
-        if (!find(i + j, slot)) return false;
-        piece[j] = *slot;
-      }
-      kStreaming ? stream(values + i, piece) : store(values + i, piece);
-    }
-    return true;
-  }
+// What a sweep does with a slot and a value. Each access has `one(slot, value)`, and
+// `step(find, values, streams)` for kSweepStep values, where `find(i, slot)` points `slot` at the
+// slot of the ith, or returns false if its index is bad.
+template <class S, class V>
+struct Access {
+  using Slot = S;
+  using Value = V;
+  static constexpr bool kGathers = false, kUsesValues = true;
 };
+
+// A step that takes its values one by one, in a loop whose body has kUnrolled of them.
+template <int kUnrolled, class Action, class Find, class Value>
+ACLNN_OPS_INLINE bool step_by(const Find& find, const Value* values) {
+#pragma GCC unroll 1
+  for (int64_t first = 0; first < kSweepStep; first += kUnrolled) {
+    ACLNN_OPS_UNROLL
+    for (int i = 0; i < kUnrolled; ++i) {
+      typename Action::Slot* slot;
+      if (!find(first + i, slot)) return false;
+      Action::one(*slot, values[first + i]);
+    }
+  }
+  return true;
+}
+
+// A step of an access to float32, on values of a half type.
+template <class Action, class Find, class Half>
+ACLNN_OPS_INLINE bool step_widened(const Find& find, const Half* values) {
+  float wide[kSweepStep];
+  for (int i = 0; i < kSweepStep; i += kLanes) store(wide + i, load_as<float>(values + i));
+  asm("" : "+m"(wide));  // Elements come cheaper from memory than out of a vector.
+  return Action::step(find, wide, false);
+}
 
 template <class T, class Op>
-struct Update {
-  using Slot = T;
-  using Value = T;
-  static constexpr bool kSkipsValues = false;
-
+struct Update : Access<T, T> {
   ACLNN_OPS_INLINE static void one(T& slot, T value) { slot = Op::apply(slot, value); }
 
+  // Unrolling in full is worth its code only where the operation is one quick instruction.
   template <class Find>
-  ACLNN_OPS_INLINE static bool step(const Find& find, const T* values) {
-    ACLNN_OPS_UNROLL
-    for (int i = 0; i < kSweepStep; ++i) {
-      T* slot;
-      if (!find(i, slot)) return false;
-      one(*slot, values[i]);
-    }
-    return true;
+  ACLNN_OPS_INLINE static bool step(const Find& find, const T* values, bool) {
+    constexpr bool kIsQuick = std::is_same_v<Op, Overwrite> || std::is_same_v<Op, Add>;
+    return step_by<kIsQuick ? kSweepStep : 4, Update>(find, values);
   }
 };
 
-template <class Half, class Op>
-struct Accumulate {
-  using Slot = float;
-  using Value = Half;
-  static constexpr bool kSkipsValues = false;
-
-  ACLNN_OPS_INLINE static void one(float& slot, Half value) {
-    slot = Op::apply(slot, decode_one(value));
-  }
-
-  template <class Find>
-  ACLNN_OPS_INLINE static bool step(const Find& find, const Half* values) {
-    float wide[kSweepStep];
-    for (int i = 0; i < kSweepStep; i += kLanes) store(wide + i, load_as<float>(values + i));
-    asm("" : "+m"(wide));  // Elements come cheaper from memory than out of a vector.
-    return Update<float, Op>::step(find, wide);
-  }
-};
-
-// Only asks for the slots. Prefetches retire at once, so more are in flight than loads could be.
-template <class T>
-struct Request {
-  using Slot = T;
-  using Value = T;
-  static constexpr bool kSkipsValues = true;
-
-  ACLNN_OPS_INLINE static void one(const T& slot, const T&) { prefetch(&slot); }
-
-  template <class Find>
-  ACLNN_OPS_INLINE static bool step(const Find& find, const T*) {
-    ACLNN_OPS_UNROLL
-    for (int i = 0; i < kSweepStep; ++i) {
-      T* slot;
-      if (!find(i, slot)) return false;
-      prefetch(slot);
-    }
-    return true;
-  }
-};
-
-template <class Index, class Access, Addressing kAddressing>
+template <class Index, class Action, Addressing kAddressing, Negative kNegative>
 bool sweep(const Sweep& work) {
-  using Slot = typename Access::Slot;
-  using Value = typename Access::Value;
-  const uint64_t size = work.size;
+  using Slot = typename Action::Slot;
+  using Value = typename Action::Value;
+  const int64_t size = work.range.size;
   const int64_t scale = work.scale, columns = work.columns, upcoming_step = work.upcoming_step;
   const int64_t index_ahead = work.index.ahead, values_ahead = work.values.ahead;
+  const bool streams = Action::kGathers && work.stores == Stores::kStreaming;
+  const bool requests_values = Action::kUsesValues && !streams;
   int64_t requested = 0, due = 0;
+
+  // A skipped index is sent to a spare slot, which takes no branch. A gather finds the fill there.
+  // There are several, so that one skipped update need not wait for the one before it.
+  Slot spares[kSweepStep] = {};
+  if constexpr (kNegative == Negative::kSkip) {
+    if constexpr (Action::kGathers) {
+      for (Slot& spare : spares) spare = static_cast<Slot>(work.fill);
+    }
+    asm volatile("" : : "r"(spares) : "memory");  // They are reached from `slots`.
+  }
 
   for (int64_t r = 0; r < work.rows; ++r) {
     const auto* index = reinterpret_cast<const Index*>(work.index.data + r * work.index.pitch);
@@ -116,11 +84,20 @@ bool sweep(const Sweep& work) {
     auto* slots = reinterpret_cast<Slot*>(work.slots + r * work.slots_pitch);
     const int64_t* pattern = work.pattern;
     const auto find = [&](int64_t i, Slot*& slot) __attribute__((always_inline)) {
-      const int64_t at = index[i];
-      if (__builtin_expect(static_cast<uint64_t>(at) >= size, false)) return false;
-      if constexpr (kAddressing == Addressing::kLane) slot = slots + at;
-      if constexpr (kAddressing == Addressing::kStrip) slot = slots + at * scale + i;
-      if constexpr (kAddressing == Addressing::kPattern) slot = slots + (at * scale + pattern[i]);
+      int64_t at = index[i];
+      if (__builtin_expect(!resolve<kNegative>(at, size), false)) return false;
+      int64_t offset = at;
+      if constexpr (kAddressing != Addressing::kLane) {
+        offset = static_cast<uint64_t>(at) * scale;  // One to skip may overflow.
+      }
+      if constexpr (kAddressing == Addressing::kPattern) offset += uint64_t(pattern[i]);
+      if constexpr (kNegative == Negative::kSkip) {
+        const bool takes_turns = !Action::kGathers && kAddressing != Addressing::kStrip;
+        const intptr_t gap = reinterpret_cast<intptr_t>(spares) - reinterpret_cast<intptr_t>(slots);
+        const int64_t spare = (gap >> __builtin_ctz(sizeof(Slot))) + (takes_turns ? i & 3 : 0);
+        offset = unless_negative(at, offset, spare);
+      }
+      slot = kAddressing == Addressing::kStrip ? slots + offset + i : slots + offset;
       return true;
     };
 
@@ -129,8 +106,7 @@ bool sweep(const Sweep& work) {
       for (size_t byte = 0; byte < kSweepStep * sizeof(Index); byte += kLine) {
         prefetch(index, index_ahead + byte);
       }
-      for (size_t byte = 0; byte < kSweepStep * sizeof(Value) && !Access::kSkipsValues;
-           byte += kLine) {
+      for (size_t byte = 0; byte < kSweepStep * sizeof(Value) && requests_values; byte += kLine) {
         prefetch(values, values_ahead + byte);
       }
       if constexpr (kAddressing != Addressing::kStrip) {
@@ -139,7 +115,7 @@ bool sweep(const Sweep& work) {
           prefetch(work.upcoming[1], requested);
         }
       }
-      if (!Access::step(find, values)) return false;
+      if (!Action::step(find, values, streams)) return false;
       if constexpr (kAddressing == Addressing::kStrip) slots += kSweepStep;
       if constexpr (kAddressing == Addressing::kPattern) {
         slots = reinterpret_cast<Slot*>(reinterpret_cast<char*>(slots) + work.pattern_shift);
@@ -150,26 +126,30 @@ bool sweep(const Sweep& work) {
     }
     // A row that is not aligned ends in one more line.
     prefetch(index + left, index_ahead - 1);
-    if (!Access::kSkipsValues) prefetch(values + left, values_ahead - 1);
+    if (requests_values) prefetch(values + left, values_ahead - 1);
 #pragma GCC unroll 1
     for (int64_t i = 0; i < left; ++i) {
       Slot* slot;
       if (!find(i, slot)) return false;
-      Access::one(*slot, values[i]);
+      Action::one(*slot, values[i]);
     }
   }
   return true;
 }
 
-template <class Access>
-Sweeper sweeper(aclDataType index_type, Addressing addressing) {
-  const auto with_index = [addressing](auto index) -> Sweeper {
-    using Index = decltype(index);
-    if (addressing == Addressing::kLane) return sweep<Index, Access, Addressing::kLane>;
-    if (addressing == Addressing::kStrip) return sweep<Index, Access, Addressing::kStrip>;
-    return sweep<Index, Access, Addressing::kPattern>;
+template <class Action>
+Sweeper sweeper(const SweepKind& kind) {
+  const auto with_index = [&](auto index) {
+    return with_negative(kind.negative, [&](auto negative) -> Sweeper {
+      using Index = decltype(index);
+      constexpr Negative kNegative = decltype(negative)::value;
+      constexpr Addressing kLane = Addressing::kLane, kStrip = Addressing::kStrip;
+      if (kind.addressing == kLane) return sweep<Index, Action, kLane, kNegative>;
+      if (kind.addressing == kStrip) return sweep<Index, Action, kStrip, kNegative>;
+      return sweep<Index, Action, Addressing::kPattern, kNegative>;
+    });
   };
-  return index_type == ACL_INT32 ? with_index(int32_t{}) : with_index(int64_t{});
+  return kind.index_type == ACL_INT32 ? with_index(int32_t{}) : with_index(int64_t{});
 }
 
 }  // namespace aclnn_ops::cpu::ACLNN_OPS_ISA

@@ -124,18 +124,24 @@ struct Indexed {
   const Shape shape = random_shape();
   const int rank = shape.size(), dim = below(rank);
   const unsigned slices = below(3) ? 0 : below(2) ? ~(1u << dim) : below(16);
+  const int64_t negative = below(3);
   Array data{type, shape, plain};
   Array index{one_of({ACL_INT32, ACL_INT64}), index_shape(), plain, slices};
   aclnnOpsIndexFault report[ACLNN_OPS_INDEX_REPORT_SLOTS];
 
   Indexed() {
     data.fill([&] { return value(); });
-    index.fill([&] { return below(shape[dim]); });
+    index.fill([&] {
+      const int64_t slot = below(shape[dim]);
+      if (negative == ACLNN_OPS_NEGATIVE_RAISE || below(3)) return slot;
+      if (negative == ACLNN_OPS_NEGATIVE_WRAP) return slot - shape[dim];
+      return one_of<int64_t>({-1, -256, index.type == ACL_INT64 ? INT64_MIN : INT32_MIN});
+    });
     for (int64_t left = below(8) ? 0 : 2; left > 0; --left) {
       Shape at = index.shape;
       for (int64_t& i : at) i = below(i);
       const double huge = index.type == ACL_INT64 ? 0x1p32 : -0x1p31;
-      index.set(at, one_of<double>({-1, 1.0 * shape[dim], huge}));
+      index.set(at, one_of<double>({-1, -1.0 - shape[dim], 1.0 * shape[dim], huge}));
     }
   }
 
@@ -151,7 +157,12 @@ struct Indexed {
 
   Shape slot_of(Shape at) const {
     at[dim] = index.get(at);
+    if (at[dim] < 0) at[dim] += shape[dim];
     return at;
+  }
+
+  bool skips(const Shape& at) const {
+    return negative == ACLNN_OPS_NEGATIVE_SKIP && index.get(at) < 0;
   }
 
   // Checks the report, and returns whether it should be empty.
@@ -160,7 +171,9 @@ struct Indexed {
     int64_t position = 0;
     for_each(index.shape, [&](const Shape& at) {
       const int64_t slot = index.get(at);
-      if (first.position < 0 && (slot < 0 || slot >= shape[dim])) first = {position, slot};
+      const int64_t lowest = negative == ACLNN_OPS_NEGATIVE_WRAP ? -shape[dim] : 0;
+      const bool is_bad = !skips(at) && (slot < lowest || slot >= shape[dim]);
+      if (first.position < 0 && is_bad) first = {position, slot};
       ++position;
     });
     CHECK(report[0].position == first.position && report[0].value == first.value);
@@ -171,15 +184,20 @@ struct Indexed {
 void check_gather() {
   Indexed c;
   Array out(c.type, c.index.shape, c.plain || below(2));
+  Array fill(c.type, {1}, true);
+  fill.set({0}, 77);
+  aclScalar* scalar = aclCreateScalar(fill.bytes.data(), c.type);
   const auto stage_one = [&](uint64_t* size, aclOpExecutor** executor) {
-    return aclnnGatherGetWorkspaceSize(c.data.tensor(), c.dim, c.index.tensor(), out.tensor(), size,
-                                       executor);
+    return aclnnOpsGatherGetWorkspaceSize(c.data.tensor(), c.dim, c.index.tensor(), c.negative,
+                                          scalar, out.tensor(), size, executor);
   };
-  call(stage_one, aclnnGather, c.report);
+  call(stage_one, aclnnOpsGather, c.report);
+  aclDestroyScalar(scalar);
   if (!c.index_is_good()) return;
   const std::vector<char> got = out.bytes;
   std::fill(out.bytes.begin(), out.bytes.end(), '\x55');
-  for_each(out.shape, [&](const Shape& at) { out.set(at, c.data.get(c.slot_of(at))); });
+  for_each(out.shape,
+           [&](const Shape& at) { out.set(at, c.skips(at) ? 77 : c.data.get(c.slot_of(at))); });
   CHECK(got == out.bytes);
 }
 
@@ -201,11 +219,11 @@ void check_scatter() {
   const std::vector<char> before = c.data.bytes;
 
   const auto stage_one = [&](uint64_t* size, aclOpExecutor** executor) {
-    return aclnnScatterReduceGetWorkspaceSize(c.data.tensor(), c.dim, c.index.tensor(),
-                                              updates.tensor(), reduction, include_self,
-                                              out.tensor(), size, executor);
+    return aclnnOpsScatterGetWorkspaceSize(c.data.tensor(), c.dim, c.index.tensor(),
+                                           updates.tensor(), nullptr, reduction, include_self,
+                                           c.negative, out.tensor(), size, executor);
   };
-  call(stage_one, aclnnScatterReduce, c.report);
+  call(stage_one, aclnnOpsScatter, c.report);
   const bool good = c.index_is_good();
   if (!good || !in_place) CHECK(c.data.bytes == before);
   if (!good) return;
@@ -217,19 +235,24 @@ void check_scatter() {
     return accumulator.get(only);
   };
   for_each(c.index.shape, [&](const Shape& at) {
+    if (c.skips(at)) return;
     const Shape slot = c.slot_of(at);
     const double old = sums.get(slot), update = updates.get(at);
     const double results[] = {
         update,      old + update, old * update, std::max(old, update), std::min(old, update),
         old + update};
     const bool replaces = std::isnan(update) || (!include_self && hits.get(slot) == 0);
-    sums.set(slot, replaces ? update : rounded(results[reduction]));
+    const double result = reduction == kMean ? results[kMean] : rounded(results[reduction]);
+    sums.set(slot, replaces ? update : result);
     hits.set(slot, hits.get(slot) + 1);
   });
   for_each(c.shape, [&](const Shape& at) {
     const double terms = reduction == kMean && hits.get(at) ? hits.get(at) + include_self : 1;
     slot_value.set(only, rounded(sums.get(at) / terms));
-    CHECK(same(out.get(at), slot_value.get(only)));
+    const double got = out.get(at), expected = slot_value.get(only);
+    // The order in which a mean's terms are added is free, and all are at most 1.
+    const double ulp = std::ldexp(std::abs(expected), -fraction_bits(c.type));
+    CHECK(same(got, expected) || (terms > 1 && std::abs(got - expected) <= ulp + 1e-13));
   });
 }
 
