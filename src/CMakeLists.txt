@@ -48,12 +48,12 @@ if(NOT ACLNN_OPS_TESTS)
 endif()
 
 add_library(runtime OBJECT
-  runtime/call.cpp runtime/context.cpp runtime/descriptors.cpp runtime/memory.cpp
+  runtime/call.cpp runtime/capture.cpp runtime/context.cpp runtime/descriptors.cpp runtime/memory.cpp
   runtime/queue.cpp runtime/streams.cpp runtime/usage.cpp
   ${PROJECT_SOURCE_DIR}/native/bisheng/context.cpp)
 
 add_subdirectory(cpu)
-add_device_library(cpu runtime/cpu_device.cpp)
+add_device_library(cpu runtime/cpu_device.cpp runtime/write_turns.cpp)
 target_link_libraries(cpu PRIVATE api runtime)
 link_whole(cpu cpu_kernels)
 install_as(cpu cpu cpu/libaclnn_ops_cpu.so)

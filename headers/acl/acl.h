@@ -17,6 +17,7 @@ typedef int aclError;
 typedef void* aclrtContext;
 typedef void* aclrtStream;
 typedef void* aclrtEvent;
+typedef void* aclmdlRI;  // A captured graph.
 
 enum {
   ACL_SUCCESS = 0,
@@ -33,6 +34,11 @@ enum {
   ACL_ERROR_RT_INVALID_HANDLE = 107017,
   ACL_ERROR_RT_WAIT_TIMEOUT = 107019,
   ACL_ERROR_RT_TASK_TIMEOUT = 107020,
+  ACL_ERROR_RT_STREAM_CAPTURED = 107027,
+  ACL_ERROR_RT_STREAM_NOT_CAPTURED = 107029,
+  ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT = 107030,
+  ACL_ERROR_RT_MODEL_RUNNING = 107037,
+  ACL_ERROR_RT_STREAM_CAPTURE_WRONG_THREAD = 107038,
   ACL_ERROR_BAD_ALLOC = 200000,
   ACL_ERROR_API_NOT_SUPPORT = 200001,
   ACL_ERROR_INVALID_DEVICE = 200002,
@@ -49,15 +55,23 @@ enum {
   ACL_ERROR_DRV_FAILURE = 500004,
   ACL_ERROR_RT_INTERNAL_ERROR = 507000,
   ACL_ERROR_RT_MODEL_EXECUTE = 507011,
+  ACL_ERROR_RT_SYS_DMA = 507013,
   ACL_ERROR_RT_AICORE_TIMEOUT = 507014,
   ACL_ERROR_RT_AICORE_EXCEPTION = 507015,
+  ACL_ERROR_RT_AICORE_TRAP_EXCEPTION = 507016,
   ACL_ERROR_RT_AICPU_TIMEOUT = 507017,
   ACL_ERROR_RT_AICPU_EXCEPTION = 507018,
   ACL_ERROR_RT_DEV_SETUP_ERROR = 507033,
   ACL_ERROR_RT_VECTOR_CORE_TIMEOUT = 507034,
   ACL_ERROR_RT_VECTOR_CORE_EXCEPTION = 507035,
+  ACL_ERROR_RT_VECTOR_CORE_TRAP_EXCEPTION = 507036,
+  ACL_ERROR_RT_AICORE_TRAP_READ_OVERFLOW = 507042,
+  ACL_ERROR_RT_AICORE_TRAP_WRITE_OVERFLOW = 507043,
+  ACL_ERROR_RT_VECTOR_CORE_TRAP_READ_OVERFLOW = 507044,
+  ACL_ERROR_RT_VECTOR_CORE_TRAP_WRITE_OVERFLOW = 507045,
   ACL_ERROR_RT_STREAM_SYNC_TIMEOUT = 507046,
   ACL_ERROR_RT_DRV_INTERNAL_ERROR = 507899,
+  ACL_ERROR_RT_STREAM_CAPTURE_INVALIDATED = 507903,
 };
 
 typedef enum {
@@ -109,6 +123,18 @@ typedef enum {
 
 enum { ACL_EVENT_SYNC = 1, ACL_EVENT_CAPTURE_STREAM_PROGRESS = 2, ACL_EVENT_TIME_LINE = 8 };
 
+typedef enum {
+  ACL_MODEL_RI_CAPTURE_MODE_GLOBAL = 0,
+  ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL = 1,
+  ACL_MODEL_RI_CAPTURE_MODE_RELAXED = 2,
+} aclmdlRICaptureMode;
+
+typedef enum {
+  ACL_RT_OVERFLOW_MODE_SATURATION = 0,
+  ACL_RT_OVERFLOW_MODE_INFNAN = 1,
+  ACL_RT_OVERFLOW_MODE_UNDEF = 2,
+} aclrtFloatOverflowMode;
+
 aclError aclInit(const char* configPath);
 aclError aclFinalize(void);
 aclError aclFinalizeReference(uint64_t* refCount);
@@ -120,6 +146,8 @@ aclError aclrtSetDevice(int32_t deviceId);
 aclError aclrtGetDevice(int32_t* deviceId);
 aclError aclrtResetDevice(int32_t deviceId);
 aclError aclrtSynchronizeDevice(void);
+aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode);
+aclError aclrtGetDeviceSatMode(aclrtFloatOverflowMode* mode);
 
 aclError aclrtCreateContext(aclrtContext* context, int32_t deviceId);
 aclError aclrtDestroyContext(aclrtContext context);
@@ -150,6 +178,11 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
 aclError aclrtSynchronizeEvent(aclrtEvent event);
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status);
 aclError aclrtEventElapsedTime(float* ms, aclrtEvent startEvent, aclrtEvent endEvent);
+
+aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode);
+aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* modelRI);
+aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream);
+aclError aclmdlRIDestroy(aclmdlRI modelRI);
 
 #ifdef __cplusplus
 }

@@ -21,6 +21,9 @@ aclError aclnnOpsSimFailCall(int64_t nth, aclError status);
 // Queues a task that keeps the device busy.
 aclError aclnnOpsSimDelay(aclrtStream stream, int32_t milliseconds);
 
+// Queues a kernel that fails, so that the stream's next synchronisation returns status.
+aclError aclnnOpsSimFailKernel(aclrtStream stream, aclError status);
+
 #ifdef __cplusplus
 }
 #endif

@@ -22,6 +22,11 @@ typedef struct {
 
 aclError aclnnOpsGetUsage(aclnnOpsUsage* usage);
 
+// The graphs that are alive now.
+int64_t aclnnOpsCountGraphs(void);
+// How often a stream, an event or a device has been synchronised since the library was loaded.
+int64_t aclnnOpsCountWaits(void);
+
 #ifdef __cplusplus
 }
 #endif

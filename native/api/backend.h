@@ -29,6 +29,9 @@ struct Operands {
   // See aclnnOpsRun. The list lies in host memory, and the reports on the device.
   const uintptr_t* earlier_reports = nullptr;
   size_t earlier_count = 0;
+  // The bytes that an output in place spans; otherwise empty.
+  uintptr_t in_place_begin = 0;
+  uintptr_t in_place_end = 0;
 };
 
 // Everything decided in stage one. It holds no address, so it can run many times, even at once.

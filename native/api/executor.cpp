@@ -57,7 +57,11 @@ void Executor::run_with(const uint64_t* words, Operands operands, aclrtStream st
     } else {
       operands.*binding.field = reinterpret_cast<void*>(word);
     }
-    operands.check_before_writing |= binding.role == Binding::kOutputInPlace;
+    if (binding.role == Binding::kOutputInPlace) {
+      operands.check_before_writing = true;
+      operands.in_place_begin = word + binding.view.begin;
+      operands.in_place_end = word + binding.view.end;
+    }
   }
   enqueue(plan_, operands, stream);
 }

@@ -127,7 +127,7 @@ std::unique_ptr<Executor> prepare_scatter(const aclTensor* self, int64_t dim,
 
   const bool in_place = is_same_memory(data, out);
   std::unique_ptr<Plan> plan;
-  if ((in_place ? index : out).count > 0) {
+  if (out.count > 0) {  // Even with an empty index, a scatter in place passes on earlier faults.
     plan = plan_scatter(
         {describe(arguments, src != nullptr ? &updates.view : nullptr, !in_place, options.negative),
          options.reduction, options.include_self || options.reduction == Reduction::kOverwrite,

@@ -31,6 +31,7 @@ State& immortal(const Lock&) {
 
 struct Injection {
   int64_t calls = 0;
+  int64_t waits = 0;
   int64_t failing_call = -1;
   aclError status = ACL_SUCCESS;
 };

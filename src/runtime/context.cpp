@@ -12,6 +12,7 @@ namespace {
 struct DefaultContext {
   std::shared_ptr<Context> context;
   int references = 0;
+  aclrtFloatOverflowMode overflow = ACL_RT_OVERFLOW_MODE_INFNAN;
 };
 
 struct Process {
@@ -76,6 +77,10 @@ std::shared_ptr<Context> current_context(const Lock& lock) {
   if (!context && !kHardware.is_discrete) context = immortal<Process>(lock).devices[0].context;
   check(context != nullptr, ACL_ERROR_RT_CONTEXT_NULL, "this thread has no context");
   return context;
+}
+
+aclrtFloatOverflowMode& overflow_mode(const Lock& lock, int device) {
+  return immortal<Process>(lock).devices[device].overflow;
 }
 
 std::shared_ptr<Stream> find_stream(const Lock& lock, aclrtStream stream) {
@@ -154,6 +159,17 @@ aclError aclrtSynchronizeDevice(void) {
   });
 }
 
+aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
+  return call([&](Lock& lock) { overflow_mode(lock, current_context(lock)->device) = mode; });
+}
+
+aclError aclrtGetDeviceSatMode(aclrtFloatOverflowMode* mode) {
+  return call([&](Lock& lock) {
+    check_non_null(mode, "mode");
+    *mode = overflow_mode(lock, current_context(lock)->device);
+  });
+}
+
 aclError aclrtCreateContext(aclrtContext* context, int32_t deviceId) {
   return call([&](Lock& lock) {
     check_non_null(context, "context");
@@ -176,7 +192,8 @@ aclError aclrtDestroyContext(aclrtContext context) {
 aclError aclrtSetCurrentContext(aclrtContext context) {
   return call([&](Lock& lock) {
     check_non_null(context, "context");
-    bound_context = handles<Context>(lock).get(context, "context");
+    // As in CANN, a context that has been destroyed is accepted, and only its use fails.
+    bound_context = handles<Context>(lock).find(context);
   });
 }
 

@@ -17,10 +17,15 @@ class Handles {
     return handle;
   }
 
-  std::shared_ptr<Object> get(const void* handle, const char* kind) const {
+  std::shared_ptr<Object> find(const void* handle) const {
     const auto found = live_.find(handle);
-    check(found != live_.end(), ACL_ERROR_RT_INVALID_HANDLE, handle, " is not a live ", kind);
-    return found->second;
+    return found == live_.end() ? nullptr : found->second;
+  }
+
+  std::shared_ptr<Object> get(const void* handle, const char* kind) const {
+    auto found = find(handle);
+    check(found != nullptr, ACL_ERROR_RT_INVALID_HANDLE, handle, " is not a live ", kind);
+    return found;
   }
 
   void remove(const void* handle, const char* kind) { live_.erase(get(handle, kind).get()); }

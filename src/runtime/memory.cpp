@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/capture.h"
 #include "runtime/context.h"
 
 namespace aclnn_ops::runtime {
@@ -21,14 +22,22 @@ constexpr int kPoison = 0xFF;  // NaN in every float type, and an index of -1.
 
 uintptr_t to_address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
-void allocate(Lock& lock, void** pointer, size_t size, bool on_device) {
+// CANN pads a block by 32 bytes, and then rounds one of over 1 MiB up to whole huge pages.
+size_t reserved_bytes(size_t size, aclrtMemMallocPolicy policy) {
+  const bool is_huge = policy == ACL_MEM_MALLOC_HUGE_ONLY ||
+                       (policy == ACL_MEM_MALLOC_HUGE_FIRST && size > kHugePage / 2);
+  if (!kHardware.is_discrete || !is_huge || size > PTRDIFF_MAX) return size;
+  return (size + 32 + kHugePage - 1) / kHugePage * kHugePage;
+}
+
+void allocate(Lock& lock, void** pointer, size_t size, size_t reserved, bool on_device) {
   check_non_null(pointer, "the result pointer");
   check(size > 0, ACL_ERROR_INVALID_PARAM, "the size is 0");
   const int current = current_context(lock)->device;
   const int device = on_device ? current : kHost;
   auto& memory = immortal<Memory>(lock);
   const size_t room = memory.capacity - std::min(memory.capacity, memory.bytes[device]);
-  check(!kHardware.is_discrete || size <= room, ACL_ERROR_RT_MEMORY_ALLOCATION, size,
+  check(!kHardware.is_discrete || reserved <= room, ACL_ERROR_RT_MEMORY_ALLOCATION, size,
         " bytes requested, ", room, " free");
 
   lock.unlock();
@@ -40,7 +49,7 @@ void allocate(Lock& lock, void** pointer, size_t size, bool on_device) {
     memory.next_address += (size / 4096 + 2) * 4096;
   }
   memory.blocks.emplace(block->address, block);
-  memory.bytes[device] += size;
+  memory.bytes[device] += block->reserved = reserved;
   memory.device_mallocs += on_device;
   *pointer = reinterpret_cast<void*>(block->address);
 }
@@ -51,7 +60,7 @@ void release(const Lock& lock, void* pointer, bool on_device) {
   const auto found = memory.blocks.find(to_address(pointer));
   check(found != memory.blocks.end() && (found->second->device != kHost) == on_device,
         ACL_ERROR_RT_MEMORY_FREE, pointer, " is not a live allocation of this kind");
-  memory.bytes[found->second->device] -= found->second->size;
+  memory.bytes[found->second->device] -= found->second->reserved;
   memory.blocks.erase(found);
 }
 
@@ -136,13 +145,14 @@ struct Fill {
 template <class Work>
 void run_now(Lock& lock, const Work& work) {
   current_context(lock);
+  check_may_copy_now(lock);
   lock.unlock();
   work();
 }
 
 }  // namespace
 
-Block::Block(size_t bytes, int device_id) : sim::Allocation{0, bytes, nullptr}, device(device_id) {
+Block::Block(size_t bytes, int device_id) : Allocation{0, bytes, nullptr}, device(device_id) {
   const bool is_huge = bytes >= 2 * kHugePage;
   void* pointer = nullptr;
   check(bytes <= PTRDIFF_MAX / 2 &&
@@ -173,12 +183,13 @@ std::shared_ptr<Block> Memory::find(uintptr_t address) const {
 
 using namespace aclnn_ops::runtime;
 
-aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy) {
-  return call([&](Lock& lock) { allocate(lock, devPtr, size, true); });
+aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy) {
+  return call(
+      [&](Lock& lock) { allocate(lock, devPtr, size, reserved_bytes(size, policy), true); });
 }
 
 aclError aclrtMallocHost(void** hostPtr, size_t size) {
-  return call([&](Lock& lock) { allocate(lock, hostPtr, size, false); });
+  return call([&](Lock& lock) { allocate(lock, hostPtr, size, size, false); });
 }
 
 aclError aclrtFree(void* devPtr) {
@@ -204,7 +215,10 @@ aclError aclrtMemcpyAsync(void* dst, size_t destMax, const void* src, size_t cou
           "a stream cannot copy from host to host");
     const auto queue = find_stream(lock, stream);
     const Copy copy(lock, dst, destMax, src, count, kind);
-    if (copy.to.place == Place::kPageable || copy.from.place == Place::kPageable) {
+    const bool is_pageable =
+        copy.to.place == Place::kPageable || copy.from.place == Place::kPageable;
+    if (is_pageable && kHardware.is_discrete) {
+      check(!queue->capture, ACL_ERROR_RT_STREAM_CAPTURED, "a captured copy needs pinned memory");
       synchronize(lock, queue);
       run_now(lock, copy);
     } else {

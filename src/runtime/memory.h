@@ -4,20 +4,21 @@
 #include <map>
 #include <memory>
 
+#include "runtime/allocation.h"
 #include "runtime/call.h"
-#include "sim/device.h"
 
 namespace aclnn_ops::runtime {
 
 inline constexpr int kHost = -1;
 
-struct Block : sim::Allocation {
+struct Block : Allocation {
   Block(size_t bytes, int device_id);
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
   ~Block();
 
-  int device;  // Or kHost, for pinned memory.
+  int device;           // Or kHost, for pinned memory.
+  size_t reserved = 0;  // What it takes of the capacity.
 };
 
 struct Memory {

@@ -10,6 +10,8 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/capture.h"
+
 namespace aclnn_ops::runtime {
 namespace {
 
@@ -25,10 +27,6 @@ struct Scheduler {
 
 thread_local int this_device = -1;
 
-bool has_passed(const Point& point) {
-  return !point.stream || point.stream->finished >= point.tasks;
-}
-
 // The stream asked for last goes first, which exposes a missing wait on an earlier one.
 std::shared_ptr<Stream> next_stream(const Scheduler& scheduler, int device) {
   const auto found =
@@ -40,15 +38,17 @@ std::shared_ptr<Stream> next_stream(const Scheduler& scheduler, int device) {
 
 void run_next_task(Lock& lock, Scheduler& scheduler, const std::shared_ptr<Stream>& stream) {
   std::function<void()> body = std::move(stream->tasks.front().body);
-  std::string fault;
+  std::optional<Error> failure;
   lock.unlock();
   try {
     if (body) std::exchange(body, nullptr)();
+  } catch (const TaskFailure& chosen) {
+    failure.emplace(chosen.status(), chosen.what());
   } catch (const std::exception& error) {
-    fault = error.what();
+    failure.emplace(ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, error.what());
   }
   lock.lock();
-  if (stream->fault.empty()) stream->fault = std::move(fault);
+  if (!stream->failure) stream->failure = std::move(failure);
   stream->tasks.pop_front();
   if (++stream->finished == stream->wanted) {
     scheduler.wanted.erase(std::find(scheduler.wanted.begin(), scheduler.wanted.end(), stream));
@@ -74,7 +74,15 @@ void work(int device) {
 
 }  // namespace
 
+bool has_passed(const Point& point) {
+  return !point.stream || point.stream->finished >= point.tasks;
+}
+
 Point submit(Lock& lock, const std::shared_ptr<Stream>& stream, Task task) {
+  if (stream->capture) {
+    stream->capture->tasks.push_back(std::move(task.body));
+    return {};
+  }
   if (!kHardware.is_discrete) {
     lock.unlock();
     if (task.body) task.body();
@@ -110,9 +118,10 @@ void wait(Lock& lock, const Point& point) {
 }
 
 void synchronize(Lock& lock, const std::shared_ptr<Stream>& stream) {
+  check_may_query(lock, stream.get());
+  ++immortal<Injection>(lock).waits;
   wait(lock, {stream, stream->submitted});
-  const std::string fault = std::exchange(stream->fault, {});
-  check(fault.empty(), ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, fault);
+  if (stream->failure) throw *std::exchange(stream->failure, std::nullopt);
 }
 
 int running_device() { return this_device; }

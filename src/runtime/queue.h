@@ -7,13 +7,14 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <string>
+#include <optional>
 
 #include "runtime/call.h"
 
 namespace aclnn_ops::runtime {
 
 struct Context;
+struct Graph;
 struct Stream;
 
 // The moment at which a stream has finished its first `tasks` tasks.
@@ -27,6 +28,11 @@ struct Task {
   Point after = {};            // Of another stream, if any.
 };
 
+// A task throws this to fail with a status of its own choice.
+struct TaskFailure : Error {
+  using Error::Error;
+};
+
 struct Stream {
   Stream(const Context* owner, int device_id) : context(owner), device(device_id) {}
 
@@ -36,12 +42,15 @@ struct Stream {
   uint64_t submitted = 0;
   uint64_t wanted = 0;
   uint64_t finished = 0;
-  std::string fault;  // Of the first task that failed since the last synchronisation.
+  // Of the first task that failed since the last synchronisation. Events never report it.
+  std::optional<Error> failure;
+  std::shared_ptr<Graph> capture;  // While it is set, tasks go there and do not run.
 };
 
 Point submit(Lock& lock, const std::shared_ptr<Stream>& stream, Task task);
 
-// Whether the point has passed. If not, the device starts towards it.
+bool has_passed(const Point& point);
+// The same, but if it has not, the device starts towards it.
 bool poll(Lock& lock, const Point& point);
 void wait(Lock& lock, const Point& point);
 

@@ -1,4 +1,5 @@
 // The C functions for streams and events.
+#include "runtime/capture.h"
 #include "runtime/context.h"
 #include "runtime/event.h"
 #include "runtime/handles.h"
@@ -13,6 +14,13 @@ Event find_event(const Lock& lock, aclrtEvent event) {
   check_non_null(event, "event");
   current_context(lock);
   return *handles<Event>(lock).get(event, "event");
+}
+
+// CANN can capture several streams that events join. This runtime cannot.
+std::shared_ptr<Stream> find_uncaptured_stream(const Lock& lock, aclrtStream stream) {
+  auto found = find_stream(lock, stream);
+  check(!found->capture, ACL_ERROR_RT_STREAM_CAPTURED, "the stream is being captured");
+  return found;
 }
 
 }  // namespace
@@ -30,7 +38,7 @@ aclError aclrtCreateStream(aclrtStream* stream) {
 aclError aclrtDestroyStream(aclrtStream stream) {
   return releasing_call([&](Lock& lock) {
     check_non_null(stream, "stream");
-    check(find_stream(lock, stream)->tasks.empty(), ACL_ERROR_RT_PARAM_INVALID,
+    check(find_uncaptured_stream(lock, stream)->tasks.empty(), ACL_ERROR_RT_PARAM_INVALID,
           "the stream still has work; synchronise it first");
     handles<Stream>(lock).remove(stream, "stream");
   });
@@ -42,7 +50,7 @@ aclError aclrtSynchronizeStream(aclrtStream stream) {
 
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
   return call([&](Lock& lock) {
-    const auto waiter = find_stream(lock, stream);
+    const auto waiter = find_uncaptured_stream(lock, stream);
     const Event awaited = find_event(lock, event);
     check(awaited.flags & ACL_EVENT_SYNC, ACL_ERROR_RT_PARAM_INVALID,
           "the event lacks ACL_EVENT_SYNC");
@@ -79,26 +87,24 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
     using Clock = std::chrono::steady_clock;
     Event record = find_event(lock, event);
     record.time = std::make_shared<Clock::time_point>();
-    record.point =
-        submit(lock, find_stream(lock, stream), {[time = record.time] { *time = Clock::now(); }});
+    record.point = submit(lock, find_uncaptured_stream(lock, stream),
+                          {[time = record.time] { *time = Clock::now(); }});
     *handles<Event>(lock).get(event, "event") = record;
   });
 }
 
 aclError aclrtSynchronizeEvent(aclrtEvent event) {
   return call([&](Lock& lock) {
-    const Point point = find_event(lock, event).point;
-    wait(lock, point);
-    // Only the stream's own synchronisation clears its fault.
-    if (point.stream && !point.stream->fault.empty()) {
-      aclnn_ops::fail(ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, point.stream->fault);
-    }
+    check_may_query(lock);
+    ++immortal<Injection>(lock).waits;
+    wait(lock, find_event(lock, event).point);
   });
 }
 
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status) {
   return call([&](Lock& lock) {
     check_non_null(status, "status");
+    check_may_query(lock);
     *status = poll(lock, find_event(lock, event).point) ? ACL_EVENT_RECORDED_STATUS_COMPLETE
                                                         : ACL_EVENT_RECORDED_STATUS_NOT_READY;
   });

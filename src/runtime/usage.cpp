@@ -2,6 +2,7 @@
 #include "aclnn_ops/usage.h"
 
 #include "opdev/common_types.h"
+#include "runtime/capture.h"
 #include "runtime/descriptors.h"
 #include "runtime/event.h"
 #include "runtime/handles.h"
@@ -29,3 +30,7 @@ aclError aclnnOpsGetUsage(aclnnOpsUsage* usage) {
     usage->hostCopies = memory.copies;
   });
 }
+
+int64_t aclnnOpsCountGraphs(void) { return handles<Graph>(lock_runtime()).size(); }
+
+int64_t aclnnOpsCountWaits(void) { return immortal<Injection>(lock_runtime()).waits; }

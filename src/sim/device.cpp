@@ -31,6 +31,15 @@ std::shared_ptr<Allocation> find_allocation(uintptr_t address) {
 
 int vector_core_count() { return core_count; }
 
+bool is_saturating() {
+  bool saturates = false;
+  locked([&](Lock& lock) {
+    const int device = running_device() < 0 ? current_context(lock)->device : running_device();
+    saturates = overflow_mode(lock, device) == ACL_RT_OVERFLOW_MODE_SATURATION;
+  });
+  return saturates;
+}
+
 aclError enqueue_kernel(aclrtStream stream, std::function<void()> kernel) noexcept {
   return call([&](Lock& lock) { submit(lock, find_stream(lock, stream), {std::move(kernel)}); });
 }
@@ -61,4 +70,9 @@ aclError aclnnOpsSimFailCall(int64_t nth, aclError status) {
 aclError aclnnOpsSimDelay(aclrtStream stream, int32_t milliseconds) {
   return aclnn_ops::sim::enqueue_kernel(
       stream, [=] { std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds)); });
+}
+
+aclError aclnnOpsSimFailKernel(aclrtStream stream, aclError status) {
+  return aclnn_ops::sim::enqueue_kernel(stream,
+                                        [=] { throw TaskFailure(status, "injected failure"); });
 }

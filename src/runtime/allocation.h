@@ -1,0 +1,16 @@
+// What the code that runs on a device may know of its memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace aclnn_ops::runtime {
+
+// One aclrtMalloc. Its device addresses are made up, so the host cannot read through them.
+struct Allocation {
+  uintptr_t address;
+  size_t size;  // As requested, without padding.
+  std::byte* storage;
+};
+
+}  // namespace aclnn_ops::runtime
