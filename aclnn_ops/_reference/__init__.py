@@ -10,6 +10,8 @@ from aclnn_ops._reference.indexing import scatter as scatter
 from aclnn_ops._reference.indexing import scatter_slices as scatter_slices
 from aclnn_ops._reference.precision import Expected as Expected
 from aclnn_ops._reference.precision import check as check
+from aclnn_ops._reference.segments import segment_reduce as segment_reduce
+from aclnn_ops._reference.segments import segment_std_mean as segment_std_mean
 from aclnn_ops._reference.statistics import batch_norm_stats as batch_norm_stats
 from aclnn_ops._reference.statistics import reduce_std_with_mean as reduce_std_with_mean
 from aclnn_ops._reference.statistics import std_mean_correction as std_mean_correction

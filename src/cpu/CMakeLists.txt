@@ -9,7 +9,7 @@ else()
   set_source_files_properties(simd/indexing.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp segments/*.cpp)
 add_library(cpu_kernels STATIC ${sources})
 target_link_libraries(cpu_kernels PUBLIC Threads::Threads)
 

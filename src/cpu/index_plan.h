@@ -47,16 +47,6 @@ class IndexPlan : public Plan {
     return at;
   }
 
-  // parallel_for for a body that returns false on a bad index.
-  template <class Body>
-  static bool all_of(const Schedule& schedule, const Body& body) {
-    std::atomic<bool> good{true};
-    parallel_for(schedule, [&](int64_t item, char* scratch) {
-      if (good.load(std::memory_order_relaxed) && !body(item, scratch)) good = false;
-    });
-    return good;
-  }
-
   const IndexProblem problem_;
   const IndexRange range_;
   const IndexKernels& kernels_;

@@ -1,6 +1,7 @@
 // Runs independent items of work on the calling thread and on whichever workers are idle.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 namespace aclnn_ops::cpu {
@@ -37,6 +38,16 @@ void parallel_for(const Schedule& schedule, const Body& body) {
     }
   };
   run_tasks(schedule, task, &body);
+}
+
+// parallel_for for a body that returns false to stop the job, as at a bad index.
+template <class Body>
+bool all_of(const Schedule& schedule, const Body& body) {
+  std::atomic<bool> good{true};
+  parallel_for(schedule, [&](int64_t item, char* scratch) {
+    if (good.load(std::memory_order_relaxed) && !body(item, scratch)) good = false;
+  });
+  return good;
 }
 
 }  // namespace aclnn_ops::cpu

@@ -1,0 +1,111 @@
+// What the host tells the segment kernels. docs/segments.md explains them.
+//
+// A member's place is its position plus the number of its segment, so that a result counts as much
+// work as a row. The places are cut into cells, and the columns into strips. The cores share the
+// cells of all strips. A segment belongs to the cell in which it starts, unless it is a hub: one
+// that is longer than a cell, and worth sharing. Each cell reduces its own piece of a hub, and a
+// second launch merges the pieces.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/index.h"
+
+namespace aclnn_ops::ascend::segments {
+
+enum class Fold : int32_t { kSum, kMean, kMax, kMin, kMoments };
+
+// What is known of some rows, column by column. Only moments have more than the first plane.
+enum Plane : int32_t {
+  kTotal,
+  kDeviations,  // Their sum, from the pivot.
+  kSquares,     // Of the deviations from the pivot at first, and later of those from the mean.
+  kPivot,       // The first row.
+  kMomentPlanes
+};
+
+constexpr int32_t kMaxStageRows = 256;
+constexpr int32_t kMaxCells = 240;
+constexpr int32_t kListChunk = 256;  // The offsets, or indices, that are loaded at a time.
+constexpr int32_t kSearchFan = 16;   // The offsets that one round of a search looks at.
+
+// A cell's record in the workspace is four int64.
+enum Field : int32_t {
+  kHub,        // The hub that starts in this cell, or -1.
+  kLastCell,   // Where that hub ends.
+  kFirstRows,  // The rows of its piece, without those that were skipped.
+  kLaterRows,  // The same for the piece of a hub that started earlier.
+  kRecordFields
+};
+constexpr int32_t kRecordBytes = kRecordFields * 8;
+
+// The offsets and the index. An element size of 0 means that the list is absent.
+struct Lists {
+  IndexRange range;
+  int64_t members;
+  int64_t segments;
+  int64_t length;  // Of every segment, if there are no offsets.
+  int32_t offset_bytes;
+  int32_t index_bytes;
+};
+
+// How a kernel lays out rows in the unified buffer. All its grids have the same pitch.
+struct Grids {
+  int32_t columns;  // Of a strip.
+  int32_t pitch;    // In elements.
+  int32_t rows;     // That are loaded at a time.
+  int32_t results;  // That are finished at a time.
+};
+
+// The sizes of the buffers, in bytes. The host works them out, and counts how many there are.
+struct Sizes {
+  int32_t input;    // The rows of a stage, as they are loaded.
+  int32_t grid;     // The same in float32.
+  int32_t numbers;  // Four bytes for each of those rows. Eight times that is a block for each.
+  int32_t plane;    // One plane of the results.
+  int32_t output;   // The results as they are stored.
+  int32_t counts;   // Four bytes for each result.
+  int32_t row;      // One plane of one result.
+};
+
+struct Tiling {
+  Lists lists;
+  Fold fold;
+  aclDataType input_type;
+  aclDataType out_type;
+  aclDataType weights_type;
+  int32_t input_bytes;
+  int32_t out_bytes;
+  int32_t weight_bytes;  // 0 without weights.
+  int32_t planes;
+  float correction;
+  float fill;
+  int64_t width;
+  int64_t cells;
+  int64_t cell_places;
+  int64_t longest_whole;  // A longer segment is a hub. At least cell_places.
+  bool may_have_hubs;
+  Grids grids;
+  Sizes sizes;
+};
+
+// `checked` is as in IndexCall.
+struct Call {
+  uint8_t* input;
+  uint8_t* offsets;
+  uint8_t* index;
+  uint8_t* weights;
+  uint8_t* out;
+  uint8_t* mean;
+  uint8_t* report;
+  uint8_t* records;
+  uint8_t* pieces;  // float32, shaped (first or later, planes, cells, width).
+  bool checked;
+  void* stream;
+};
+
+void launch_check(const Lists& lists, const Call& call, int cores);
+void launch_reduce(const Tiling& tiling, const Call& call, int cores);
+void launch_merge(const Tiling& tiling, const Call& call, int cores);
+
+}  // namespace aclnn_ops::ascend::segments

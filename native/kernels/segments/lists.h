@@ -1,0 +1,225 @@
+// Reads and checks the offsets and the index.
+#pragma once
+
+#include "kernels/index_report.h"
+#include "kernels/segments.h"
+
+namespace aclnn_ops::ascend::segments {
+
+__aicore__ inline int64_t within(int64_t value, int64_t low, int64_t high) {
+  return value < low ? low : lesser(value, high);
+}
+
+__aicore__ inline int64_t integer_at(const Bytes& buffer, int32_t size, int32_t i) {
+  return size == 8 ? as<int64_t>(buffer).GetValue(i) : as<int32_t>(buffer).GetValue(i);
+}
+
+// Hands the scalar unit consecutive integers. The next chunk loads while it reads this one.
+class ListReader {
+ public:
+  __aicore__ inline ListReader(GM_ADDR address, int32_t size)
+      : address_(address),
+        size_(size),
+        buffer_(allocate(2 * kListChunk * 8)),
+        loaded_(GetTPipePtr()->AllocEventID<HardEvent::MTE2_S>()) {}
+
+  __aicore__ inline void start(const Range& range) {
+    drain();
+    unloaded_ = range;
+    next_ = end_ = 0;
+    request();
+  }
+
+  __aicore__ inline int64_t next() {
+    if (next_ == end_) {
+      next_ = half_ * kListChunk;
+      end_ = next_ + requested_;
+      half_ = 1 - half_;
+      drain();
+      request();
+    }
+    return integer_at(buffer_, size_, next_++);
+  }
+
+  __aicore__ inline void close() {
+    drain();
+    GetTPipePtr()->ReleaseEventID<HardEvent::MTE2_S>(loaded_);
+  }
+
+ private:
+  __aicore__ inline void request() {
+    if (size_ == 0 || unloaded_.begin >= unloaded_.end) return;
+    requested_ = static_cast<int32_t>(lesser<int64_t>(kListChunk, unloaded_.end - unloaded_.begin));
+    wait_for<HardEvent::S_MTE2>();
+    load(buffer_[half_ * kListChunk * size_], global<uint8_t>(address_)[unloaded_.begin * size_],
+         requested_ * size_);
+    AscendC::SetFlag<HardEvent::MTE2_S>(loaded_);
+    unloaded_.begin += requested_;
+  }
+
+  __aicore__ inline void drain() {
+    if (requested_ > 0) AscendC::WaitFlag<HardEvent::MTE2_S>(loaded_);
+    requested_ = 0;
+  }
+
+  GM_ADDR address_;
+  int32_t size_;
+  Bytes buffer_;
+  AscendC::TEventID loaded_;
+  Range unloaded_{0, 0};
+  int32_t half_ = 0;       // Of the buffer: the one that is loading.
+  int32_t requested_ = 0;  // The entries that are loading.
+  int32_t next_ = 0;
+  int32_t end_ = 0;
+};
+
+// Both lists, with every value checked on its way out.
+class CheckedLists {
+ public:
+  __aicore__ inline CheckedLists(const Lists& lists, GM_ADDR offsets, GM_ADDR index, Report& report)
+      : lists_(lists),
+        offsets_address_(offsets),
+        report_(report),
+        offsets_(offsets, lists.offset_bytes),
+        index_(index, lists.index_bytes) {}
+
+  // One offset straight from global memory, which is slow, moved into [0, members].
+  __aicore__ inline int64_t peek_offset(int64_t entry) const {
+    if (lists_.offset_bytes == 0) return entry * lists_.length;
+    const int64_t value = lists_.offset_bytes == 8
+                              ? global<int64_t>(offsets_address_).GetValue(entry)
+                              : global<int32_t>(offsets_address_).GetValue(entry);
+    return within(value, 0, lists_.members);
+  }
+
+  __aicore__ inline void start_offsets(const Range& entries) {
+    offsets_.start(entries);
+    entry_ = entries.begin;
+    offset_ = 0;
+  }
+
+  // Returns -1 for a bad one.
+  __aicore__ inline int64_t next_offset() {
+    const int64_t entry = entry_++;
+    if (lists_.offset_bytes == 0) return entry * lists_.length;
+    const int64_t value = offsets_.next();
+    if (value >= offset_ && value <= lists_.members) return offset_ = value;
+    report_.note((lists_.index_bytes > 0 ? lists_.members : 0) + entry, value);
+    return -1;
+  }
+
+  __aicore__ inline void start_index(const Range& positions) {
+    index_.start(positions);
+    position_ = positions.begin;
+  }
+
+  // The row that the next index names, or kSkipped, or kBad.
+  __aicore__ inline int64_t next_row() {
+    const int64_t value = index_.next();
+    const int64_t row = slot_of(lists_.range, value);
+    if (row == kBad) report_.note(position_, value);
+    ++position_;
+    return row;
+  }
+
+  // These two check this core's share of a range.
+  __aicore__ inline void check_index(int64_t begin, int64_t end) {
+    if (lists_.index_bytes == 0 || begin >= end) return;
+    const Range share = core_share(end - begin);
+    start_index({begin + share.begin, begin + share.end});
+    for (int64_t i = share.begin; i < share.end; ++i) next_row();
+  }
+
+  __aicore__ inline void check_offsets() {
+    if (lists_.offset_bytes == 0) return;
+    Range share = core_share(lists_.segments + 1);
+    if (share.begin > 0) --share.begin;
+    start_offsets(share);
+    for (int64_t i = share.begin; i < share.end; ++i) next_offset();
+  }
+
+  __aicore__ inline void close() {
+    offsets_.close();
+    index_.close();
+  }
+
+ private:
+  const Lists& lists_;
+  GM_ADDR offsets_address_;
+  Report& report_;
+  ListReader offsets_;
+  ListReader index_;
+  int64_t entry_ = 0;
+  int64_t offset_ = 0;
+  int64_t position_ = 0;
+};
+
+// Finds the first segment that starts at or after each end of a range of places. Each round loads
+// evenly spaced offsets, so it waits for memory a quarter as often as a binary search. The answer
+// never falls as the place grows, even if the offsets are bad, so no two cores take one segment.
+class SegmentSearch {
+ public:
+  __aicore__ inline SegmentSearch(const Lists& lists, GM_ADDR offsets)
+      : lists_(lists), offsets_(offsets), samples_(allocate(2 * kSearchFan * kBlockBytes)) {}
+
+  __aicore__ inline Range find(const Range& places) const {
+    Range first = candidates(places.begin);
+    Range last = candidates(places.end);
+    const Bytes more = samples_[kSearchFan * kBlockBytes];
+    while (first.begin < first.end || last.begin < last.end) {
+      const bool together = first.begin == last.begin && first.end == last.end;
+      wait_for<HardEvent::S_MTE2>();
+      sample(samples_, first);
+      if (!together) sample(more, last);
+      wait_for<HardEvent::MTE2_S>();
+      narrow(first, samples_, places.begin);
+      narrow(last, together ? samples_ : more, places.end);
+    }
+    return {first.begin, last.begin};
+  }
+
+ private:
+  // The answer lies in [begin, end].
+  __aicore__ inline Range candidates(int64_t place) const {
+    if (place > 0 && place < lists_.members + lists_.segments && lists_.offset_bytes > 0) {
+      return {0, lists_.segments};
+    }
+    const int64_t each = lists_.offset_bytes > 0 ? 1 : lists_.length + 1;
+    const int64_t segment = lesser(ceil_div(place, each), lists_.segments);
+    return {segment, segment};
+  }
+
+  __aicore__ inline static int64_t step_of(const Range& range) {
+    return ceil_div<int64_t>(range.end - range.begin, kSearchFan);
+  }
+
+  __aicore__ inline void sample(const Bytes& to, const Range& range) const {
+    if (range.begin >= range.end) return;
+    const int32_t size = lists_.offset_bytes;
+    const int64_t step = step_of(range);
+    const auto count = static_cast<int32_t>(ceil_div(range.end - range.begin, step));
+    load_box(to, {offsets_ + range.begin * size, size, 1, count, 1, 0, step},
+             {0, step == 1 ? 1 : kBlockBytes / size});
+  }
+
+  __aicore__ inline void narrow(Range& range, const Bytes& samples, int64_t place) const {
+    if (range.begin >= range.end) return;
+    const int32_t size = lists_.offset_bytes;
+    const int64_t step = step_of(range);
+    const int32_t pitch = step == 1 ? 1 : kBlockBytes / size;
+    int32_t i = 0;
+    for (int64_t segment = range.begin; segment < range.end; segment += step, i += pitch) {
+      if (integer_at(samples, size, i) >= place - segment) {
+        range.end = segment;
+      } else {
+        range.begin = segment + 1;
+      }
+    }
+  }
+
+  const Lists& lists_;
+  GM_ADDR offsets_;
+  Bytes samples_;
+};
+
+}  // namespace aclnn_ops::ascend::segments

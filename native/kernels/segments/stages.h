@@ -1,0 +1,243 @@
+// Loads the rows of many segments into a stage, and reduces one stage while the next one loads.
+//
+// A stage holds whole segments. One that is too long for that is cut into groups from its start,
+// and each group begins a stage. So a segment's bits do not depend on what shares its stage.
+#pragma once
+
+#include "kernels/segments/carry.h"
+#include "kernels/segments/lists.h"
+
+namespace aclnn_ops::ascend::segments {
+
+// What a range of members is.
+struct Target {
+  enum Kind { kSegment, kFirstPiece, kLaterPiece } kind;
+  int64_t number;  // Of the segment, or of the piece's cell.
+};
+
+class Stages {
+ public:
+  __aicore__ inline Stages(const Tiling& tiling, const Addresses& at, CheckedLists& lists)
+      : tiling_(tiling),
+        at_(at),
+        pitch_(tiling.grids.pitch),
+        lists_(lists),
+        results_(tiling, at),
+        carry_(tiling) {
+    const Sizes& sizes = tiling.sizes;
+    inputs_.open(2, sizes.input + (is_weighted() ? sizes.numbers : 0));
+    if (tiling.input_bytes == 2) widened_ = allocate_floats(sizes.grid);
+    if (tiling.fold == Fold::kMoments) deviations_ = allocate_floats(2 * sizes.grid);
+    if (is_weighted()) weights_ = allocate_floats((2 + kBlockLanes) * sizes.numbers);
+    if (picks_weights()) picks_.open(sizes.numbers);
+  }
+
+  // No stage may be waiting.
+  __aicore__ inline void set_strip(const Strip& strip) {
+    strip_ = strip;
+    if (tiling_.lists.range.slots == 0) return;
+    table_ = global<uint8_t>(at_.input)[strip.first * tiling_.input_bytes];
+  }
+
+  // Takes the members that follow the last ones, and returns how many were not skipped.
+  __aicore__ inline int64_t add(const Range& members, const Target& target) {
+    const int32_t room = tiling_.grids.rows;
+    const bool is_piece = target.kind != Target::kSegment;
+    const bool is_long = members.end - members.begin > room;
+    if (is_piece || filling().groups == tiling_.grids.results ||
+        members.end - members.begin > room - filling().members) {
+      advance();
+    }
+    int64_t rows = 0;
+    int64_t position = members.begin;
+    for (; members.end - position > room; position += room) {
+      begin_stage(position, target, Stage::kCarried);
+      rows += add_group(room);
+      advance();
+    }
+    if (filling().groups == 0) {
+      begin_stage(position, target, is_long ? Stage::kLastOfMany : Stage::kWhole);
+    }
+    rows += add_group(static_cast<int32_t>(members.end - position));
+    if (is_piece) advance();
+    return rows;
+  }
+
+  __aicore__ inline void flush() {
+    advance();
+    reduce(waiting());
+  }
+
+  __aicore__ inline void close() {
+    inputs_.close();
+    if (picks_weights()) picks_.close();
+    results_.close();
+  }
+
+ private:
+  struct Stage {
+    enum Start { kWhole, kCarried, kLastOfMany } start;  // What its first group is.
+    Target target;                                       // Of that group.
+    int64_t position;                                    // Of its first member.
+    int32_t members = 0;
+    int32_t rows = 0;
+    int32_t groups = 0;
+    Bytes input;
+    AscendC::LocalTensor<uint32_t> picks;  // Where each row's weight lies, if some are skipped.
+    int16_t counts[kMaxStageRows];         // Each group's rows.
+  };
+
+  __aicore__ inline bool is_weighted() const { return tiling_.weight_bytes > 0; }
+  __aicore__ inline bool picks_weights() const {
+    return is_weighted() && tiling_.lists.range.skips;
+  }
+  __aicore__ inline Stage& filling() { return stages_[filling_]; }
+  __aicore__ inline Stage& waiting() { return stages_[1 - filling_]; }
+
+  __aicore__ inline void begin_stage(int64_t position, const Target& target, Stage::Start start) {
+    Stage& stage = filling();
+    stage.start = start;
+    stage.target = target;
+    stage.position = position;
+    stage.input = inputs_.acquire();
+    if (picks_weights()) stage.picks = as<uint32_t>(picks_.begin());
+  }
+
+  __aicore__ inline int32_t add_group(int32_t members) {
+    Stage& stage = filling();
+    const int32_t size = tiling_.input_bytes;
+    int32_t row = stage.rows;
+    if (tiling_.lists.index_bytes == 0) row += members;
+    for (int32_t i = 0; i < members && tiling_.lists.index_bytes > 0; ++i) {
+      const int64_t source = lists_.next_row();
+      if (source < 0) continue;
+      load(stage.input[row * pitch_ * size], table_[source * tiling_.width * size],
+           strip_.columns * size);
+      if (picks_weights()) stage.picks.SetValue(row, static_cast<uint32_t>(stage.members + i) * 4);
+      ++row;
+    }
+    const int32_t added = row - stage.rows;
+    stage.counts[stage.groups++] = static_cast<int16_t>(added);
+    stage.members += members;
+    stage.rows = row;
+    return added;
+  }
+
+  // Ends the stage that is filling, and reduces the one before it.
+  __aicore__ inline void advance() {
+    const Stage& stage = filling();
+    if (stage.groups == 0) return;
+    reduce(waiting());
+    const int32_t size = tiling_.input_bytes;
+    if (stage.rows > 0 && tiling_.lists.index_bytes == 0) {
+      GM_ADDR first = at_.input + (stage.position * tiling_.width + strip_.first) * size;
+      load_box(stage.input, {first, size, 1, stage.rows, strip_.columns, 0, tiling_.width},
+               {0, pitch_});
+    }
+    if (stage.rows > 0 && is_weighted()) {
+      load(stage.input[tiling_.sizes.input],
+           global<uint8_t>(at_.weights)[stage.position * tiling_.weight_bytes],
+           stage.members * tiling_.weight_bytes);
+    }
+    wait_for<HardEvent::MTE2_V>();
+    filling_ = 1 - filling_;
+  }
+
+  __aicore__ inline void reduce(Stage& stage) {
+    if (stage.groups == 0) return;
+    results_.set_counts(stage.counts, stage.groups);
+    if (stage.rows > 0) fold(stage);
+    inputs_.release();
+    if (picks_weights()) picks_.end();
+
+    int64_t first_rows = stage.counts[0];
+    if (stage.start != Stage::kWhole) carry_.add(results_, stage.counts[0]);
+    if (stage.start == Stage::kLastOfMany) first_rows = carry_.give_back(results_);
+    if (stage.start != Stage::kCarried) store(stage, first_rows);
+    stage.members = stage.rows = stage.groups = 0;
+  }
+
+  __aicore__ inline void fold(const Stage& stage) const {
+    Floats rows = as<float>(stage.input);
+    if (tiling_.input_bytes == 2) {
+      rows = widened_;
+      widen_halves(tiling_.input_type, as<uint8_t>(rows), stage.input, stage.rows * pitch_);
+    }
+    if (is_weighted()) {
+      apply<Op::kMul>({rows, pitch_}, {rows, pitch_}, weights_of(stage), stage.rows, pitch_);
+    }
+    if (tiling_.fold == Fold::kMoments) measure(stage, rows);
+    fold_groups(tiling_.fold, results_.plane(kTotal), rows, stage.counts, stage.groups, pitch_);
+  }
+
+  __aicore__ inline Grid weights_of(const Stage& stage) const {
+    const int32_t room = tiling_.sizes.numbers / 4;
+    Floats weights = as<float>(stage.input[tiling_.sizes.input]);
+    if (tiling_.weight_bytes == 2) {
+      widen_halves(tiling_.weights_type, as<uint8_t>(weights_), as<uint8_t>(weights),
+                   stage.members);
+      weights = weights_;
+    }
+    if (picks_weights()) {
+      Handover::publish();
+      AscendC::Gather(weights_[room], weights, stage.picks, 0, static_cast<uint32_t>(stage.rows));
+      vector_barrier();
+      weights = weights_[room];
+    }
+    return spread_numbers(weights_[2 * room], weights, stage.rows);
+  }
+
+  // Deviations from a group's first row make a constant exact, and a large mean harmless.
+  __aicore__ inline void measure(const Stage& stage, const Floats& rows) const {
+    const Floats squares = deviations_[tiling_.sizes.grid / 4];
+    for (int32_t i = 0, first = 0; i < stage.groups; first += stage.counts[i++]) {
+      if (stage.counts[i] == 0) continue;
+      const Floats top = rows[first * pitch_];
+      move(results_.plane(kPivot)[i * pitch_], top, pitch_);
+      statistics::apply_down<Op::kSub>({deviations_[first * pitch_], pitch_}, {top, pitch_},
+                                       {top, 0}, stage.counts[i], pitch_);
+    }
+    vector_barrier();
+    apply<Op::kMul>(squares, deviations_, deviations_, stage.rows * pitch_);
+    fold_groups(Fold::kSum, results_.plane(kDeviations), deviations_, stage.counts, stage.groups,
+                pitch_);
+    fold_groups(Fold::kSum, results_.plane(kSquares), squares, stage.counts, stage.groups, pitch_);
+    results_.centre(squares, stage.groups);
+  }
+
+  __aicore__ inline void store(const Stage& stage, int64_t first_rows) {
+    if (stage.target.kind != Target::kSegment) {
+      const bool is_first = stage.target.kind == Target::kFirstPiece;
+      if (first_rows > 0) results_.store_piece(is_first, stage.target.number, strip_);
+      return;
+    }
+    results_.finish(stage.groups);
+    for (int32_t i = 0, empty = 0; i <= stage.groups; ++i) {
+      if (i < stage.groups && (i == 0 ? first_rows : stage.counts[i]) == 0) {
+        ++empty;
+      } else if (empty > 0) {
+        results_.fill(i - empty, empty);
+        empty = 0;
+      }
+    }
+    results_.store(stage.target.number, stage.groups, strip_);
+  }
+
+  const Tiling& tiling_;
+  const Addresses& at_;
+  int32_t pitch_;
+  CheckedLists& lists_;
+  Results results_;
+  Carry carry_;
+  Buffers<HardEvent::V_MTE2> inputs_;
+  Handover picks_;
+  Floats widened_;
+  Floats deviations_;  // And their squares.
+  Floats weights_;     // Widened, then picked, then a block for each.
+  Strip strip_{};
+  AscendC::GlobalTensor<uint8_t> table_;
+  Stage stages_[2];
+  int32_t filling_ = 0;
+};
+
+}  // namespace aclnn_ops::ascend::segments

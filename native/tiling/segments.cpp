@@ -1,0 +1,230 @@
+// Tiles the segment operators. The offsets are on the device, so only their number is known here.
+// Nothing but the launches' core counts depends on the device, so results do not either.
+#include "api/segments.h"
+
+#include <cmath>
+
+#include "api/error.h"
+#include "kernels/chip.h"
+#include "kernels/segments.h"
+#include "tiling/cores.h"
+#include "tiling/index_plan.h"
+
+namespace aclnn_ops::ascend::segments {
+namespace {
+
+constexpr int64_t kMaxColumns = 256;
+
+// Rows in a group lose up to their number's worth of precision in their squares.
+constexpr int32_t kMaxMomentRows = 128;
+
+// Storing and loading a hub's pieces may add this share to the traffic of its rows.
+constexpr int64_t kPieceTrafficDivisor = 25;
+
+// Fewer rows take one core less time than merging their pieces would.
+constexpr int64_t kLeastHubRows = 128;
+
+// With less to move, a core's search for its segments and its report would be a large share.
+constexpr double kLeastCoreBytes = 48 << 10;
+
+int32_t in_repeats(int64_t bytes) { return static_cast<int32_t>(align_up(bytes, kRepeatBytes)); }
+
+Sizes sizes_of(const Tiling& tiling) {
+  const Grids& grids = tiling.grids;
+  const int64_t outputs = tiling.fold == Fold::kMoments ? 2 : 1;
+  const int64_t piece = int64_t{tiling.planes} * grids.pitch * 4;
+  return {in_repeats(grids.rows * grids.pitch * tiling.input_bytes),
+          in_repeats(grids.rows * grids.pitch * 4),
+          static_cast<int32_t>(align_up(grids.rows * 4, kBlockBytes)),
+          in_repeats(grids.results * grids.pitch * 4),
+          in_repeats(std::max(outputs * grids.results * grids.pitch * tiling.out_bytes, piece)),
+          static_cast<int32_t>(align_up(grids.results * 4, kBlockBytes)),
+          in_repeats(grids.pitch * 4)};
+}
+
+// What both kernels have: a Report, the records and Results.
+int64_t common_bytes(const Tiling& tiling) {
+  const Sizes& sizes = tiling.sizes;
+  return kBlockBytes + kReportBytes + kMaxCells * kRecordBytes + tiling.planes * sizes.plane +
+         sizes.plane / 32 + kBlockBytes + 18 * sizes.counts + 2 * sizes.output;
+}
+
+int64_t reduce_bytes(const Tiling& tiling) {
+  const Sizes& sizes = tiling.sizes;
+  const int64_t lists = 4 * kListChunk * 8 + 2 * kSearchFan * kBlockBytes;
+  const int64_t carry =
+      3 * tiling.planes * sizes.row + tiling.planes * sizes.row / 32 + kBlockBytes;
+  const int64_t grids = (tiling.input_bytes == 2 ? 1 : 0) + (tiling.fold == Fold::kMoments ? 2 : 0);
+  const int64_t weights = tiling.weight_bytes > 0 ? 14 * sizes.numbers : 0;
+  return common_bytes(tiling) + lists + carry + 2 * sizes.input + grids * sizes.grid + weights;
+}
+
+int64_t merge_bytes(const Tiling& tiling) {
+  return common_bytes(tiling) + tiling.planes * tiling.sizes.grid + 9 * tiling.sizes.numbers;
+}
+
+void set_columns(Tiling& tiling, int64_t most, int64_t multiple, int32_t element_bytes) {
+  const int64_t even = align_up(divide_up(tiling.width, divide_up(tiling.width, most)), multiple);
+  tiling.grids.columns = static_cast<int32_t>(std::min(even, tiling.width));
+  tiling.grids.pitch =
+      static_cast<int32_t>(align_up(tiling.grids.columns, kBlockBytes / element_bytes));
+}
+
+int64_t units_of(const Tiling& tiling) {
+  return divide_up(tiling.width, tiling.grids.columns) * tiling.cells;
+}
+
+Lists lists_of(const SegmentProblem& problem) {
+  const auto size = [](const ListView& list) { return list.present ? element_size(list.type) : 0; };
+  return {
+      index_range(problem.table_rows, problem.index.present ? problem.negative : Negative::kRaise),
+      problem.members,
+      problem.segments,
+      problem.members / std::max<int64_t>(problem.segments, 1),
+      size(problem.offsets),
+      size(problem.index)};
+}
+
+Fold fold_of(const SegmentProblem& problem) {
+  if (problem.with_spread) return Fold::kMoments;
+  if (problem.reduction == Reduction::kMax) return Fold::kMax;
+  if (problem.reduction == Reduction::kMin) return Fold::kMin;
+  return problem.reduction == Reduction::kMean ? Fold::kMean : Fold::kSum;
+}
+
+Tiling describe(const SegmentProblem& problem) {
+  Tiling tiling{};
+  tiling.lists = lists_of(problem);
+  tiling.fold = fold_of(problem);
+  tiling.input_type = problem.input_type;
+  tiling.out_type = problem.out_type;
+  tiling.weights_type = problem.weights.type;
+  tiling.input_bytes = element_size(problem.input_type);
+  tiling.out_bytes = element_size(problem.out_type);
+  tiling.weight_bytes = problem.weights.present ? element_size(problem.weights.type) : 0;
+  tiling.planes = problem.with_spread ? kMomentPlanes : 1;
+  tiling.correction = static_cast<float>(problem.correction);
+  tiling.fill = static_cast<float>(problem.fill);
+  tiling.width = problem.width;
+  return tiling;
+}
+
+Tiling tile_reduction(Tiling tiling) {
+  const Lists& lists = tiling.lists;
+  set_columns(tiling, kMaxColumns, kPieceBytes / tiling.input_bytes, tiling.input_bytes);
+  const int64_t strips = divide_up(tiling.width, tiling.grids.columns);
+  const int64_t places = lists.members + lists.segments;
+  const int64_t least = kPieceTrafficDivisor * 2 * 4 * tiling.planes / tiling.input_bytes;
+  tiling.cell_places = std::max(divide_up(places, divide_up(kMaxCells, strips)), least);
+  tiling.cells = divide_up(places, tiling.cell_places);
+  tiling.longest_whole = std::max(tiling.cell_places, kLeastHubRows);
+  tiling.may_have_hubs =
+      (lists.offset_bytes > 0 ? lists.members : lists.length) > tiling.longest_whole;
+
+  // The longer the segments, the fewer of them share a stage.
+  const int64_t length = std::clamp<int64_t>(lists.length / 2, 1, 4);
+  Grids& grids = tiling.grids;
+  grids.rows = tiling.fold == Fold::kMoments ? kMaxMomentRows : kMaxStageRows;
+  for (;; grids.rows -= divide_up(grids.rows, 16)) {
+    grids.results = static_cast<int32_t>(divide_up(grids.rows, length));
+    tiling.sizes = sizes_of(tiling);
+    if (reduce_bytes(tiling) <= kBufferBytes) return tiling;
+  }
+}
+
+Tiling tile_merge(Tiling tiling) {
+  tiling.grids.rows = static_cast<int32_t>(tiling.cells);
+  tiling.grids.results = 1;
+  for (int64_t most = kMaxColumns;; most /= 2) {
+    set_columns(tiling, most, kPieceBytes / 4, tiling.out_bytes);
+    tiling.sizes = sizes_of(tiling);
+    if (merge_bytes(tiling) <= kBufferBytes) return tiling;
+  }
+}
+
+// Starting a core takes time, so `cycles` of work end soonest on the square root of their ratio.
+// Of the counts near that, it takes the lowest that gives the busiest core as few units.
+int cores_to_share(double cycles, double bytes, int64_t units) {
+  const double best = std::min(std::sqrt(cycles / cost::kCoreStartCycles), bytes / kLeastCoreBytes);
+  const auto cores = static_cast<int64_t>(std::clamp<double>(best, 1, core_count()));
+  return static_cast<int>(divide_up(units, divide_up(units, cores)));
+}
+
+void require_supported(const SegmentProblem& problem) {
+  require(problem.input_type != ACL_DOUBLE, "an NPU has no float64 arithmetic");
+  const auto is_dense = [](const ListView& list, int64_t count) {
+    return !list.present || count <= 1 || (list.stride == 1 && list.line_length == 0);
+  };
+  const auto is_row = [](const RowAxis& axis) {
+    return axis.input == 1 && axis.out == 1 && axis.mean == 1;
+  };
+  const bool has_results = problem.segments > 0 && problem.width > 0;
+  const bool dense_rows =
+      problem.axes.size() <= 1 && std::all_of(problem.axes.begin(), problem.axes.end(), is_row) &&
+      (problem.table_rows <= 1 || problem.input_pitch == problem.width) &&
+      (problem.segments <= 1 ||
+       (problem.out_pitch == problem.width && problem.mean_pitch == problem.width));
+  require((dense_rows || !has_results) && is_dense(problem.offsets, problem.segments + 1) &&
+              is_dense(problem.index, problem.members) &&
+              is_dense(problem.weights, problem.members),
+          "the segment operators need contiguous operands on an NPU");
+}
+
+class SegmentPlan final : public Plan {
+ public:
+  explicit SegmentPlan(const SegmentProblem& problem) : reduction_(describe(problem)) {
+    const auto places = static_cast<double>(problem.members + problem.segments);
+    check_cores_ = cores_to_share(places * cost::kAccessCycles, INFINITY, core_count());
+    if (problem.segments == 0 || problem.width == 0) return;
+    reduction_ = tile_reduction(reduction_);
+    const double rows = places * static_cast<double>(units_of(reduction_) / reduction_.cells);
+    const double bytes = std::max(reduction_.grids.columns * reduction_.input_bytes, kPieceBytes);
+    const double cycles = std::max(cost::kCopyCycles, bytes / cost::kLoadBytesPerCycle);
+    reduce_cores_ = cores_to_share(rows * cycles, rows * bytes, units_of(reduction_));
+    if (!reduction_.may_have_hubs) return;
+    merge_ = tile_merge(reduction_);
+    merge_cores_ = static_cast<int>(divide_up(reduce_cores_, 4));
+  }
+
+  // A report for a caller who wants none, the records and the pieces.
+  uint64_t workspace_size() const override {
+    const int64_t pieces = 2 * reduction_.planes * reduction_.cells * reduction_.width * 4;
+    return kReportBytes + (merge_cores_ > 0 ? kRecordsBytes + pieces : 0);
+  }
+
+  void run(const Operands& operands, aclrtStream stream) const override {
+    const auto bytes = [](void* address) { return static_cast<uint8_t*>(address); };
+    uint8_t* const records = merge_cores_ > 0 ? bytes(operands.workspace) + kReportBytes : nullptr;
+    const Call call{bytes(operands.input),
+                    bytes(operands.offsets),
+                    bytes(operands.index),
+                    bytes(operands.weights),
+                    bytes(operands.out),
+                    bytes(operands.mean),
+                    bytes(operands.report != nullptr ? operands.report : operands.workspace),
+                    records,
+                    merge_cores_ > 0 ? records + kRecordsBytes : nullptr,
+                    operands.check_before_writing || reduce_cores_ == 0,
+                    stream};
+    if (call.checked) launch_check(reduction_.lists, call, check_cores_);
+    if (reduce_cores_ > 0) launch_reduce(reduction_, call, reduce_cores_);
+    if (merge_cores_ > 0) launch_merge(merge_, call, merge_cores_);
+  }
+
+ private:
+  static constexpr int64_t kRecordsBytes = align_up(kMaxCells * kRecordBytes, kLineBytes);
+
+  Tiling reduction_;
+  Tiling merge_{};
+  int check_cores_ = 0;
+  int reduce_cores_ = 0;  // 0 if there are no results.
+  int merge_cores_ = 0;   // 0 if there can be no hub.
+};
+
+}  // namespace
+}  // namespace aclnn_ops::ascend::segments
+
+std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_segments(const SegmentProblem& problem) {
+  ascend::segments::require_supported(problem);
+  return std::make_unique<ascend::segments::SegmentPlan>(problem);
+}

@@ -1,0 +1,174 @@
+// Shares the segments among threads. Each takes ranges of whole segments with about equal work.
+// A hub, a segment that is too long for that, is put aside, and then measured in pieces that are
+// merged in order. The pieces follow from the shapes alone, so the thread count changes no bit.
+#include <atomic>
+#include <vector>
+
+#include "api/error.h"
+#include "cpu/last_layout.h"
+#include "cpu/pool.h"
+#include "cpu/segments/reducer.h"
+
+namespace aclnn_ops::cpu::segments {
+namespace {
+
+constexpr int64_t kMostPieces = 256;
+constexpr int64_t kPartialBytes = 8 << 20;  // For the pieces of all hubs.
+constexpr int64_t kRangeBytes = 256 << 10;  // Enough work to hide the search for its ends.
+
+struct Hub {
+  int64_t segment;
+  Span span;
+};
+
+class SegmentPlan final : public Plan {
+ public:
+  explicit SegmentPlan(const SegmentProblem& problem)
+      : problem_(problem),
+        tiles_(problem),
+        padded_(round_up(tiles_.widest(), kPadding)),
+        row_cost_(max(tiles_.widest() * sizeof(float), kLine) + kLine) {
+    const int64_t places = problem.members + problem.segments;
+    const double cost = 1.0 * places * row_cost_ * tiles_.count();
+    // Tiles of one range run one after another. If they are narrow, they share its cached lines.
+    const bool interleaved = tiles_.count() > 1 && tiles_.widest() * tiles_.input_size < kLine;
+    const int64_t even = max(kRangeBytes / row_cost_, interleaved ? 0 : places / 1024);
+    ranges_ = split(max(places, 1), worth_sharing(cost) ? even : places);
+    schedule_ = Schedule(ranges_.count * tiles_.count(), cost, sizeof(Reducer::Memory));
+
+    // A hub's last piece may be short, so there are up to twice as many as fit the members.
+    const int64_t piece_bytes = 2 * padded_ * sizeof(double) + sizeof(Partial);
+    const int64_t pieces =
+        clamp(kPartialBytes / 2 / piece_bytes / max(tiles_.count(), 1), 1, kMostPieces);
+    piece_rows_ =
+        round_up(max(ceil_div(problem.members, pieces), kRangeBytes / row_cost_), kBlockRows);
+  }
+
+  uint64_t workspace_size() const override { return 0; }
+
+  void run(const Operands& operands, aclrtStream) const override {
+    const Lists lists(problem_, operands,
+                      tiles_.kernels.list_rows(problem_.index.type, problem_.negative));
+    const bool has_results = problem_.segments > 0 && problem_.width > 0;
+    bool good = (has_results && !operands.check_before_writing) || check(lists);
+    if (good && has_results) good = reduce(lists, operands) && check_unused(lists);
+    if (operands.report) {
+      std::fill_n(operands.report, ACLNN_OPS_INDEX_REPORT_SLOTS, aclnnOpsIndexFault{-1, 0});
+    }
+    if (!good) report_fault(lists, operands.report);
+  }
+
+ private:
+  Reducer reducer_for(int64_t tile, const Lists& lists, const Operands& operands,
+                      char* memory) const {
+    return {problem_, tiles_, lists, tiles_.at(tile, operands), memory};
+  }
+
+  bool reduce(const Lists& lists, const Operands& operands) const {
+    Hub hubs[kMostPieces];
+    std::atomic<int64_t> hub_count{0};
+    const bool good = all_of(schedule_, [&](int64_t item, char* memory) {
+      const int64_t tile = pop_digit(item, tiles_.count());
+      const Reducer reducer = reducer_for(tile, lists, operands, memory);
+      const int64_t end = lists.segment_at(ranges_.start(item + 1));
+      for (int64_t segment = lists.segment_at(ranges_.start(item));; ++segment) {
+        if (!reducer.reduce_short(segment, end)) return false;
+        if (segment >= end) return true;
+        Span span{};
+        if (!lists.span_of(segment, span)) return false;
+        if (span.length() <= piece_rows_) {
+          if (!reducer.reduce_long(segment, span)) return false;
+        } else if (tile == 0) {
+          const int64_t place = hub_count++;
+          if (place >= kMostPieces) return false;  // So many can only overlap.
+          hubs[place] = {segment, span};
+        }
+      }
+    });
+    note_layout(hub_count > 0 ? "segments with hubs" : "segments");
+    return good && (hub_count == 0 || reduce_hubs(hubs, hub_count, lists, operands));
+  }
+
+  bool reduce_hubs(const Hub* hubs, int64_t count, const Lists& lists,
+                   const Operands& operands) const {
+    std::vector<Span> pieces;
+    std::vector<int64_t> first_pieces{0};
+    double rows = 0;
+    for (const Hub* hub = hubs; hub < hubs + count; ++hub) {
+      for (int64_t first = hub->span.first; first < hub->span.end; first += piece_rows_) {
+        pieces.push_back({first, min(first + piece_rows_, hub->span.end)});
+      }
+      first_pieces.push_back(pieces.size());
+      rows += hub->span.length();
+    }
+    const int64_t tiles = tiles_.count(), items = pieces.size() * tiles;
+    const std::unique_ptr<double[]> arrays(new double[items * 2 * padded_]);
+    std::vector<Partial> partials(items);
+
+    const Schedule measuring(items, rows * row_cost_ * tiles, sizeof(Reducer::Memory));
+    const bool good = all_of(measuring, [&](int64_t item, char* memory) {
+      double* totals = arrays.get() + item * 2 * padded_;
+      Partial partial{totals, totals + padded_};
+      const Reducer reducer = reducer_for(item % tiles, lists, operands, memory);
+      const bool measured = reducer.measure(pieces[item / tiles], partial);
+      partials[item] = partial;
+      return measured;
+    });
+    const Schedule merging(count * tiles, 32.0 * items * padded_, sizeof(Reducer::Memory));
+    return good && all_of(merging, [&](int64_t hub, char* memory) {
+             const int64_t tile = pop_digit(hub, tiles);
+             const Reducer reducer = reducer_for(tile, lists, operands, memory);
+             Partial& whole = partials[first_pieces[hub] * tiles + tile];
+             for (int64_t i = first_pieces[hub] + 1; i < first_pieces[hub + 1]; ++i) {
+               reducer.merge(whole, partials[i * tiles + tile]);
+             }
+             return reducer.finish(hubs[hub].segment, hubs[hub].span, whole);
+           });
+  }
+
+  bool check(const Lists& lists) const {
+    constexpr int64_t kStep = 16 << 10;
+    const int64_t entries = problem_.segments + 1, members = problem_.members;
+    const Schedule schedule(ceil_div(max(entries, members), kStep), 16.0 * (entries + members));
+    return all_of(schedule, [&](int64_t item, char*) {
+      const int64_t first = item * kStep;
+      return (first >= entries ||
+              lists.check_offsets({first, min(first + kStep, entries)}).position < 0) &&
+             lists.check_index({first, min(first + kStep, members)}).position < 0;
+    });
+  }
+
+  // The index before the first segment and after the last.
+  bool check_unused(const Lists& lists) const {
+    const auto bound = [&](int64_t i) { return clamp(lists.offset(i), 0, problem_.members); };
+    return lists.check_index({0, bound(0)}).position < 0 &&
+           lists.check_index({bound(problem_.segments), problem_.members}).position < 0;
+  }
+
+  void report_fault(const Lists& lists, aclnnOpsIndexFault* report) const {
+    aclnnOpsIndexFault fault = lists.check_index({0, problem_.members});
+    require(report || fault.position < 0, "index ", fault.value, " at position ", fault.position,
+            " is out of range for size ", problem_.table_rows);
+    if (fault.position < 0) fault = lists.check_offsets({0, problem_.segments + 1});
+    require(fault.position >= 0, "the offsets or the index were changed during the call");
+    require(report != nullptr, "offset ", fault.value, " at position ",
+            fault.position - (problem_.index.present ? problem_.members : 0),
+            " is below the one before it, or outside [0, ", problem_.members, "]");
+    report[0] = fault;
+  }
+
+  const SegmentProblem problem_;
+  const Tiles tiles_;
+  const int64_t padded_;    // The columns of a Partial.
+  const int64_t row_cost_;  // Of one row of one tile, as Schedule counts it.
+  Split ranges_;            // Of places, as Lists::segment_at counts them.
+  Schedule schedule_;
+  int64_t piece_rows_;  // A longer segment is a hub.
+};
+
+}  // namespace
+}  // namespace aclnn_ops::cpu::segments
+
+std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_segments(const SegmentProblem& problem) {
+  return std::make_unique<cpu::segments::SegmentPlan>(problem);
+}

@@ -1,0 +1,211 @@
+#include "cpu/segments/reducer.h"
+
+#include <cmath>
+
+namespace aclnn_ops::cpu::segments {
+namespace {
+
+// A sum may overflow on its way to a result that fits. Squares may also underflow. The moments of
+// float16 do neither in float32, though rounding them to float16 often raises a flag.
+uint64_t flags_that_matter(const SegmentProblem& problem, Fold fold) {
+  if (fold == Fold::kSum || fold == Fold::kWeightedSum) return RangeWatch::kOverflow;
+  if (fold != Fold::kMoments || problem.input_type == ACL_FLOAT16) return 0;
+  return RangeWatch::kOverflow | RangeWatch::kUnderflow;
+}
+
+}  // namespace
+
+Reducer::Reducer(const SegmentProblem& problem, const Tiles& tiles, const Lists& lists,
+                 const Tile& tile, char* memory)
+    : problem_(problem),
+      tiles_(tiles),
+      lists_(lists),
+      tile_(tile),
+      memory_(*reinterpret_cast<Memory*>(memory)),
+      watch_(flags_that_matter(problem, tiles.fold)) {}
+
+Batch Reducer::batch_of(int64_t first, int64_t segments) const {
+  const Window& window = memory_.window;
+  return {tile_.input,           tile_.input_end, tiles_.pitch, window.rows,  window.weights,
+          window.bounds + first, segments,        tile_.width,  tiles_.chain, tiles_.ahead,
+          memory_.chain_totals};
+}
+
+Results Reducer::results_at(int64_t segment) const {
+  const int64_t out_pitch = problem_.out_pitch * tiles_.out_size;
+  const int64_t mean_pitch = problem_.mean_pitch * tiles_.out_size;
+  const auto starts =
+      reinterpret_cast<uintptr_t>(tile_.out) | reinterpret_cast<uintptr_t>(tile_.mean);
+  return {problem_.out_type == problem_.input_type ? Output::kNarrow : Output::kWide,
+          tile_.out + segment * out_pitch,
+          out_pitch,
+          tile_.mean + segment * mean_pitch,
+          mean_pitch,
+          problem_.reduction == Reduction::kMean,
+          tiles_.streaming && starts % kLine == 0,
+          problem_.correction,
+          problem_.fill};
+}
+
+bool Reducer::reduce_short(int64_t& segment, int64_t end) const {
+  Span span{};
+  while (const int64_t count = lists_.take_short(segment, end, memory_.window, span)) {
+    if (!lists_.list(span, count, memory_.window)) return false;
+    tile_.reduce(batch_of(0, count), results_at(segment));
+    if (watch_.take() && !reduce_singly(segment, segment + count)) return false;
+    segment += count;
+  }
+  return true;
+}
+
+// Finds the segments that left the range, so that no other segment's bits depend on them.
+bool Reducer::reduce_singly(int64_t first, int64_t end) const {
+  for (int64_t segment = first; segment < end; ++segment) {
+    Span span{};
+    if (lists_.take_short(segment, segment + 1, memory_.window, span) == 0) return false;
+    if (!lists_.list(span, 1, memory_.window)) return false;
+    tile_.reduce(batch_of(0, 1), results_at(segment));
+    if (watch_.take() && !finish(segment, span, {nullptr, nullptr, 0, true})) return false;
+  }
+  return true;
+}
+
+bool Reducer::reduce_long(int64_t segment, Span span) const {
+  Partial partial{memory_.totals, memory_.means};
+  return measure(span, partial) && finish(segment, span, partial);
+}
+
+// Takes a window off the front of `rest`, with a segment for each block.
+bool Reducer::list_blocks(Span& rest, int64_t& blocks) const {
+  const Span span{rest.first, min(rest.end, rest.first + kWindowRows)};
+  blocks = ceil_div(span.length(), kBlockRows);
+  for (int64_t i = 0; i <= blocks; ++i)
+    memory_.window.bounds[i] = min(i * kBlockRows, span.length());
+  rest.first = span.end;
+  return lists_.list(span, blocks, memory_.window);
+}
+
+bool Reducer::measure(Span span, Partial& partial) const {
+  const Partial block{memory_.block_totals, memory_.block_means};
+  for (double* array : {partial.totals, partial.means, block.totals, block.means}) {
+    std::fill(array + tile_.width, array + round_up(tile_.width, kPadding), 0.0);
+  }
+  for (int64_t blocks = 0; span.length() > 0;) {
+    if (!list_blocks(span, blocks)) return false;
+    for (int64_t i = 0; i < blocks; ++i) {
+      const int64_t count = memory_.window.bounds[i + 1] - memory_.window.bounds[i];
+      if (count == 0) continue;
+      const Partial& to = partial.count == 0 ? partial : block;
+      tile_.reduce(batch_of(i, 1), {Output::kPartial, reinterpret_cast<char*>(to.totals), 0,
+                                    reinterpret_cast<char*>(to.means)});
+      merge(partial, {to.totals, to.means, count});
+    }
+  }
+  return true;
+}
+
+void Reducer::merge(Partial& partial, const Partial& later) const {
+  if (later.count == 0) return;
+  if (partial.count == 0) {
+    partial.totals = later.totals;
+    partial.means = later.means;
+  } else if (tiles_.fold == Fold::kMoments) {
+    tiles_.statistics.merge({partial.means, partial.totals}, partial.count,
+                            {later.means, later.totals}, later.count, tile_.width, false);
+  } else {
+    tiles_.kernels.merge(tiles_.fold, partial.totals, later.totals, tile_.width);
+  }
+  partial.count += later.count;
+  partial.left_range |= watch_.take() || later.left_range;
+}
+
+bool Reducer::finish(int64_t segment, Span span, const Partial& partial) const {
+  if (partial.left_range) {
+    return problem_.input_type == ACL_DOUBLE ? reduce_wide<long double>(segment, span)
+                                             : reduce_wide<double>(segment, span);
+  }
+  if (partial.count == 0) {
+    std::fill_n(partial.totals, tile_.width, problem_.fill);
+    std::fill_n(partial.means, tile_.width, problem_.fill);
+  } else if (tiles_.fold == Fold::kMoments) {
+    StatisticsProblem formula{};
+    formula.input_type = problem_.input_type;
+    formula.count = partial.count;
+    formula.correction = problem_.correction;
+    tiles_.statistics.finish(partial.totals, tile_.width, formula);
+  } else if (problem_.reduction == Reduction::kMean) {
+    tiles_.kernels.divide(partial.totals, partial.count, tile_.width);
+  }
+  write(segment, partial.totals, partial.means);
+  return true;
+}
+
+// Calls visit(row, weight), with the row in float64.
+template <class Visit>
+bool Reducer::for_rows(Span span, const Visit& visit) const {
+  const Window& window = memory_.window;
+  const auto weight = [&](int64_t i) -> double {
+    if (tiles_.fold != Fold::kWeightedSum) return 1;
+    if (problem_.input_type == ACL_DOUBLE) return window.weights[i];
+    return reinterpret_cast<const float*>(window.weights)[i];
+  };
+  for (int64_t blocks = 0; span.length() > 0;) {
+    if (!list_blocks(span, blocks)) return false;
+    for (int64_t i = 0; i < window.bounds[blocks]; ++i) {
+      tiles_.statistics.read(memory_.block_totals, tile_.input + window.rows[i] * tiles_.pitch,
+                             problem_.input_type, 1, tile_.width);
+      visit(memory_.block_totals, weight(i));
+    }
+  }
+  return true;
+}
+
+// The slow path, in a type whose range holds the square of any input.
+template <class Wide>
+bool Reducer::reduce_wide(int64_t segment, Span span) const {
+  const int64_t width = tile_.width;
+  static_assert(2 * kTileColumns * sizeof(Wide) <= kTotalsBytes);
+  Wide* const sums = reinterpret_cast<Wide*>(memory_.chain_totals);
+  Wide* const squares = sums + width;
+  double *const totals = memory_.totals, *const means = memory_.means;
+  std::fill_n(sums, 2 * width, Wide{0});
+  int64_t count = 0;
+  bool good = for_rows(span, [&](const double* row, Wide weight) {
+    for (int64_t i = 0; i < width; ++i) sums[i] += weight * row[i];
+    ++count;
+  });
+  const Wide divisor = problem_.reduction == Reduction::kMean ? count : 1;
+  for (int64_t i = 0; i < width; ++i) {
+    totals[i] = means[i] = count > 0 ? static_cast<double>(sums[i] / divisor) : problem_.fill;
+    sums[i] = 0;
+  }
+  if (tiles_.fold == Fold::kMoments && count > 0) {
+    good &= for_rows(span, [&](const double* row, Wide) {
+      for (int64_t i = 0; i < width; ++i) {
+        const Wide deviation = Wide{row[i]} - means[i];
+        sums[i] += deviation;
+        squares[i] += deviation * deviation;
+      }
+    });
+    const int64_t freedom = count - problem_.correction;
+    for (int64_t i = 0; i < width; ++i) {
+      const Wide shift = sums[i] / count, centred = std::abs(squares[i] - sums[i] * shift);
+      totals[i] = static_cast<double>(std::sqrt(freedom > 0 ? centred / freedom : centred * 0));
+      if (std::isfinite(means[i])) means[i] = static_cast<double>(means[i] + shift);
+    }
+  }
+  write(segment, totals, means);
+  return good;
+}
+
+void Reducer::write(int64_t segment, const double* totals, const double* means) const {
+  const Results results = results_at(segment);
+  if (results.streaming) drain_streaming_stores();  // These may replace streamed results.
+  tiles_.statistics.write(results.out, problem_.out_type, 1, totals, tile_.width);
+  if (problem_.with_spread) {
+    tiles_.statistics.write(results.mean, problem_.out_type, 1, means, tile_.width);
+  }
+  watch_.take();  // A result may round to inf or 0, which is no fault of the next segment.
+}
+
+}  // namespace aclnn_ops::cpu::segments

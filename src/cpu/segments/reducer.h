@@ -1,0 +1,59 @@
+// One thread's work on one tile. Every function that returns a bool returns false at a bad index.
+#pragma once
+
+#include "cpu/segments/lists.h"
+#include "cpu/segments/range_watch.h"
+#include "cpu/segments/tiles.h"
+
+namespace aclnn_ops::cpu::segments {
+
+// What is known of part of a long segment, in float64. The arrays are padded.
+struct Partial {
+  double* totals;  // For moments, the centred sums of squares.
+  double* means;
+  int64_t count = 0;
+  bool left_range = false;  // Something overflowed or underflowed, so the arrays are void.
+};
+
+class Reducer {
+ public:
+  struct Memory {
+    alignas(kLine) char chain_totals[kTotalsBytes];
+    double totals[kTileColumns], means[kTileColumns];
+    double block_totals[kTileColumns], block_means[kTileColumns];
+    Window window;
+  };
+
+  Reducer(const SegmentProblem& problem, const Tiles& tiles, const Lists& lists, const Tile& tile,
+          char* memory);
+
+  // Reduces short segments from `segment` on, and advances it. It stops at `end`, at a long segment
+  // or at a bad offset.
+  bool reduce_short(int64_t& segment, int64_t end) const;
+  bool reduce_long(int64_t segment, Span span) const;
+
+  // The steps of reduce_long, for a segment that threads share.
+  bool measure(Span span, Partial& partial) const;
+  void merge(Partial& partial, const Partial& later) const;
+  bool finish(int64_t segment, Span span, const Partial& partial) const;
+
+ private:
+  Batch batch_of(int64_t first, int64_t segments) const;
+  Results results_at(int64_t segment) const;
+  bool reduce_singly(int64_t first, int64_t end) const;
+  bool list_blocks(Span& rest, int64_t& blocks) const;
+  template <class Wide>
+  bool reduce_wide(int64_t segment, Span span) const;
+  template <class Visit>
+  bool for_rows(Span span, const Visit& visit) const;
+  void write(int64_t segment, const double* totals, const double* means) const;
+
+  const SegmentProblem& problem_;
+  const Tiles& tiles_;
+  const Lists& lists_;
+  const Tile tile_;
+  Memory& memory_;
+  const RangeWatch watch_;
+};
+
+}  // namespace aclnn_ops::cpu::segments

@@ -1,0 +1,45 @@
+// Cuts rows into tiles of consecutive columns, and chooses how the kernels go through them.
+#pragma once
+
+#include "api/segments.h"
+#include "cpu/arithmetic.h"
+#include "cpu/segments/kernels.h"
+#include "cpu/statistics_kernels.h"
+
+namespace aclnn_ops::cpu::segments {
+
+// One tile's columns in the first row of each operand.
+struct Tile {
+  const char* input;
+  const void* input_end;
+  char *out, *mean;
+  int64_t width;
+  Reduce reduce;
+};
+
+class Tiles {
+ public:
+  explicit Tiles(const SegmentProblem& problem);
+
+  int64_t count() const { return count_; }
+  int64_t widest() const { return columns_.step; }
+  Tile at(int64_t number, const Operands& operands) const;
+
+  const Kernels& kernels;
+  const StatisticsKernels& statistics;
+  const Fold fold;
+  const int64_t input_size, out_size;  // Bytes in an element.
+  const int64_t pitch;                 // These three are as in Batch.
+  int64_t chain, ahead;
+  bool streaming;  // Worthwhile, if the outputs turn out to be aligned.
+
+ private:
+  // Only an axis that is consecutive in every operand has columns. The others make more tiles.
+  Axes<RowAxis> planes_;
+  Split columns_;
+  int64_t count_;
+  int64_t input_extent_;  // In bytes, from the input's first element to its end.
+  Reduce reduce_, reduce_last_;
+};
+
+}  // namespace aclnn_ops::cpu::segments
