@@ -1,20 +1,9 @@
 // Gathers element by element.
-#include <utility>
-
-#include "cpu/lookahead.h"
 #include "cpu/slices.h"
 #include "cpu/walk.h"
 
 namespace aclnn_ops::cpu {
 namespace {
-
-void prefetch_strip(const char* strip, int64_t pitch, int64_t rows, int64_t row_bytes) {
-  if (pitch == row_bytes) row_bytes *= std::exchange(rows, 1);
-  for (int64_t r = 0; r < rows; ++r) {
-    for (int64_t i = 0; i < row_bytes; i += kLine) prefetch(strip, r * pitch + i);
-    prefetch(strip, r * pitch + row_bytes - 1);
-  }
-}
 
 class ElementGather final : public IndexPlan {
  public:
@@ -63,17 +52,13 @@ class ElementGather final : public IndexPlan {
       const int64_t strip = pop_digit(item, strips_.per_plane), width = strips_.width(strip);
       const Cursor lane =
           advanced(advanced(origin, strips_.others, item), across, strips_.start(strip));
-      const Panel data{lane.data, along.data * size_, across.data * size_};
       if (placement_ == Placement::kTile) {
+        const Panel data{lane.data, along.data * size_, across.data * size_};
         copy_(strips_.panel(tile, size_), data, along.data_size, width, Stores::kCached);
-      } else if (placement_ == Placement::kCache && across.data == 1) {
-        prefetch_strip(lane.data, data.row, along.data_size, width * size_);
-      } else if (placement_ == Placement::kCache && !(strips_.are_runs && walk_.contiguous())) {
-        prefetch_strip(lane.data, data.column, width, along.data_size * size_);
       }
       const Cursor at = advanced(lane, along, pieces_.start(piece));
       const int64_t bytes = strips_.are_runs ? width * along.data_size * size_ : 0;
-      const Upcoming upcoming{lane.data + bytes, lane.data + bytes, bytes};
+      const Upcoming upcoming{lane.data + bytes, nullptr, bytes};
       return walk_.run({sweeper_, tile ? tile : lane.data, size_, at.index, at.out,
                         pieces_.length(piece), width, upcoming, stores_, request_});
     });
@@ -89,10 +74,61 @@ class ElementGather final : public IndexPlan {
   Schedule schedule_;
 };
 
+// Short lanes that follow each other in memory, as do their indices and outputs.
+class PermutingGather final : public IndexPlan {
+ public:
+  // Null for any other problem.
+  static Permute choose_loop(const IndexProblem& problem) {
+    const IndexAxis& along = problem.along;
+    const Axes<IndexAxis> lanes = lane_axes(problem);
+    const bool is_dense = along.size == 1 || (along.index == 1 && along.out == 1);
+    if (lanes.empty() || along.data != 1 || !is_dense) return nullptr;
+    const IndexAxis& across = lanes.back();
+    const bool are_adjacent =
+        across.data == along.data_size && across.index == along.size && across.out == along.size;
+    const int size = element_size(problem.type);
+    // Its stores overlap, so they cannot be streamed.
+    const double output = 1.0 * positions(lanes) * along.size * size;
+    if (!are_adjacent || across.size < 16 || stores_for(2 * output) == Stores::kStreaming) {
+      return nullptr;
+    }
+    return index_kernels().permute(problem.index_type, size, along.data_size, along.size);
+  }
+
+  PermutingGather(const IndexProblem& problem, Permute permute)
+      : IndexPlan(problem, false),
+        permute_(permute),
+        others_(lane_axes(problem)),
+        across_(take(others_, others_.size() - 1)),
+        pieces_(split(across_.size, (8 << 10) / problem.along.size)),
+        schedule_(positions(others_) * pieces_.count, 16 * lanes_ * problem.along.size) {}
+
+ private:
+  const char* layout_name() const override { return "permutation"; }
+
+  bool execute(const Cursor& origin) const override {
+    return all_of(schedule_, [&](int64_t item, char*) {
+      const int64_t piece = pop_digit(item, pieces_.count);
+      const Cursor at = advanced(advanced(origin, others_, item), across_, pieces_.start(piece));
+      return permute_({at.data, at.index, at.out, pieces_.length(piece), problem_.along.size,
+                       range_, problem_.fill});
+    });
+  }
+
+  const Permute permute_;
+  Axes<IndexAxis> others_;
+  const IndexAxis across_;
+  const Split pieces_;
+  const Schedule schedule_;
+};
+
 }  // namespace
 }  // namespace aclnn_ops::cpu
 
 std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_gather(const IndexProblem& problem) {
   if (cpu::gathers_slices(problem)) return cpu::plan_slice_gather(problem);
+  if (const cpu::Permute permute = cpu::PermutingGather::choose_loop(problem)) {
+    return std::make_unique<cpu::PermutingGather>(problem, permute);
+  }
   return std::make_unique<cpu::ElementGather>(problem);
 }

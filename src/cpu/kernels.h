@@ -56,6 +56,7 @@ struct Sweep {
   // Unless it is 0, the pattern's first kSweepStep entries repeat, each time this many bytes on.
   int64_t pattern_shift;
   // What the next strip will copy, prefetched at `upcoming_step` bytes for each kSweepStep indices.
+  // Only a scatter has a second.
   const char* upcoming[2];
   int64_t upcoming_step;
   // For a gather: the bits of a skipped value, and its stores. Streamed rows are aligned to lines.
@@ -65,6 +66,16 @@ struct Sweep {
 
 // Stops at a bad index, and returns false.
 using Sweeper = bool (*)(const Sweep&);
+
+// A gather from `lanes` contiguous lanes of range.size slots, with `count` indices in each.
+struct ShortLanes {
+  const char *data, *index;
+  char* out;
+  int64_t lanes, count;
+  IndexRange range;
+  uint64_t fill;
+};
+using Permute = bool (*)(const ShortLanes&);
 
 // Rows at data + offsets[i], in bytes.
 struct RowList {
@@ -97,6 +108,8 @@ struct IndexKernels {
   Sweeper (*gather_by_selection)(aclDataType index, int size, int64_t slots);
   Sweeper (*update_by_selection)(aclDataType index, aclDataType, int size, Reduction,
                                  int64_t slots);
+  // Null unless a lane fits two vectors, and the instruction set can permute them.
+  Permute (*permute)(aclDataType index, int size, int64_t slots, int64_t count);
   // Adds or multiplies a half type into float32 slots.
   Sweeper (*accumulate)(const SweepKind&, aclDataType, Reduction);
   bool (*in_range)(const void* index, aclDataType, int64_t stride, int64_t count, IndexRange);

@@ -159,7 +159,9 @@ class EmptyScatter final : public Plan {
 bool accumulators_fit(const ScatterProblem& problem) {
   const double bytes = 1.0 * problem.along.data_size * tile_bytes(problem);
   const double updates = problem.along.size;
-  const bool small = bytes <= caches().level2 * 2 && (!problem.in_place || bytes <= 256 * updates);
+  // A scatter into a copy has to move every slot anyway.
+  const bool small =
+      bytes <= caches().level2 * 2 && bytes <= (problem.in_place ? 256 : 1024) * updates;
   return small || bytes <= 16 * updates;
 }
 

@@ -42,7 +42,7 @@ Placement choose_placement(const IndexProblem& problem, Stride slots, bool copie
   const int64_t least_width = interleaved ? min(across.size, kLine / size) : 1;
   const bool fits = along.data_size <= kLargestTile / (least_width * size);
   const int64_t lines = along.data_size * size / kLine;
-  const bool dense = along.size >= (copies_anyway ? lines / 4 : lines);
+  const bool dense = along.size >= lines;
   if (across.size == 1 || !fits || !dense) return Placement::kMemory;
 
   if (!interleaved) {

@@ -12,7 +12,7 @@ using Stride = int64_t IndexAxis::*;
 enum class Placement {
   // In their array, and each is fetched when it is hit: few are, or no strip would fit the cache.
   kMemory,
-  // In their array, in a strip narrow enough for the cache, which is fetched whole and in order.
+  // In their array, in a strip narrow enough for the cache.
   kCache,
   // In a compact copy of such a strip. In the array its rows would evict each other (at a
   // power-of-two pitch) or overflow the TLB, or the slots need a wider type.
@@ -50,7 +50,7 @@ struct Strips {
   int64_t count, per_plane, granule, granules, longer, widest;
   int64_t slot_step, lane_step;  // In elements, of the tile or the array.
   int64_t tile_slots = 0;
-  // Each strip's data is one run of memory, fetched whole, and the next strip's follows it
+  // Each strip's data is one run of memory, and the next strip's follows it
   // and fits the cache beside it.
   bool are_runs;
 };

@@ -89,7 +89,7 @@ Sweep Walk::describe(const Pass& pass) const {
           scale_,
           pattern_,
           flat_ ? 0 : kSweepStep * column_step_ * pass.slot_size,
-          {pass.upcoming.data, pass.upcoming.out},
+          {pass.slots, pass.slots},  // Requested even if nothing is upcoming, so best cached.
           0,
           fill_,
           Stores::kCached};
@@ -117,6 +117,8 @@ bool Walk::in_rows(const Pass& pass) const {
   const int64_t rows = sweep.rows, index_bytes = sweep.columns * index_size_,
                 value_bytes = sweep.columns * size_;
   if (pass.upcoming.bytes) {
+    sweep.upcoming[0] = pass.upcoming.data;
+    sweep.upcoming[1] = pass.upcoming.out;
     sweep.upcoming_step = ceil_div(pass.upcoming.bytes * kSweepStep, rows * sweep.columns);
   }
   const bool sequential = index_.row == index_bytes && values_.row == value_bytes;

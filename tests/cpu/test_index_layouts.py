@@ -7,19 +7,11 @@ import numpy as np
 import pytest
 
 import aclnn_ops
-from aclnn_ops import _reference
+from tests.benchmarks.contest import threads as using_threads
+from tests.cpu.index_cases import LAYOUTS, check, expected_layout, indices, values
 
 pytestmark = pytest.mark.usefixtures("isa")
 
-# The data's shape, dim, and the index's extent along it.
-LAYOUTS = {
-    "lanes": [((9, 700), 1, count) for count in (15, 16, 33, 1025)],
-    "short lanes": [((n, 5), 1, count) for n, count in ((2, 3), (80, 3), (81, 3), (900, 31))],
-    "strips": [((70, width), 0, 45) for width in (3, 16, 33, 255, 1025)],
-    "selection": [((n, 1100), 0, 5) for n in (1, 2, 4, 5, 8, 9, 16, 17, 32, 33, 64, 65)],
-    "sparse": [((40_000, 5), 0, 30), ((3, 300_000), 1, 300)],
-    "one lane": [((50,), 0, 40_000), ((700_000,), 0, 20_000)],
-}
 REDUCTIONS = [
     (None, np.int8),
     (None, np.float16),
@@ -33,41 +25,28 @@ REDUCTIONS = [
 layouts = pytest.mark.parametrize("layout", LAYOUTS)
 
 
-def values(shape, dtype):
-    return np.random.default_rng(shape).uniform(-9, 9, shape).astype(dtype)
-
-
-def indices(shape, dim, count, dtype=np.int64):
-    index_shape = (*shape[:dim], count, *shape[dim + 1 :])
-    return np.random.default_rng(0).integers(0, shape[dim], index_shape, dtype)
-
-
-def check(operator, *arguments, **options):
-    expected = getattr(_reference, operator)(*arguments, **options)
-    _reference.check(getattr(aclnn_ops, operator)(*arguments, **options), expected)
-    if operator.startswith("scatter"):
-        data = arguments[0].copy("K")
-        getattr(aclnn_ops, operator)(data, *arguments[1:], **options, out=data)
-        _reference.check(data, expected)
-
-
 @layouts
 @pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32, np.int64])
-def test_gather(layout, dtype):
+def test_gather(isa, layout, dtype):
     for shape, dim, count in LAYOUTS[layout]:
         x = values(shape, dtype)
-        check("gather", x, indices(shape, dim, count, np.int32), dim)
-        check("gather", x, indices(shape, dim, count), dim)
+        name = expected_layout(layout, isa, x, dim)
+        check("gather", x, indices(shape, dim, count, np.int32), dim, layout=name)
+        check("gather", x, indices(shape, dim, count), dim, layout=name)
         check("gather", np.asfortranarray(x), np.asfortranarray(indices(shape, dim, count)), dim)
 
 
 @layouts
 @pytest.mark.parametrize(("reduce", "dtype"), REDUCTIONS)
-def test_scatter(layout, reduce, dtype):
+def test_scatter(isa, layout, reduce, dtype):
     for position, (shape, dim, count) in enumerate(LAYOUTS[layout]):
-        index = indices(shape, dim, count, (np.int32, np.int64)[position % 2])
-        arguments = values(shape, dtype), dim, index, values(index.shape, dtype), reduce
-        check("scatter", *arguments, include_self=position % 3 != 1)
+        x, index = (
+            values(shape, dtype),
+            indices(shape, dim, count, (np.int32, np.int64)[position % 2]),
+        )
+        name = expected_layout(layout, isa, x, dim, reduce)
+        arguments = x, dim, index, values(index.shape, dtype), reduce
+        check("scatter", *arguments, include_self=position % 3 != 1, layout=name)
 
 
 @pytest.mark.parametrize(("reduce", "dtype"), REDUCTIONS)
@@ -97,12 +76,40 @@ def test_a_bad_index_is_found_in_body_and_tail(layout, bad):
 
 @pytest.mark.parametrize(("reduce", "dtype"), REDUCTIONS)
 def test_slices(reduce, dtype):
+    has_table = reduce == "mean" or dtype == ml_dtypes.bfloat16
+    name = "slices with a slot table" if has_table else "slices"
     for rows, width, count in [(9, 2, 600), (9, 7, 257), (5000, 33, 3000), (5, 17_000, 9)]:
         table, updates = values((rows, width), dtype), values((count, width), dtype)
         index = indices((rows,), 0, count)
-        check("gather_slices", table, index, 0)
-        check("scatter_slices", table, 0, index, updates, reduce)
-        check("scatter_slices", table, 0, index, 3, reduce, include_self=False)
+        check("gather_slices", table, index, 0, layout="slices")
+        check("scatter_slices", table, 0, index, updates, reduce, layout=name)
+        check("scatter_slices", table, 0, index, 3, reduce, include_self=False, layout=name)
+        one_each = np.broadcast_to(updates[:, :1], updates.shape)
+        check("scatter_slices", table, 0, index, one_each, reduce, layout=name)
+
+
+@pytest.mark.parametrize(("reduce", "dtype"), REDUCTIONS[2:])
+def test_rows_of_every_width_with_runs_of_one_index(reduce, dtype):
+    index = np.sort(indices((7,), 0, 40))
+    for width in [*range(2, 19), 31, 32, 33, 47, 64, 65, 67, 130]:
+        check(
+            "scatter_slices",
+            values((7, width), dtype),
+            0,
+            index,
+            values((40, width), dtype),
+            reduce,
+        )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("threads", [2, 5])
+def test_windows_that_follow_a_skewed_index(threads, dtype):
+    table, updates = values((900, 4), dtype), values((40_000, 4), dtype)
+    skewed = (900 ** np.random.default_rng(0).random(40_000)).astype(np.int64) - 1
+    with using_threads(threads):
+        for index in (skewed, 899 - skewed, skewed * 0):
+            check("scatter_slices", table, 0, index, updates, "add")
 
 
 @pytest.mark.parametrize("width", [2048, 2051])  # Rows on cache lines, and astride them.

@@ -28,6 +28,7 @@ struct EveryOther {
 Sweeper choose_gather_by_selection(aclDataType index, int size, int64_t slots);
 Sweeper choose_update_by_selection(aclDataType index, aclDataType, int size, Reduction,
                                    int64_t slots);
+Permute choose_permute(aclDataType index, int size, int64_t slots, int64_t count);
 UpdateRows choose_reduce_rows(aclDataType, int size, Reduction);
 UpdateRows choose_reduce_converted_rows(aclDataType to, aclDataType from, Reduction);
 MeanKernels choose_mean(aclDataType);

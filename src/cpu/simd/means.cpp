@@ -65,7 +65,7 @@ struct Count : Access<Tally<Real<T>>, T> {
   }
 
   template <class Find>
-  ACLNN_OPS_INLINE static bool step(const Find& find, const T* values, bool) {
+  ACLNN_OPS_INLINE static bool step(const Find& find, const T* values) {
     if constexpr (kIsHalf<T>) {
       return step_widened<Count<float>>(find, values);
     } else {

@@ -14,7 +14,7 @@ struct Request : Access<T, T> {
   ACLNN_OPS_INLINE static void one(const T& slot, const T&) { prefetch(&slot); }
 
   template <class Find>
-  ACLNN_OPS_INLINE static bool step(const Find& find, const T* values, bool) {
+  ACLNN_OPS_INLINE static bool step(const Find& find, const T* values) {
     return step_by<4, Request>(find, values);
   }
 };

@@ -1,58 +1,12 @@
 // Gather and scatter among a handful of slots, with no scalar access at all: each slot's row of the
 // tile is blended in wherever the index names it.
-#include "cpu/reductions.h"
-#include "cpu/simd/indexing.h"
-#include "cpu/simd/vector.h"
+#include "cpu/simd/key_reader.h"
 
 namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
 namespace {
 
 // Each slot costs about a cycle for each vector, where the scalar loop takes one for each element.
 constexpr bool selection_pays(int size, int64_t slots) { return slots * size <= kBytes; }
-
-// Reads indices into lanes as wide as the data's, and remembers whether any was bad. An index to
-// skip becomes a key that no slot has.
-template <class Index>
-class KeyReader {
- public:
-  explicit KeyReader(IndexRange range)
-      : last_(splat<Bits>(range.size - 1)), negative_(range.negative) {}
-
-  template <int kSize>
-  ACLNN_OPS_INLINE Vec<Unsigned<kSize>> read(const Index* from, int64_t ahead) {
-    using Keys = Vec<Unsigned<kSize>>;
-    if constexpr (kSize < sizeof(Index)) {
-      const Keys first = (Keys)read<2 * kSize>(from, ahead);
-      return shuffle<EveryOther<0>>(first, (Keys)read<2 * kSize>(from + kBytes / kSize / 2, ahead));
-    } else {
-      prefetch(from, ahead);
-      const Keys keys = __builtin_convertvector(load<Vec<Bits, kBytes / kSize>>(from), Keys);
-      return (Keys)resolved((Vec<Bits>)keys);
-    }
-  }
-
-  bool all_good() const { return !any((Ints)(signs_ >> (8 * sizeof(Bits) - 1))); }
-
- private:
-  using Bits = std::make_unsigned_t<Index>;
-
-  ACLNN_OPS_INLINE Vec<Bits> resolved(Vec<Bits> index) {
-    if (__builtin_expect(negative_ != Negative::kRaise, false)) {
-      const auto is_negative = (Vec<Bits>)((Vec<Index>)index < 0);
-      if (negative_ == Negative::kSkip) {
-        signs_ |= fault_bit<Negative::kSkip>(index, last_);
-        return index | is_negative;
-      }
-      index += is_negative & (last_ + 1);
-    }
-    signs_ |= fault_bit<Negative::kRaise>(index, last_);
-    return index;
-  }
-
-  const Vec<Bits> last_;
-  const Negative negative_;
-  Vec<Bits> signs_{};
-};
 
 struct Gathering;  // Stands for the reduction that a gather does not have.
 
@@ -98,8 +52,11 @@ bool select(const Sweep& work) {
         if (kGathers) streams ? stream(values + i, value[v]) : store(values + i, value[v]);
       }
     };
-    // The loop over the slots is so short that its own overhead is worth sharing.
-    while (i + 4 * kStep <= columns) step(std::integral_constant<int, 4>());
+    // The loop over the slots is so short that its own overhead is worth sharing. Narrow types
+    // have more slots, and there it is worth the code only if nothing is computed.
+    if constexpr (sizeof(T) >= 4 || kGathers || std::is_same_v<Op, Overwrite>) {
+      while (i + 4 * kStep <= columns) step(std::integral_constant<int, 4>());
+    }
     while (i + kStep <= columns) step(std::integral_constant<int, 1>());
     prefetch(index + columns, index_ahead - 1);
     if (!streams) prefetch(values + columns, values_ahead - 1);

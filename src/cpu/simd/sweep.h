@@ -12,8 +12,8 @@
 namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
 
 // What a sweep does with a slot and a value. Each access has `one(slot, value)`, and
-// `step(find, values, streams)` for kSweepStep values, where `find(i, slot)` points `slot` at the
-// slot of the ith, or returns false if its index is bad.
+// `step(find, values)` for kSweepStep values, where `find(i, slot)` points `slot` at the slot of
+// the ith, or returns false if its index is bad. A gather's step is a type, with two ways to store.
 template <class S, class V>
 struct Access {
   using Slot = S;
@@ -42,18 +42,19 @@ ACLNN_OPS_INLINE bool step_widened(const Find& find, const Half* values) {
   float wide[kSweepStep];
   for (int i = 0; i < kSweepStep; i += kLanes) store(wide + i, load_as<float>(values + i));
   asm("" : "+m"(wide));  // Elements come cheaper from memory than out of a vector.
-  return Action::step(find, wide, false);
+  return Action::step(find, wide);
 }
 
 template <class T, class Op>
 struct Update : Access<T, T> {
   ACLNN_OPS_INLINE static void one(T& slot, T value) { slot = Op::apply(slot, value); }
 
-  // Unrolling in full is worth its code only where the operation is one quick instruction.
+  // Unrolling in full is worth its code only for the common and the quick operations.
   template <class Find>
-  ACLNN_OPS_INLINE static bool step(const Find& find, const T* values, bool) {
-    constexpr bool kIsQuick = std::is_same_v<Op, Overwrite> || std::is_same_v<Op, Add>;
-    return step_by<kIsQuick ? kSweepStep : 4, Update>(find, values);
+  ACLNN_OPS_INLINE static bool step(const Find& find, const T* values) {
+    constexpr bool kInFull =
+        std::is_same_v<T, float> || std::is_same_v<Op, Overwrite> || std::is_same_v<Op, Add>;
+    return step_by<kInFull ? kSweepStep : 4, Update>(find, values);
   }
 };
 
@@ -65,8 +66,8 @@ bool sweep(const Sweep& work) {
   const int64_t scale = work.scale, columns = work.columns, upcoming_step = work.upcoming_step;
   const int64_t index_ahead = work.index.ahead, values_ahead = work.values.ahead;
   const bool streams = Action::kGathers && work.stores == Stores::kStreaming;
-  const bool requests_values = Action::kUsesValues && !streams;
-  int64_t requested = 0, due = 0;
+  const char *upcoming_data = work.upcoming[0], *upcoming_out = work.upcoming[1];
+  int64_t requested = 0;
 
   // A skipped index is sent to a spare slot, which takes no branch. A gather finds the fill there.
   // There are several, so that one skipped update need not wait for the one before it.
@@ -106,16 +107,35 @@ bool sweep(const Sweep& work) {
       for (size_t byte = 0; byte < kSweepStep * sizeof(Index); byte += kLine) {
         prefetch(index, index_ahead + byte);
       }
-      for (size_t byte = 0; byte < kSweepStep * sizeof(Value) && requests_values; byte += kLine) {
-        prefetch(values, values_ahead + byte);
-      }
-      if constexpr (kAddressing != Addressing::kStrip) {
-        for (due += upcoming_step; requested < due; requested += kLine) {
-          prefetch(work.upcoming[0], requested);
-          prefetch(work.upcoming[1], requested);
+      const auto request_values = [&]() __attribute__((always_inline)) {
+        for (size_t byte = 0; byte < kSweepStep * sizeof(Value); byte += kLine) {
+          prefetch(values, values_ahead + byte);
         }
+      };
+      if constexpr (kAddressing != Addressing::kStrip) {
+        const auto request_upcoming = [&](int64_t byte) __attribute__((always_inline)) {
+          prefetch(upcoming_data, requested + byte);
+          if (!Action::kGathers) prefetch(upcoming_out, requested + byte);
+        };
+        request_upcoming(0);  // Asking for a line twice is cheaper than finding out.
+        for (int64_t byte = kLine; __builtin_expect(byte < upcoming_step, false); byte += kLine) {
+          request_upcoming(byte);
+        }
+        requested += upcoming_step;
       }
-      if (!Action::step(find, values, streams)) return false;
+      if constexpr (Action::kGathers) {
+        typename Action::Step step;
+        if (!step.fetch(find)) return false;
+        if (__builtin_expect(streams, false)) {
+          step.stream_to(values);
+        } else {
+          request_values();
+          step.store_to(values);
+        }
+      } else {
+        if (Action::kUsesValues) request_values();
+        if (!Action::step(find, values)) return false;
+      }
       if constexpr (kAddressing == Addressing::kStrip) slots += kSweepStep;
       if constexpr (kAddressing == Addressing::kPattern) {
         slots = reinterpret_cast<Slot*>(reinterpret_cast<char*>(slots) + work.pattern_shift);
@@ -126,7 +146,7 @@ bool sweep(const Sweep& work) {
     }
     // A row that is not aligned ends in one more line.
     prefetch(index + left, index_ahead - 1);
-    if (requests_values) prefetch(values + left, values_ahead - 1);
+    if (Action::kUsesValues && !streams) prefetch(values + left, values_ahead - 1);
 #pragma GCC unroll 1
     for (int64_t i = 0; i < left; ++i) {
       Slot* slot;

@@ -12,30 +12,34 @@ struct Fetch : Access<T, T> {
   ACLNN_OPS_INLINE static void one(const T& slot, T& value) { value = slot; }
 
   // Filling a vector takes a quarter less time than storing the elements one by one.
-  template <class Find>
-  ACLNN_OPS_INLINE static bool step(const Find& find, T* values, bool streams) {
-    constexpr int kCount = 16 / sizeof(T), kPieces = kSweepStep / kCount;
+  struct Step {
+    static constexpr int kCount = 16 / sizeof(T), kPieces = kSweepStep / kCount;
     Vec<T, kCount> pieces[kPieces];
-    ACLNN_OPS_UNROLL
-    for (int i = 0; i < kPieces; ++i) {
-      Vec<T, kCount> piece{};
+
+    template <class Find>
+    ACLNN_OPS_INLINE bool fetch(const Find& find) {
       ACLNN_OPS_UNROLL
-      for (int j = 0; j < kCount; ++j) {
-        T* slot;
-        if (!find(i * kCount + j, slot)) return false;
-        piece[j] = *slot;
+      for (int i = 0; i < kPieces; ++i) {
+        Vec<T, kCount> piece{};
+        ACLNN_OPS_UNROLL
+        for (int j = 0; j < kCount; ++j) {
+          T* slot;
+          if (!find(i * kCount + j, slot)) return false;
+          piece[j] = *slot;
+        }
+        pieces[i] = piece;
       }
-      pieces[i] = piece;
+      return true;
     }
-    if (streams) {
-      ACLNN_OPS_UNROLL
-      for (int i = 0; i < kPieces; ++i) stream(values + i * kCount, pieces[i]);
-    } else {
+    ACLNN_OPS_INLINE void store_to(T* values) const {
       ACLNN_OPS_UNROLL
       for (int i = 0; i < kPieces; ++i) store(values + i * kCount, pieces[i]);
     }
-    return true;
-  }
+    ACLNN_OPS_INLINE void stream_to(T* values) const {
+      ACLNN_OPS_UNROLL
+      for (int i = 0; i < kPieces; ++i) stream(values + i * kCount, pieces[i]);
+    }
+  };
 };
 
 template <class Half, class Op>
@@ -45,7 +49,7 @@ struct Accumulate : Access<float, Half> {
   }
 
   template <class Find>
-  ACLNN_OPS_INLINE static bool step(const Find& find, const Half* values, bool) {
+  ACLNN_OPS_INLINE static bool step(const Find& find, const Half* values) {
     return step_widened<Update<float, Op>>(find, values);
   }
 };
