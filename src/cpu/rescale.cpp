@@ -7,6 +7,7 @@
 namespace aclnn_ops::cpu {
 
 bool out_of_range(double mean, double m2) {
+  if (std::isnan(m2) || (m2 == 0 && std::signbit(m2))) return false;
   // Beside a mean of 2^-400, any deviation is at least 2^-453, and its square is normal.
   return !(m2 >= 0 && m2 < HUGE_VAL) || (m2 < 0x1p-900 && std::abs(mean) < 0x1p-400);
 }

@@ -5,7 +5,7 @@
 
 namespace aclnn_ops::cpu {
 
-// Whether moments may have been spoiled by overflow or underflow.
+// Whether moments may have been spoiled by overflow or underflow. See Moments for the marks.
 bool out_of_range(double mean, double m2);
 
 // Computes one output again, scaled by a power of two. `x` and `given` address its first element.

@@ -29,7 +29,9 @@ inline constexpr int64_t kMaxRows = 128;
 inline constexpr int64_t kMaxColumns = 2048;  // Bounds outputs, and outputs * run in kColumns.
 inline constexpr int64_t kMinColumns = 512;   // Repeats are laid side by side to reach this.
 
-// For each output, the mean and the sum of squared deviations from it.
+// For each output, the mean and the sum of squared deviations from it. That sum is NaN only if the
+// data holds inf or NaN, and inf after an overflow. Of float64, -0 marks a constant, whereas +0 may
+// come from underflow.
 struct Moments {
   double* mean;
   double* m2;

@@ -104,9 +104,11 @@ struct Few {
       read(block, o, x);
       ACLNN_OPS_UNROLL
       for (int i = 0; i < kCount; ++i) {
-        partial[i % 4] = i < 4 ? unless_padding(i, x[i]) : partial[i % 4] + unless_padding(i, x[i]);
+        const Pack<T> term = unless_padding(i, x[i]);
+        partial[i % 4] = i < 4 ? term * reciprocal : multiply_add(term, reciprocal, partial[i % 4]);
       }
-      const Pack<T> pivot = ((partial[0] + partial[1]) + (partial[2] + partial[3])) * reciprocal;
+      // Scaled first, the terms cannot overflow both ways, so this is NaN only if the mean is.
+      const Pack<T> pivot = (partial[0] + partial[1]) + (partial[2] + partial[3]);
       Totals<Sum> chains[2];
       Words differences{};
       ACLNN_OPS_UNROLL

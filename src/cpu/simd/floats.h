@@ -106,6 +106,15 @@ ACLNN_OPS_INLINE Pack<Sum> widened(P pack) {
   }
 }
 
+template <class Sum>
+ACLNN_OPS_INLINE Pack<Sum> narrowed(Doubles pack) {
+  if constexpr (kIsDouble<Sum>) {
+    return pack;
+  } else {
+    return to_floats(pack);
+  }
+}
+
 // Doubles go half by half: copied whole, compilers pass them through the stack.
 template <class Sum, class T>
 ACLNN_OPS_INLINE Pack<Sum> load_as(const T* from) {
@@ -127,6 +136,26 @@ ACLNN_OPS_INLINE Pack<Sum> load_as(const T* from, int64_t count, const void* end
   } else {
     return widened<Sum>(decode<T>(load_first<Stored<T>>(from, count * sizeof(T), end)));
   }
+}
+
+// Loads `count` elements that lie `stride` apart. Further lanes repeat the last.
+template <class T, size_t... kI>
+ACLNN_OPS_INLINE Pack<T> load_spaced(const T* from, int64_t stride, int64_t count,
+                                     std::index_sequence<kI...>) {
+  const auto at = [=](int64_t i) { return from[min(i, count - 1) * stride]; };
+  if constexpr (kIsDouble<T>) {
+    return {Vec<double>{at(kI)...}, Vec<double>{at(kI + kLanes / 2)...}};
+  } else if constexpr (kIsHalf<T>) {
+    return decode<T>(Shorts{static_cast<uint16_t>(at(kI))...});
+  } else {
+    return Floats{at(kI)...};
+  }
+}
+template <class T>
+ACLNN_OPS_INLINE Pack<T> load_spaced(const T* from, int64_t stride, int64_t count) {
+  constexpr std::make_index_sequence<kBytes / sizeof(Real<T>)> kEach;
+  return count == kLanes ? load_spaced(from, stride, kLanes, kEach)
+                         : load_spaced(from, stride, count, kEach);
 }
 
 ACLNN_OPS_INLINE void store(void* to, Doubles value) {

@@ -1,12 +1,14 @@
 // From sums to moments, and from moments to results.
 //
-// A block is first summed as it is, in float32: two operations a vector. That is accurate unless
-// the mean dwarfs the spread or the squares leave float32's range, and the sums themselves show
-// both. Only the outputs in doubt are summed again, from cache, around a pivot: in float32 if the
-// mean was their only trouble, and in float64 if that fails too. So no output's bits depend on its
-// neighbours' data.
+// A block is first summed in float32: as it is, or around a pivot where a few samples suggest a
+// large mean. That is accurate unless the guess was wrong or the squares leave float32's range, and
+// the sums themselves show both. Only the outputs in doubt are summed again, from cache: in float32
+// around their mean if the pivot was their only trouble, and in float64 if that fails too. So no
+// output's bits depend on its neighbours' data.
 #include "cpu/simd/few.h"
+#include "cpu/simd/pivots.h"
 #include "cpu/simd/sums.h"
+#include "cpu/simd/underflow.h"
 
 namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
 namespace {
@@ -16,6 +18,8 @@ constexpr int kHalfLanes = kLanes / 2;
 
 constexpr double kMaxCancellation = 16;  // Of squares / m2: at most four bits are lost.
 constexpr double kMinSquare = 0x1p-100;  // A smaller mean square may have lost terms to underflow.
+// Of pivot / mean. The error of a sum follows the pivot, and must stay small beside the mean.
+constexpr double kMaxPivot = 32;
 
 // Stands in m2 until the output has been summed again, in the precision `Sum`.
 template <class Sum>
@@ -36,21 +40,30 @@ struct Divisor {
 
 int64_t count_of(const Block& block) { return block.rows * block.repeats * block.run; }
 
+V absolute(V x) { return x < 0 ? -x : x; }
+
 // Returns whether any output is in doubt. A mean is always written, as a pivot for the second pass.
 template <class T>
 bool settle_first_pass(const Block& block, bool mean_is_given, Sums sums, Moments moments) {
   const double count = count_of(block), least = kIsDouble<T> ? 0 : count * kMinSquare;
+  const double true_zero = take_underflow() ? -1 : 0;  // The squares of a constant, if trusted.
   const Divisor<T> per_element(count);
   Ints doubts{};
   for (int64_t o = 0; o < block.outputs; o += kHalfLanes) {
     const V sum = load<V>(sums.sum + o), squares = load<V>(sums.squares + o);
-    V m2 = squares;
+    const V pivot = load<V>(sums.pivot + o);
+    V m2 = squares, mean = pivot;
     if (!mean_is_given) {
-      store(moments.mean + o, per_element(sum));
+      store(moments.mean + o, mean += per_element(sum));
       m2 -= sum * per_element(sum);
     }
-    const auto in_range = (squares >= least) & is_finite(m2);
-    const auto sound = in_range & (m2 * kMaxCancellation >= squares);
+    // Near a pivot that passes kMinSquare, squares are multiples of 2^-148, and lose nothing.
+    const auto in_range =
+        ((squares >= least) | (squares == true_zero) | (pivot * pivot >= kMinSquare)) &
+        is_finite(m2);
+    const auto sound = (squares != squares) | (in_range & (m2 * kMaxCancellation >= squares) &
+                                               (absolute(mean) * kMaxPivot >= absolute(pivot)));
+    if constexpr (kIsDouble<T>) m2 = squares == true_zero ? splat(-0.0) : m2;
     const V doubt = in_range ? splat(kInDoubt<Real<T>>) : splat(kInDoubt<double>);
     store(moments.m2 + o, sound ? m2 : doubt);
     doubts |= keep_first((Ints)~sound, min(kHalfLanes, block.outputs - o) * 8);
@@ -58,12 +71,12 @@ bool settle_first_pass(const Block& block, bool mean_is_given, Sums sums, Moment
   return any(doubts);
 }
 
-// An element makes a constant exact. Most are near enough to the mean for float32 sums, and any is
-// for float64 sums, with their 29 bits to spare. float64 data leaves none to spare, so it takes the
-// first pass's mean. A pivot of 0 lets inf and NaN through to the mean.
-template <class T>
-double choose_pivot(const T* first, double mean) {
-  const double pivot = kIsDouble<T> ? mean : decode_one(*first);
+// Sums that are no wider than the data need the first pass's mean as their pivot. In float64 any
+// element will do, with 29 bits to spare, and it makes a constant exact. A pivot of 0 lets inf and
+// NaN through to the mean.
+template <class T, class Sum>
+double second_pivot(const T* first, double mean) {
+  const Sum pivot = std::is_same_v<Sum, Real<T>> ? static_cast<Sum>(mean) : decode_one(*first);
   return is_finite(pivot) ? pivot : 0;
 }
 
@@ -72,7 +85,8 @@ void remeasure(Block block, bool mean_is_given, Moments moments, MomentScratch& 
   const T* x = static_cast<const T*>(block.x) + block.row_offsets[0];
   for (int64_t o = 0; o < block.outputs; ++o) {
     const double mean = moments.mean[o];
-    scratch.pivot[o] = mean_is_given ? mean : choose_pivot(x + o * block.output_stride, mean);
+    scratch.pivot[o] =
+        mean_is_given ? mean : second_pivot<T, Sum>(x + o * block.output_stride, mean);
   }
   Loop<T, Sum, true>::sum(block, {scratch.sum, scratch.squares, scratch.pivot}, scratch);
   const double count = count_of(block);
@@ -84,7 +98,7 @@ void remeasure(Block block, bool mean_is_given, Moments moments, MomentScratch& 
     const bool sound =
         kIsDouble<Sum> || (is_finite(m2) && m2 * kMaxCancellation >= scratch.squares[o]);
     moments.mean[o] = scratch.pivot[o] + shift;
-    moments.m2[o] = !sound ? kInDoubt<double> : m2 < 0 ? 0 : m2;
+    moments.m2[o] = !sound ? kInDoubt<double> : !is_finite(m2) ? __builtin_inf() : m2 < 0 ? 0 : m2;
   }
 }
 
@@ -111,7 +125,8 @@ void resolve_doubts(const Block& block, int64_t bridge, bool mean_is_given, Mome
 template <class T, template <class, class, bool> class Loop, int kBridge>
 void measure(const Block& block, bool mean_is_given, Moments moments, MomentScratch& scratch) {
   const Sums sums{scratch.sum, scratch.squares, moments.mean};
-  if (mean_is_given) {
+  take_underflow();
+  if (mean_is_given || choose_pivots<T>(block, moments.mean)) {
     Loop<T, Real<T>, true>::sum(block, sums, scratch);
   } else {
     Loop<T, Real<T>, false>::sum(block, sums, scratch);
@@ -129,21 +144,25 @@ void measure_few(const Block& block, bool, Moments moments, MomentScratch& scrat
   const CentredSums<Sum> sums{reinterpret_cast<Sum*>(scratch.pivot),
                               reinterpret_cast<Sum*>(scratch.sum),
                               reinterpret_cast<Sum*>(scratch.squares)};
-  if constexpr (!kIsDouble<T>) {
+  if constexpr (kIsDouble<T>) {
+    take_underflow();
+  } else {
     if (block.run > 1) sum_few<T, true>(block, sums);
   }
   if (block.run == 1) sum_few<T, false>(block, sums);
 
   const double count = count_of(block);
+  const double true_zero = kIsDouble<T> && take_underflow() ? -1 : 0;
   const Divisor<T> per_element(count);
   Ints doubts{};
   for (int64_t o = 0; o < block.outputs; o += kLanes) {
+    const Pack<T> pivot = load_as<Sum>(sums.pivot + o);
     Pack<T> narrow_sum = load_as<Sum>(sums.sum + o),
             narrow_squares = load_as<Sum>(sums.squares + o);
     if constexpr (!kIsDouble<T>) {
       const Ints in_range =
           (narrow_squares >= float{kFew * kMinSquare}) & is_finite(narrow_squares);
-      const Ints doubt = ~in_range & (narrow_squares != 0);
+      const Ints doubt = ~in_range & (narrow_squares != 0) & (pivot == pivot);
       doubts |= keep_first(doubt, min(kLanes, block.outputs - o) * 4);
       narrow_sum = doubt ? Floats{} : narrow_sum;
       narrow_squares = doubt ? splat(float{kInDoubt<double>}) : narrow_squares;
@@ -151,8 +170,17 @@ void measure_few(const Block& block, bool, Moments moments, MomentScratch& scrat
     const Doubles sum = to_doubles(narrow_sum), shift{per_element(sum.low), per_element(sum.high)};
     // Exactly 0 for a constant, whose deviations are all the same few units in the last place.
     const Doubles scaled = to_doubles(narrow_squares) * spread(count) - sum * sum;
-    store(moments.mean + o, load_as<double>(sums.pivot + o) + shift);
-    store(moments.m2 + o, Doubles{per_element(scaled.low), per_element(scaled.high)});
+    Doubles m2{per_element(scaled.low), per_element(scaled.high)};
+    if constexpr (kIsDouble<T>) {
+      const auto marked = [=](V value, V squares, V centre) {
+        const V special = centre == centre ? splat(__builtin_inf()) : centre;
+        return squares == true_zero ? splat(-0.0) : is_finite(value) ? value : special;
+      };
+      m2 = {marked(m2.low, narrow_squares.low, pivot.low),
+            marked(m2.high, narrow_squares.high, pivot.high)};
+    }
+    store(moments.mean + o, to_doubles(pivot) + shift);
+    store(moments.m2 + o, m2);
   }
   if (!any(doubts)) return;
   for (int64_t o = 0; o < block.outputs; ++o) {
@@ -177,7 +205,8 @@ void merge(Moments total, int64_t total_count, Moments piece, int64_t count, int
     if (!mean_is_given) {
       const V a = load<V>(total.mean + o), b = load<V>(piece.mean + o), step = b - a;
       store(total.mean + o, is_finite(step) ? a + step * share : a + b);
-      m2 += step * step * (share * total_count);
+      const V between = step == step ? step * step * (share * total_count) : splat(__builtin_inf());
+      m2 = step == 0 ? m2 : m2 + between;
     }
     store(total.m2 + o, m2);
   }

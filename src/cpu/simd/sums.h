@@ -214,6 +214,22 @@ struct Columns {
     }
   }
 
+  // Gives each column its output's pivot. A store may run over into what the next one writes.
+  static void repeat_pivots(const Block& block, const double* pivots, int64_t width, Sum* to) {
+    const int64_t run = block.run, period = block.outputs * run;
+    for (int64_t o = 0; run == 1 && o < period; o += kLanes) {
+      store(to + o, narrowed<Sum>(load_as<double>(pivots + o)));
+    }
+    for (int64_t o = 0; run > 1 && o < block.outputs; ++o) {
+      const Pack<Sum> pivot = spread(static_cast<Sum>(pivots[o]));
+      for (int64_t j = 0; j < run; j += kLanes) store(to + o * run + j, pivot);
+    }
+    for (int64_t done = period; done < width; done *= 2) {
+      std::memcpy(to + done, to, done * sizeof(Sum));
+    }
+    store(to + width, Pack<Sum>{});
+  }
+
   [[gnu::noinline]] static void sum(const Block& block, Sums sums, MomentScratch& scratch) {
     // Narrow rows that follow each other in memory are read as fewer, wider ones.
     const int64_t period = block.outputs * block.run, length = period * block.repeats;
@@ -226,10 +242,7 @@ struct Columns {
     clear(columns.sum, width + kLanes);
     clear(columns.squares, width + kLanes);
     if constexpr (kShifted) {
-      store(pivots + width, Pack<Sum>{});
-      for (int64_t i = 0, o = 0; i < width; o = o + 1 == block.outputs ? 0 : o + 1) {
-        for (int64_t j = 0; j < block.run; ++j) pivots[i++] = static_cast<Sum>(sums.pivot[o]);
-      }
+      repeat_pivots(block, sums.pivot, width, pivots);
     }
 
     const T* rows[kMaxRows + kMostAhead];
