@@ -3,6 +3,8 @@
 #include <cstring>
 
 #include "api/backend.h"
+#include "cpu/elementwise_kernels.h"
+#include "cpu/index_plan.h"
 #include "cpu/isa.h"
 #include "cpu/kernels.h"
 #include "cpu/last_layout.h"
@@ -20,6 +22,7 @@ struct BatchScratch {
   static constexpr int64_t kLength = MomentScratch::kLength;
   MomentScratch kernel;
   double total_mean[kLength], total_m2[kLength], piece_mean[kLength], piece_m2[kLength];
+  float spread[kLength], mean[kLength], residual[kLength];
   int64_t row_offsets[kMaxRows], mean_offsets[kMaxRows];
   double staged[kStagedElements];
 };
@@ -37,6 +40,8 @@ class StatisticsPlan final : public Plan {
         kernels_(statistics_kernels()),
         measure_(kernels_.measure(tiling_.mean_varies ? ACL_DOUBLE : problem.input_type,
                                   tiling_.summation)),
+        few_(measure_ ? nullptr : kernels_.few(problem.input_type)),
+        elementwise_(elementwise_kernels()),
         copy_(index_kernels().move(problem.input_type, problem.input_type)),
         input_size_(element_size(problem.input_type)),
         spread_size_(element_size(problem.spread_type)),
@@ -46,6 +51,7 @@ class StatisticsPlan final : public Plan {
     const int64_t items = tiling_.batches * tiling_.parts.count;
     measuring_ = Schedule(items, bytes * (tiling_.staged ? 4 : 1) + outputs * 64,
                           sizeof(BatchScratch), bytes);
+    stores_ = stores_for(bytes + outputs * (spread_size_ + mean_size_));
     merging_ = Schedule(tiling_.batches, 2.0 * workspace_size(), sizeof(BatchScratch), bytes);
   }
 
@@ -63,6 +69,7 @@ class StatisticsPlan final : public Plan {
       int64_t part = item;
       const int64_t index = pop_digit(part, tiling_.batches);
       const Batch batch = locate_batch(index);
+      if (few_ && problem_.count > 0) return compute_few(operands, batch, scratch);
       const int64_t count = measure_part(operands, batch, part, scratch);
       if (parts == 1) return finish(operands, batch, scratch);
       double* saved = saved_part(operands, index, part);
@@ -108,6 +115,25 @@ class StatisticsPlan final : public Plan {
   }
   char* mean_at(const Operands& operands, int64_t offset) const {
     return static_cast<char*>(operands.mean) + offset * mean_size_;
+  }
+
+  void compute_few(const Operands& operands, const Batch& batch, BatchScratch& scratch) const {
+    few_(locate_block(operands, batch, 0, scratch), problem_,
+         {scratch.spread, scratch.mean, scratch.residual}, {scratch.total_mean, scratch.total_m2},
+         scratch.kernel);
+    const auto write = [&](void* base, int64_t offset, aclDataType type, int64_t stride,
+                           const float* from) {
+      char* to = static_cast<char*>(base) + offset * element_size(type);
+      if (stride == 1)
+        return elementwise_.convert(type, ACL_FLOAT)(to, from, batch.outputs, stores_);
+      kernels_.read(scratch.total_mean, from, ACL_FLOAT, 1, batch.outputs);
+      kernels_.write(to, type, stride, scratch.total_mean, batch.outputs);
+    };
+    const StatisticsAxis& across = tiling_.across;
+    write(operands.out, batch.at.spread, problem_.spread_type, across.spread, scratch.spread);
+    write(operands.mean, batch.at.mean, problem_.mean_type, across.mean, scratch.mean);
+    if (operands.residual)
+      write(operands.residual, batch.at.mean, ACL_FLOAT, across.mean, scratch.residual);
   }
 
   // Leaves the part's moments in the scratch totals, and returns their count.
@@ -245,9 +271,12 @@ class StatisticsPlan final : public Plan {
   const StatisticsTiling tiling_;
   const StatisticsKernels& kernels_;
   const Measure measure_;
+  const ComputeFew few_;
+  const ElementwiseKernels& elementwise_;
   const Move copy_;
   const int64_t input_size_, spread_size_, mean_size_;
   const int64_t padded_;  // Outputs in a batch.
+  Stores stores_;
   Schedule measuring_, merging_;
 };
 

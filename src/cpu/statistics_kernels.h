@@ -49,8 +49,18 @@ struct MomentScratch {
 // With `mean_is_given`, moments.mean is an input.
 using Measure = void (*)(const Block&, bool mean_is_given, Moments, MomentScratch&);
 
+// Padded arrays of final results. The residual is what rounding took from the mean.
+struct FloatResults {
+  float *spread, *mean, *residual;
+};
+
+// Summation::kFew from start to finish, for all types but float64. The moments are scratch.
+using ComputeFew = void (*)(const Block&, const StatisticsProblem&, FloatResults, Moments,
+                            MomentScratch&);
+
 struct StatisticsKernels {
-  Measure (*measure)(aclDataType, Summation);
+  Measure (*measure)(aclDataType, Summation);  // Null where `few` does the work.
+  ComputeFew (*few)(aclDataType);
   // Adds a later piece of `count` elements to the `total_count` before it.
   void (*merge)(Moments total, int64_t total_count, Moments piece, int64_t count, int64_t outputs,
                 bool mean_is_given);

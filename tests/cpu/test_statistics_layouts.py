@@ -6,17 +6,19 @@ import pytest
 
 import aclnn_ops
 from aclnn_ops import _reference
+from tests.cpu.layouts import last_layout
 
 pytestmark = pytest.mark.usefixtures("isa")
 
 FLOATS = [np.float32, np.float16, ml_dtypes.bfloat16, np.float64]
 LAYOUTS = {
-    "runs": [((5, n), 1) for n in (17, 63, 64, 65, 2048, 2049, 32769)] + [((7, 3, 40), (0, 2))],
+    "runs": [((5, n), 1) for n in (17, 63, 64, 65, 255, 256, 2048, 2049, 32769)]
+    + [((35, 40), 1), ((7, 3, 40), (0, 2))],
     "runs in parts": [((300_001,), 0), ((130, 2, 600), (0, 2))],
     "columns": [((rows, 515), 0) for rows in (17, 128, 129)] + [((20, n), 0) for n in (2048, 2049)],
-    "narrow columns": [((n, 3), 0) for n in (17, 255, 256, 40_001)] + [((20, 2, 9, 5), (0, 2))],
-    "folded columns": [((8, 300, 7), (0, 2)), ((64, 5, 511), (0, 2)), ((999, 3, 4), (0, 2))],
-    "full blocks": [((64, 57, 100), (0, 2)), ((18, 2, 3300, 3), (0, 2))],
+    "narrow columns": [((n, 3), 0) for n in (17, 255, 256, 40_001)]
+    + [((20, 2, 9, 5), (0, 2)), ((999, 3, 4), (0, 2)), ((18, 2, 3300, 3), (0, 2))],
+    "folded columns": [((8, 300, 7), (0, 2)), ((64, 5, 511), (0, 2)), ((64, 57, 100), (0, 2))],
     "few in a run": [((35, n), 1) for n in range(2, 17)] + [((257, 3), 1)],
     "few in rows": [((n, 35), 0) for n in range(2, 17)] + [((3, 257), 0)],
     "few, staged": [((40, 4, 3), 1), ((2, 40, 3), (0, 2))],
@@ -32,6 +34,16 @@ def check(x, dim):
 
 def noise(shape):
     return np.random.default_rng(0).standard_normal(shape)
+
+
+@layouts
+def test_each_shape_takes_the_layout_that_it_is_listed_under(layout):
+    for shape, dim in LAYOUTS[layout]:
+        x = noise(shape).astype(np.float32)
+        check(x, dim)
+        assert last_layout() == layout, shape
+        check(np.repeat(x, 2, -1)[..., ::-2], dim)
+        assert last_layout().endswith("staged"), shape
 
 
 @layouts
@@ -55,6 +67,40 @@ def test_a_large_mean_with_a_poor_pivot(layout):
         small = (1 + noise(shape) * 2.0**-22).astype(np.float32)
         std = aclnn_ops.std_mean_correction(small * np.float32(2.0**-50), dim).std
         np.testing.assert_allclose(std * 2.0**50, small.std(dim, np.float64, ddof=1), 2e-6)
+
+
+@layouts
+def test_samples_that_wrongly_suggest_a_large_mean(layout):
+    """The first elements agree, but the mean is tiny, and must not drown in their rounding."""
+    for shape, dim in LAYOUTS[layout]:
+        axis = np.max(dim)
+        size = shape[axis]
+        signs = np.where(np.arange(size) < size // 2, 1, -1) * (np.arange(size) < size // 2 * 2)
+        wave = np.moveaxis(np.moveaxis(np.ones(shape), axis, -1) * signs, -1, axis)
+        check((wave * 1000.1 + noise(shape) * 1e-3).astype(np.float32, order="C"), dim)
+
+
+@layouts
+@pytest.mark.parametrize(("dtype", "tiny"), [(np.float32, 2.0**-100), (np.float64, 2.0**-900)])
+def test_zeros_are_told_from_squares_that_underflow(layout, dtype, tiny):
+    for shape, dim in LAYOUTS[layout]:
+        for values in ([1], [1, -1]):
+            x = np.zeros(shape)
+            x.flat[-len(values) :] = values
+            std = aclnn_ops.std_mean_correction((x * tiny).astype(dtype), dim).std
+            np.testing.assert_allclose(std / tiny, x.std(dim, ddof=1), 1e-6)
+            assert not np.signbit(std).any()
+
+
+@layouts
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sums_that_overflow_both_ways_are_not_taken_for_nan(layout, dtype):
+    scale = np.finfo(dtype).max / 2
+    for shape, dim in LAYOUTS[layout]:
+        x = np.sign(noise(shape))
+        std, mean = aclnn_ops.std_mean_correction((x * scale).astype(dtype), dim)
+        np.testing.assert_allclose(std / scale, x.std(dim, ddof=1), 1e-6)
+        np.testing.assert_allclose(mean / scale, x.mean(dim), 1e-6, 1e-6)
 
 
 @layouts
@@ -108,3 +154,9 @@ def test_every_half_converts_exactly(dtype):
         x, wide = x[np.isfinite(wide)], wide[np.isfinite(wide)]
         mean = aclnn_ops.std_mean_correction(x[None], 0, dtype=np.float32).mean
     np.testing.assert_array_equal(mean, wide)
+
+
+@pytest.mark.parametrize("eps", [1e-50, 1e-5, 1e40])
+def test_few_elements_with_an_eps_beyond_float32(eps):
+    x = np.float32([[5, 1], [5, 2]])
+    _reference.check(aclnn_ops.batch_norm_stats(x, eps), _reference.batch_norm_stats(x, eps))

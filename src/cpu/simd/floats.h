@@ -153,9 +153,7 @@ ACLNN_OPS_INLINE Pack<T> load_spaced(const T* from, int64_t stride, int64_t coun
 }
 template <class T>
 ACLNN_OPS_INLINE Pack<T> load_spaced(const T* from, int64_t stride, int64_t count) {
-  constexpr std::make_index_sequence<kBytes / sizeof(Real<T>)> kEach;
-  return count == kLanes ? load_spaced(from, stride, kLanes, kEach)
-                         : load_spaced(from, stride, count, kEach);
+  return load_spaced(from, stride, count, std::make_index_sequence<kBytes / sizeof(Real<T>)>());
 }
 
 ACLNN_OPS_INLINE void store(void* to, Doubles value) {

@@ -138,61 +138,29 @@ void measure(const Block& block, bool mean_is_given, Moments moments, MomentScra
   resolve_doubts<T, double, Loop>(block, kBridge, mean_is_given, moments, scratch);
 }
 
-template <class T>
-void measure_few(const Block& block, bool, Moments moments, MomentScratch& scratch) {
-  using Sum = Real<T>;
-  const CentredSums<Sum> sums{reinterpret_cast<Sum*>(scratch.pivot),
-                              reinterpret_cast<Sum*>(scratch.sum),
-                              reinterpret_cast<Sum*>(scratch.squares)};
-  if constexpr (kIsDouble<T>) {
-    take_underflow();
-  } else {
-    if (block.run > 1) sum_few<T, true>(block, sums);
-  }
-  if (block.run == 1) sum_few<T, false>(block, sums);
+// Exactly 0 for a constant, whose deviations are all the same few units in the last place.
+template <class Value, class Count>
+ACLNN_OPS_INLINE Value count_times_m2(Value sum, Value squares, Count count) {
+  return squares * count - sum * sum;
+}
 
-  const double count = count_of(block);
-  const double true_zero = kIsDouble<T> && take_underflow() ? -1 : 0;
-  const Divisor<T> per_element(count);
-  Ints doubts{};
-  for (int64_t o = 0; o < block.outputs; o += kLanes) {
-    const Pack<T> pivot = load_as<Sum>(sums.pivot + o);
-    Pack<T> narrow_sum = load_as<Sum>(sums.sum + o),
-            narrow_squares = load_as<Sum>(sums.squares + o);
-    if constexpr (!kIsDouble<T>) {
-      const Ints in_range =
-          (narrow_squares >= float{kFew * kMinSquare}) & is_finite(narrow_squares);
-      const Ints doubt = ~in_range & (narrow_squares != 0) & (pivot == pivot);
-      doubts |= keep_first(doubt, min(kLanes, block.outputs - o) * 4);
-      narrow_sum = doubt ? Floats{} : narrow_sum;
-      narrow_squares = doubt ? splat(float{kInDoubt<double>}) : narrow_squares;
-    }
-    const Doubles sum = to_doubles(narrow_sum), shift{per_element(sum.low), per_element(sum.high)};
-    // Exactly 0 for a constant, whose deviations are all the same few units in the last place.
-    const Doubles scaled = to_doubles(narrow_squares) * spread(count) - sum * sum;
-    Doubles m2{per_element(scaled.low), per_element(scaled.high)};
-    if constexpr (kIsDouble<T>) {
-      const auto marked = [=](V value, V squares, V centre) {
-        const V special = centre == centre ? splat(__builtin_inf()) : centre;
-        return squares == true_zero ? splat(-0.0) : is_finite(value) ? value : special;
-      };
-      m2 = {marked(m2.low, narrow_squares.low, pivot.low),
-            marked(m2.high, narrow_squares.high, pivot.high)};
-    }
-    store(moments.mean + o, to_doubles(pivot) + shift);
-    store(moments.m2 + o, m2);
+void measure_few_doubles(const Block& block, bool, Moments moments, MomentScratch& scratch) {
+  take_underflow();
+  sum_few<double, false>(block, {moments.mean, scratch.sum, moments.m2});
+  const double count = count_of(block), true_zero = take_underflow() ? -1 : 0;
+  for (int64_t o = 0; o < block.outputs; o += kHalfLanes) {
+    const V pivot = load<V>(moments.mean + o), sum = load<V>(scratch.sum + o);
+    const V squares = load<V>(moments.m2 + o), m2 = count_times_m2(sum, squares, count) / count;
+    const V special = pivot == pivot ? splat(__builtin_inf()) : pivot;
+    store(moments.mean + o, pivot + sum / count);
+    store(moments.m2 + o, squares == true_zero ? splat(-0.0) : is_finite(m2) ? m2 : special);
   }
-  if (!any(doubts)) return;
-  for (int64_t o = 0; o < block.outputs; ++o) {
-    if (moments.m2[o] < 0) moments.m2[o] = kInDoubt<double>;
-  }
-  resolve_doubts<T, double, Runs>(block, 0, false, moments, scratch);
 }
 
 Measure choose_measure(aclDataType type, Summation summation) {
+  if (summation == Summation::kFew) return type == ACL_DOUBLE ? measure_few_doubles : nullptr;
   return with_float(type, [summation](auto tag) -> Measure {
     using T = decltype(tag);
-    if (summation == Summation::kFew) return measure_few<T>;
     return summation == Summation::kRuns ? measure<T, Runs, 0> : measure<T, Columns, 4 * kLanes>;
   });
 }
@@ -227,6 +195,59 @@ void finish_as(double* m2, int64_t outputs, const StatisticsProblem& problem) {
 
 void finish(double* m2, int64_t outputs, const StatisticsProblem& problem) {
   (problem.input_type == ACL_DOUBLE ? finish_as<double> : finish_as<float>)(m2, outputs, problem);
+}
+
+// Turns the sums, which lie in `results`, into results. Returns whether any spread is in doubt, and
+// therefore negative. With so few elements, a detour through float64 would cost more than the sums.
+bool finish_in_float(FloatResults results, int64_t outputs, const StatisticsProblem& problem) {
+  const int64_t freedom = problem.count - problem.correction;
+  const float count = problem.count, reciprocal = 1 / count;
+  const Floats per_freedom = splat(freedom > 0 ? 1 / (count * freedom) : 0);
+  const bool invert = problem.invert;
+  const bool eps_fits =
+      problem.eps == 0 || (problem.eps > kMinSquare && problem.eps < 1 / kMinSquare);
+  const Floats eps = splat(eps_fits ? static_cast<float>(problem.eps) : 0);
+  Ints doubts{};
+  for (int64_t o = 0; o < outputs; o += kLanes) {
+    const Floats pivot = load<Floats>(results.mean + o), sum = load<Floats>(results.residual + o);
+    const Floats squares = load<Floats>(results.spread + o);
+    const Floats scaled = count_times_m2(sum, squares, count);
+    const Ints in_range = (squares >= float{kFew * kMinSquare}) & is_finite(scaled);
+    const Ints doubt = ~((in_range | (squares == 0) | (pivot != pivot)) & -int32_t{eps_fits});
+    const Floats deviation = root(multiply_add(scaled, per_freedom, eps));
+    const Floats shift = sum * reciprocal, mean = pivot + shift;
+    store(results.spread + o, doubt ? splat(-1.0f) : invert ? 1 / deviation : deviation);
+    store(results.mean + o, mean);
+    store(results.residual + o, pivot - mean + shift);
+    doubts |= doubt;
+  }
+  return any(doubts);
+}
+
+template <class T>
+void compute_few(const Block& block, const StatisticsProblem& problem, FloatResults results,
+                 Moments moments, MomentScratch& scratch) {
+  const CentredSums<float> sums{results.mean, results.residual, results.spread};
+  (block.run > 1 ? sum_few<T, true> : sum_few<T, false>)(block, sums);
+  if (!finish_in_float(results, block.outputs, problem)) return;
+
+  for (int64_t o = 0; o < round_up(block.outputs, kLanes); ++o) {
+    moments.mean[o] = 0;
+    moments.m2[o] = results.spread[o] < 0 ? kInDoubt<double> : 0;
+  }
+  resolve_doubts<T, double, Runs>(block, 0, false, moments, scratch);
+  finish(moments.m2, block.outputs, problem);
+  for (int64_t o = 0; o < block.outputs; ++o) {
+    if (!(results.spread[o] < 0)) continue;
+    results.spread[o] = static_cast<float>(moments.m2[o]);
+    results.mean[o] = static_cast<float>(moments.mean[o]);
+    results.residual[o] = static_cast<float>(moments.mean[o] - results.mean[o]);
+  }
+}
+
+ComputeFew choose_few(aclDataType type) {
+  if (type == ACL_FLOAT) return compute_few<float>;
+  return type == ACL_FLOAT16 ? compute_few<Float16> : compute_few<BFloat16>;
 }
 
 void read(double* to, const void* from, aclDataType type, int64_t stride, int64_t count) {
@@ -264,6 +285,7 @@ void write(void* to, aclDataType type, int64_t stride, const double* from, int64
 
 }  // namespace
 
-extern const StatisticsKernels kStatisticsKernels{choose_measure, merge, finish, read, write};
+extern const StatisticsKernels kStatisticsKernels{choose_measure, choose_few, merge,
+                                                  finish,         read,       write};
 
 }  // namespace aclnn_ops::cpu::ACLNN_OPS_ISA

@@ -33,6 +33,22 @@ struct Totals {
   }
 };
 
+// Subtracts a pivot. Where adders and multipliers are separate units, as on Zen, the adders are
+// busy with the sums and with widening float16. So this is x * 1 - pivot, which has the same bits.
+template <class Sum, bool kShifted>
+struct Shift {
+  Sum one = 1;
+
+  ACLNN_OPS_INLINE Shift() {
+#if defined(__FMA__)
+    asm("" : "+x"(one));  // Or the compiler would make it a subtraction again.
+#endif
+  }
+  ACLNN_OPS_INLINE Pack<Sum> operator()(Pack<Sum> x, Pack<Sum> negated_pivot) const {
+    return kShifted ? multiply_add(x, spread(one), negated_pivot) : x;
+  }
+};
+
 template <int kCount, int kOffset>
 struct Alternate {
   static constexpr int lane(int i) { return i / 2 * 2 + kOffset + i % 2 * kCount; }
@@ -74,9 +90,11 @@ struct Runs {
   static constexpr int kChains = kIsDouble<Sum> ? 2 : 4;
   static constexpr int64_t kStep = kChains * kLanes, kSpan = kDepth * kStep;
 
-  ACLNN_OPS_INLINE static Totals<Sum> span(const T* x, int64_t count, Pack<Sum> pivot,
+  ACLNN_OPS_INLINE static Totals<Sum> span(const T* x, int64_t count, Pack<Sum> negated_pivot,
                                            const void* end) {
-    const auto shifted = [pivot](Pack<Sum> value) { return kShifted ? value - pivot : value; };
+    const auto shifted = [=, shift = Shift<Sum, kShifted>()](Pack<Sum> value) {
+      return shift(value, negated_pivot);
+    };
     Totals<Sum> chains[kChains];
     int64_t i = 0;
     if (count >= kStep) {
@@ -107,9 +125,9 @@ struct Runs {
       for (int64_t o = 0; o < outputs; ++o) {
         const T* x =
             static_cast<const T*>(block.x) + block.row_offsets[r] + o * block.output_stride;
-        const Pack<Sum> pivot = spread(static_cast<Sum>(kShifted ? sums.pivot[o] : 0));
+        const Pack<Sum> negated = spread(static_cast<Sum>(kShifted ? -sums.pivot[o] : 0));
         for (int64_t i = 0; i < run; i += kSpan) {
-          const auto both = sum_lanes(span(x + i, min(kSpan, run - i), pivot, block.end));
+          const auto both = sum_lanes(span(x + i, min(kSpan, run - i), negated, block.end));
           sums.sum[o] += both[0];
           sums.squares[o] += both[1];
         }
@@ -164,26 +182,40 @@ struct Columns {
   static constexpr int kGroup = kMaxRows / kDepth;  // Rows added for each visit to the totals.
   static constexpr int kMostAhead = 16;
 
-  // The rows in `next` are those to prefetch.
+  // The rows in `next` are those to prefetch. Memory delivers fastest in the order of its
+  // addresses, so rows that follow each other are requested as one.
   template <int kRows>
   [[gnu::noinline]] static void add(const T* const* rows, const T* const* next, int64_t width,
                                     ColumnTotals<Sum> columns, const Sum* pivots, const void* end) {
-    constexpr int64_t kStep = max(kLanes, kLine / sizeof(T));
-    const T *x[kRows], *ahead[kRows];
-    // The prefetches run ahead along these rows, and near their end turn to the next ones.
-    const int64_t distance = min(width, kBytesAhead / sizeof(T)),
+    constexpr int64_t kStep = max(kLanes, kLine / sizeof(T)), kStepBytes = kStep * sizeof(T);
+    const T* x[kRows];
+    uintptr_t ahead[kRows];
+    const auto address = [](const T* at) { return reinterpret_cast<uintptr_t>(at); };
+    const bool as_one =
+        address(next[kRows - 1]) - address(next[0]) == (kRows - 1) * width * sizeof(T);
+    const int64_t pace = (as_one ? kRows : 1) * sizeof(T);
+    // Otherwise the prefetches run ahead along these rows, and near their end turn to the next
+    // ones.
+    const int64_t distance = as_one ? width : min(width, kBytesAhead / sizeof(T)),
                   turn = round_up(width - distance, kStep);
-    const auto aim = [&ahead](const T* const* at, int64_t offset) {
+    const auto aim = [&](const T* const* at, int64_t offset) {
       for (int r = 0; r < kRows; ++r) {
-        ahead[r] =
-            reinterpret_cast<const T*>(reinterpret_cast<uintptr_t>(at[r]) + offset * sizeof(T));
+        ahead[r] = as_one ? address(next[0]) + r * kStepBytes : address(at[r]) + offset * sizeof(T);
+      }
+    };
+    const auto request = [&](int64_t i) __attribute__((always_inline)) {
+      for (int r = 0; r < kRows; ++r) {
+        for (int64_t byte = 0; byte < kStepBytes; byte += kLine) {
+          prefetch(reinterpret_cast<const void*>(ahead[r]), i * pace + byte);
+        }
       }
     };
     for (int r = 0; r < kRows; ++r) x[r] = rows[r];
     aim(rows, distance);
+    const Shift<Sum, kShifted> shift;
     const auto add_pack = [&](int64_t i, const auto& read) __attribute__((always_inline)) {
       const auto shifted = [&](int r) __attribute__((always_inline)) {
-        return kShifted ? read(x[r] + i) - load_as<Sum>(pivots + i) : read(x[r] + i);
+        return shift(read(x[r] + i), load_as<Sum>(pivots + i));
       };
       const Pack<Sum> first = shifted(0);
       Totals<Sum> totals{first, first * first};
@@ -197,9 +229,7 @@ struct Columns {
     int64_t i = 0;
     for (; i + kStep <= width; i += kStep) {
       if (i == turn) aim(next, -turn);
-      for (int r = 0; r < kRows; ++r) {
-        for (size_t byte = 0; byte < kStep * sizeof(T); byte += kLine) prefetch(ahead[r] + i, byte);
-      }
+      request(i);
       for (int64_t j = i; j < i + kStep; j += kLanes) {
         const auto totals = add_pack(j, [](const T* at) { return load_as<Sum>(at); });
         commit(j, totals.sum, totals.squares);
@@ -208,20 +238,21 @@ struct Columns {
     aim(next, -turn);
     for (; i < width; i += kLanes) {
       const int64_t count = min(kLanes, width - i);
-      for (int r = 0; r < kRows; ++r) prefetch(ahead[r] + i);
+      request(i);
       const auto totals = add_pack(i, [&](const T* at) { return load_as<Sum>(at, count, end); });
       commit(i, keep_lanes(totals.sum, count), keep_lanes(totals.squares, count));
     }
   }
 
-  // Gives each column its output's pivot. A store may run over into what the next one writes.
+  // Gives each column its output's pivot, negated. A store may run over into what the next one
+  // writes.
   static void repeat_pivots(const Block& block, const double* pivots, int64_t width, Sum* to) {
     const int64_t run = block.run, period = block.outputs * run;
     for (int64_t o = 0; run == 1 && o < period; o += kLanes) {
-      store(to + o, narrowed<Sum>(load_as<double>(pivots + o)));
+      store(to + o, narrowed<Sum>(Doubles{} - load_as<double>(pivots + o)));
     }
     for (int64_t o = 0; run > 1 && o < block.outputs; ++o) {
-      const Pack<Sum> pivot = spread(static_cast<Sum>(pivots[o]));
+      const Pack<Sum> pivot = spread(static_cast<Sum>(-pivots[o]));
       for (int64_t j = 0; j < run; j += kLanes) store(to + o * run + j, pivot);
     }
     for (int64_t done = period; done < width; done *= 2) {
