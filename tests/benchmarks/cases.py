@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tests.benchmarks.workloads import Workload, uniform
+from tests.benchmarks.workloads import WORKLOADS, Workload, uniform
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Reordered(Workload):
 class Slices(Workload):
     """Whole rows of a table; `index_shape` is one-dimensional."""
 
+    distribution: str = "uniform"  # Or "sorted", or "zipf": row k is hit in proportion to 1 / k.
+
     @property
     def family(self):
         return "slices"
@@ -33,6 +35,10 @@ class Slices(Workload):
         rng = np.random.default_rng(0)
         table = uniform(rng, self.shape, self.dtype, self.values)
         index = rng.integers(0, self.shape[0], self.index_shape, self.index_dtype)
+        if self.distribution == "sorted":
+            index.sort()
+        elif self.distribution == "zipf":
+            index[:] = self.shape[0] ** rng.random(self.index_shape) - 1
         if self.op == "gather_slices":
             return table, index, 0
         updates = uniform(rng, self.index_shape + self.shape[1:], self.dtype, self.update_values)
@@ -67,8 +73,9 @@ def scatter(name, shape, dim, count, reduce=None, dtype="float32", **options):
     return _indexed("scatter", name, shape, dim, count, dtype, {"reduce": reduce, **options})
 
 
-def slices(name, op, shape, count, reduce=None, dtype="float32"):
-    return Slices(f"slices-{name}", op, shape, dtype, dim=0, index_shape=(count,), reduce=reduce)
+def slices(name, op, shape, count, reduce=None, dtype="float32", **options):
+    options |= {"dim": 0, "index_shape": (count,), "reduce": reduce}
+    return Slices(f"slices-{name}", op, shape, dtype, **options)
 
 
 FORTRAN, CHANNELS_LAST = (1, 0), (0, 2, 3, 1)
@@ -121,6 +128,44 @@ SLICES = [
     slices("points", "gather_slices", (100_000, 3), 500_000),
     slices("half-messages", "scatter_slices", (20_000, 64), 200_000, "add", "float16"),
 ]
+
+ROW_ADDS = [
+    slices(
+        f"add-{width}-{distribution}",
+        "scatter_slices",
+        (400_000 // width, width),
+        4_000_000 // width,
+        "add",
+        distribution=distribution,
+    )
+    for width in (3, 16, 64, 256, 1024)
+    for distribution in ("uniform", "sorted", "zipf")
+]
+
+SPARSE = [
+    scatter("few-in-1-MiB", (262_144,), 0, 256),
+    scatter("few-in-16-MiB", (4 << 20,), 0, 4096),
+    scatter("few-in-columns", (1024, 1024), 0, 16),
+    scatter("few-in-rows", (1024, 1024), 1, 16),
+    scatter("few-half-adds", (1024, 1024), 0, 1, "add", "float16"),
+    scatter("one-hot", (4096, 1000), 1, 1),
+]
+
+# The shape of a cache of keys, and the axis of its beams.
+BEAMS = {
+    "beam-one-layer": ((4, 16, 128, 64), 0),
+    "beam-long": ((8, 32, 512, 128), 0),
+    "beam-all-layers": ((24, 5, 16, 200, 64), 1),
+    "beam-batch": ((256, 8, 64, 64), 0),
+}
+
+# One for each layout of the kernels.
+_NAMES = (
+    *("gather-01", "gather-08", "gather-12", "gather-20", "gather-rows-of-4", "gather-top-k"),
+    *("scatter-01", "scatter-09", "scatter-12", "scatter-17", "scatter-mean"),
+    *("slices-embedding", "slices-add-16-uniform"),
+)
+NEGATIVE = [case for case in WORKLOADS + OTHER_SHAPES + SLICES + ROW_ADDS if case.name in _NAMES]
 
 SMALL = [
     std("small", (8, 64), 1),

@@ -80,7 +80,7 @@ def _resident_time(case, arguments, expected):
     return median(lambda: (case.run(resident), device.synchronize()))
 
 
-def compete(case, peers, *, quick=False):
+def compete(case, peers, *, numba=None, quick=False):
     """Run on the current device. `quick` leaves out the variants."""
     arguments = case.arguments()
     expected = getattr(_reference, case.op)(*arguments)
@@ -101,6 +101,8 @@ def compete(case, peers, *, quick=False):
     for name, prepare in peers.items():
         if call := prepare(case, arguments):
             result.peers[name] = peer_time(call, min(result.peers.values(), default=math.inf))
+    if numba and (call := numba(case, arguments)):
+        result.numba = peer_time(call, result.baseline)
     if peers:  # Like them, we get the better of two medians.
         result.ours = min(result.ours, our_time(lambda: case.run(arguments)))
     return result

@@ -14,13 +14,14 @@ FAMILIES = ("statistics", "gather", "scatter")
 
 def contest(run, title, chosen, about=None):
     """Time the wanted cases, print their table, and return their results."""
-    peers = {}
+    peers, with_numba = {}, None
     if run.peers:
+        from tests.benchmarks.numba_loops import with_numba
         from tests.benchmarks.peers import PEERS as peers
 
     results = []
     for case in (case for case in chosen if run.wants(case.name)):
-        result = compete(case, peers, quick=run.quick)
+        result = compete(case, peers, numba=with_numba, quick=run.quick)
         if not results:
             headings = "Case", "Ours", "Fastest peer", "Its time", "Speed-up", "Numba", "Floor"
             table(title, *headings, *result.variants, about=about)

@@ -31,5 +31,5 @@ def floor_time(arrays, threads):
         len(arrays),
         (ctypes.c_int * len(cores))(*cores),
         len(cores),
-        max(9, min(1001, (4 << 30) // sum(sizes))),
+        max(9, min(1001, (1 << 30) // sum(sizes))),
     )

@@ -7,6 +7,7 @@ call to time, or None if that library has no such operator.
 import jax
 import jax.numpy as jnp
 import ml_dtypes
+import numba
 import numpy as np
 import onnx
 import onnxruntime
@@ -18,21 +19,21 @@ onnxruntime.set_default_logger_severity(4)
 EPS = 1e-5
 
 
-def _reduced_axes(case):
+def reduced_axes(case):
     if case.op == "batch_norm_stats":
         return (0, *range(2, len(case.shape)))
     return case.dim
 
 
 def _statistics(library, case, x):
-    axes, wide = _reduced_axes(case), x.astype("float32") if x.dtype.itemsize < 4 else x
+    axes, wide = reduced_axes(case), x.astype("float32") if x.dtype.itemsize < 4 else x
     mean = wide.mean(axes).astype(x.dtype)
     if case.op == "batch_norm_stats":
         return mean, (1 / library.sqrt(wide.var(axes) + EPS)).astype(x.dtype)
     return wide.std(axes, ddof=1).astype(x.dtype), mean
 
 
-def _indexed_part(data, index, dim):
+def indexed_part(data, index, dim):
     """Cut the data to the index's extent, which take_along_axis would otherwise refuse."""
     extents = [slice(size) for size in index.shape]
     extents[dim] = slice(None)
@@ -40,13 +41,15 @@ def _indexed_part(data, index, dim):
 
 
 def with_numpy(case, arguments):
+    if case.family != "slices" and case.elements > 1 << 24:  # It takes seconds, and never wins.
+        return None
     if case.family == "statistics":
         return lambda: _statistics(np, case, arguments[0])
     if case.op == "gather_slices":
         return lambda: np.take(*arguments)
     if case.op == "gather":
         x, index, dim = arguments
-        return lambda: np.take_along_axis(_indexed_part(x, index, dim), index, dim)
+        return lambda: np.take_along_axis(indexed_part(x, index, dim), index, dim)
     data, dim, index, updates, reduce = arguments
     ufuncs = {"add": np.add, "multiply": np.multiply, "amax": np.maximum, "amin": np.minimum}
     if reduce is not None and reduce not in ufuncs:
@@ -93,6 +96,15 @@ def with_torch(case, arguments):
     return lambda: torch.scatter_reduce(x, dim, index, updates, reduce)
 
 
+def with_torch_expanded(case, arguments):
+    """PyTorch has a second way to add rows, which is sometimes the faster."""
+    if case.op != "scatter_slices":
+        return None
+    x, index, updates = (_tensor(arguments[position]) for position in (0, 2, 3))
+    index = index.long()[:, None].expand(updates.shape)
+    return lambda: torch.scatter_add(x, 0, index, updates)
+
+
 def with_onnxruntime(case, arguments):
     reductions = {None: "none", "add": "add", "multiply": "mul", "amax": "max", "amin": "min"}
     if case.op not in ("gather", "scatter") or case.reduce not in reductions:
@@ -125,7 +137,7 @@ def with_onnxruntime(case, arguments):
 
 def with_jax(case, arguments):
     def gather(x, index):
-        return jnp.take_along_axis(_indexed_part(x, index, case.dim), index, case.dim, mode="clip")
+        return jnp.take_along_axis(indexed_part(x, index, case.dim), index, case.dim, mode="clip")
 
     if case.family not in ("statistics", "gather"):
         return None
@@ -137,6 +149,7 @@ def with_jax(case, arguments):
 
 PEERS = {
     "PyTorch": with_torch,
+    "PyTorch scatter_add": with_torch_expanded,
     "ONNX Runtime": with_onnxruntime,
     "JAX": with_jax,
     "NumPy": with_numpy,
@@ -145,10 +158,17 @@ PEERS = {
 
 def use_threads(count):
     torch.set_num_threads(count)
+    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
 
 
 def versions():
-    libraries = {"NumPy": np, "PyTorch": torch, "ONNX Runtime": onnxruntime, "JAX": jax}
+    libraries = {
+        "NumPy": np,
+        "PyTorch": torch,
+        "ONNX Runtime": onnxruntime,
+        "JAX": jax,
+        "Numba": numba,
+    }
     return ", ".join(f"{name} {library.__version__}" for name, library in libraries.items())
 
 

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 CORES = sorted(os.sched_getaffinity(0))
+SAMPLE_SECONDS = 0.06
 
 
 def once(call):
@@ -39,10 +40,10 @@ def median(call, seconds=0.15, warm=0.02):
     return statistics.median(sample(seconds, 3))
 
 
-def our_time(call):
+def our_time(call, seconds=SAMPLE_SECONDS):
     """Return our median, once other contenders' threads are idle."""
     settle()
-    return median(call, 0.1)
+    return median(call, seconds, warm=seconds / 4)
 
 
 def _run_times():
@@ -75,10 +76,10 @@ def peer_time(call, best_so_far=math.inf):
     first = once(call)
     if first > max(0.1, 4 * best_so_far):  # Far beyond what warming up could gain.
         return first
-    as_scheduled = median(call, 0.1)
+    as_scheduled = median(call, SAMPLE_SECONDS)
     spent = {thread: total - before.get(thread, 0) for thread, total in _run_times().items()}
     busy = [thread for thread in spent if spent[thread] > max(spent.values()) / 20]
     if busy == [threading.get_native_id()]:
         return as_scheduled
     with _pinned(sorted(busy, key=spent.get, reverse=True)):
-        return min(as_scheduled, median(call, 0.1, warm=0))
+        return min(as_scheduled, median(call, SAMPLE_SECONDS, warm=0))

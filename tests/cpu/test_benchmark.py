@@ -35,6 +35,9 @@ def test_a_wrong_result_ends_the_run(monkeypatch):
     [
         GATHER,
         cases.std("tiny", (9, 40), (1,)),
+        cases.gather("lanes", (9, 40), 1, 5, "float16"),
+        cases.scatter("lanes", (9, 40), 1, 5, "amin"),
+        cases.std("columns", (3, 9, 40), (1,)),
         cases.std("half", (9, 40), (0,), "float16"),
         cases.batch_norm("tiny", (4, 3, 5)),
         *(
@@ -47,15 +50,16 @@ def test_a_wrong_result_ends_the_run(monkeypatch):
     ids=lambda case: case.name,
 )
 def test_peers_do_the_same_work(case):
-    for library in ("torch", "jax", "onnx", "onnxruntime"):
+    for library in ("torch", "jax", "onnx", "onnxruntime", "numba"):
         pytest.importorskip(library)
+    from tests.benchmarks.numba_loops import with_numba
     from tests.benchmarks.peers import PEERS
 
     arguments = case.arguments()
     ours = case.run(arguments, device="cpu")
-    for name, prepare in PEERS.items():
+    for name, prepare in {**PEERS, "Numba": with_numba}.items():
         if call := prepare(case, arguments):
-            theirs = np.array([np.asarray(part) for part in call()])
+            theirs = np.array([np.asarray(part) for part in call()]).reshape(np.shape(ours))
             if (name, case.op) == ("PyTorch", "batch_norm_stats"):  # It stops at the variance.
                 theirs[1] = 1 / np.sqrt(theirs[1] + 1e-5)
             np.testing.assert_allclose(theirs, ours, 2e-3, 1e-5, err_msg=name)
