@@ -2,4 +2,4 @@
 #pragma once
 
 #define ACLNN_OPS_LAUNCH(cores, stream, ...) \
-  (static_cast<void>(cores), static_cast<void>(stream), __VA_ARGS__)
+  static_cast<void>(cores), static_cast<void>(stream), __VA_ARGS__

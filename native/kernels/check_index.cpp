@@ -25,9 +25,7 @@ __global__ __vector__ void check_index(GM_ADDR index, GM_ADDR faults, EarlierRep
     chunks.release();
   }
   chunks.close();
-  for (int64_t i = first_task(); i < earlier.count; i += task_step()) {
-    report.inherit(reinterpret_cast<GM_ADDR>(earlier.addresses[i]));
-  }
+  report.inherit(earlier);
   guard.finish(index);
 }
 

@@ -51,6 +51,7 @@ constexpr double kCompressCycles = 2;   // GatherMask [rates].
 constexpr double kTransposeCycles =
     2;  // TransDataTo5HD's 16 blocks, in 16 groups of banks [rates].
 constexpr double kGatheredPerCycle = 5;  // Elements, not repeats [rates].
+constexpr double kSortedPerCycle = 2;    // Elements of Sort32 or MrgSort [rates].
 constexpr double kDrainCycles = 24;      // What a barrier or flag waits after the last one [fits].
 
 // Guesses: no measurement is published. A choice must hold with them halved and doubled.

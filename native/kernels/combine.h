@@ -15,11 +15,58 @@ __aicore__ inline T combined(Combine combine, T old, T update) {
   return static_cast<T>(combine == Combine::kAdd ? a + b : a * b);
 }
 
+// The vector unit's "not equal" is false for NaN, and the scalar unit's is not documented.
+__aicore__ inline bool is_nan(float value) {
+  union {
+    float number;
+    uint32_t bits;
+  } both{value};
+  return (both.bits & 0x7FFFFFFF) > 0x7F800000;
+}
+
 // NaN wins, as it does on the vector unit.
 __aicore__ inline float combined(Combine combine, float old, float update) {
-  if (combine == Combine::kMax) return update > old || update != update ? update : old;
-  if (combine == Combine::kMin) return update < old || update != update ? update : old;
-  return combine == Combine::kAdd ? old + update : old * update;
+  if (combine == Combine::kAdd) return old + update;
+  if (combine == Combine::kMultiply) return old * update;
+  if (is_nan(old) || is_nan(update)) return old + update;
+  return (combine == Combine::kMax ? update > old : update < old) ? update : old;
+}
+
+// Kahan's summation: `error` is what rounding has added to `sum` so far. Beside an infinite sum it
+// would be NaN, and spread.
+__aicore__ inline void add_with_compensation(float& sum, float& error, float term) {
+  const float corrected = term - error;
+  const float total = sum + corrected;
+  error = (total - sum) - corrected;
+  if (is_nan(error)) error = 0;
+  sum = total;
+}
+
+// The same for rows of float32. It overwrites `term`, and `scratch`, which is whole repeats.
+__aicore__ inline void add_with_compensation(const Bytes& sum, const Bytes& error,
+                                             const Bytes& term, const Bytes& scratch,
+                                             const Bytes& mask, int32_t count) {
+  const auto sums = as<float>(sum);
+  const auto terms = as<float>(term);
+  const auto spare = as<float>(scratch);
+  AscendC::Sub(terms, terms, as<float>(error), count);
+  bitwise_or(scratch, sum, sum, count * 4);
+  vector_barrier();
+  AscendC::Add(sums, sums, terms, count);
+  vector_barrier();
+  AscendC::Sub(spare, sums, spare, count);
+  vector_barrier();
+  AscendC::Sub(spare, spare, terms, count);
+  vector_barrier();
+  AscendC::Compare(mask, spare, spare, AscendC::CMPMODE::EQ,
+                   static_cast<uint32_t>(round_up(count, kRepeatInts)));
+  vector_barrier();
+  keep_marked(error, scratch, mask, count);
+}
+
+__aicore__ inline void scale_floats(const Bytes& values, float factor, int32_t count) {
+  AscendC::Muls(as<float>(values), as<float>(values), factor, count);
+  vector_barrier();
 }
 
 // Calls loop.run<T>() with the type in which the scalar unit combines `type`.
@@ -48,6 +95,7 @@ __aicore__ inline void combine_as(Combine combine, const Bytes& to, const Bytes&
 }
 
 // For int16, int32 and the floating-point types, once widened. The vector unit has no others.
+// No barrier follows.
 __aicore__ inline void combine_vectors(const Update& how, const Bytes& to, const Bytes& old,
                                        const Bytes& update, int32_t count) {
   if (how.type == ACL_INT16) {
@@ -57,7 +105,6 @@ __aicore__ inline void combine_vectors(const Update& how, const Bytes& to, const
   } else {
     combine_as<float>(how.combine, to, old, update, count);
   }
-  vector_barrier();
 }
 
 __aicore__ inline void widen_halves(aclDataType type, const Bytes& to, const Bytes& from,

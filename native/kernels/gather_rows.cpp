@@ -34,6 +34,7 @@ __aicore__ inline void store_rows(GM_ADDR out, const Bytes& stage, int32_t pitch
   // Here a box's columns are the run, which leaves it two of the chunk's three axes.
   Box box = box_of<Operand::kOut>(out, walk, task, task.first_row, rows);
   box.columns = task.run;
+  box.staggers = false;
   int32_t boxes = 1;
   if (task.columns > 1) {
     box = {
@@ -48,7 +49,8 @@ __aicore__ inline void store_rows(GM_ADDR out, const Bytes& stage, int32_t pitch
 
 // Each task is one chunk, and the next one's index loads ahead of this one's rows.
 __global__ __vector__ void gather_rows(GM_ADDR data, GM_ADDR index, GM_ADDR out, GM_ADDR faults,
-                                       int32_t checked, uint64_t fill, Walk walk) {
+                                       int32_t checked, GatherRows tiling) {
+  const Walk& walk = tiling.walk;
   AscendC::TPipe pipe;
   Report report(faults, checked != 0);
   if (report.forbids_writing()) return;
@@ -56,14 +58,12 @@ __global__ __vector__ void gather_rows(GM_ADDR data, GM_ADDR index, GM_ADDR out,
       round_up(static_cast<int32_t>(walk.run.step) * walk.element_bytes, kBlockBytes);
   Buffers<HardEvent::S_MTE2> chunks;
   Buffers<HardEvent::MTE3_MTE2> stages;
-  chunks.open(2, walk.capacity * walk.index_bytes);
-  const int32_t stage_bytes =
-      static_cast<int32_t>(walk.batch.step * walk.along.step * walk.column.step) * pitch;
-  stages.open(2, stage_bytes);
+  chunks.open(tiling.spaces.index);
+  stages.open(tiling.spaces.stage);
   const auto loaded = pipe.AllocEventID<HardEvent::MTE2_S>();
-  const Bytes filler = walk.range.skips ? allocate(pitch) : Bytes();
+  const Bytes filler = allocate(tiling.spaces.filler);
   finish_set_up();
-  if (walk.range.skips) fill_pattern(filler, repeated(fill, walk.element_bytes), pitch);
+  if (walk.range.skips) fill_pattern(filler, repeated(tiling.fill, walk.element_bytes), pitch);
 
   Task next = task_at(walk, first_task());
   Bytes next_chunk = chunks.acquire();
@@ -94,9 +94,9 @@ __global__ __vector__ void gather_rows(GM_ADDR data, GM_ADDR index, GM_ADDR out,
   report.write();
 }
 
-void launch_gather_rows(const Walk& walk, uint64_t fill, const IndexCall& call, int cores) {
+void launch_gather_rows(const GatherRows& tiling, const IndexCall& call, int cores) {
   ACLNN_OPS_LAUNCH(cores, call.stream, gather_rows)
-  (call.data, call.index, call.out, call.report, call.checked, fill, walk);
+  (call.data, call.index, call.out, call.report, call.checked, tiling);
 }
 
 }  // namespace aclnn_ops::ascend

@@ -27,6 +27,14 @@ __aicore__ inline void convert(const AscendC::LocalTensor<To>& to,
   vector_barrier();
 }
 
+// Takes each element whose bit in `mask` is set from `chosen`, and sets the others to 0.
+__aicore__ inline void keep_marked(const Bytes& to, const Bytes& chosen, const Bytes& mask,
+                                   int32_t count) {
+  AscendC::Select(as<float>(to), mask, as<float>(chosen), 0.0f,
+                  AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, static_cast<uint32_t>(count));
+  vector_barrier();
+}
+
 __aicore__ inline void clear(const Bytes& buffer, int32_t bytes) {
   AscendC::Duplicate(as<uint16_t>(buffer), static_cast<uint16_t>(0), ceil_div(bytes, 2));
 }
@@ -45,6 +53,13 @@ __aicore__ inline Bytes allocate(int32_t bytes) {
   clear(tensor, size);
   return tensor;
 }
+
+// All of a space's buffers, end to end. An unused space has none.
+__aicore__ inline Bytes allocate(const Space& space) {
+  return space.count == 0 ? Bytes() : allocate(space.bytes * space.count);
+}
+
+__aicore__ inline Ints allocate_ints(const Space& space) { return as<int32_t>(allocate(space)); }
 
 __aicore__ inline Ints allocate_ints(int32_t count) { return as<int32_t>(allocate(count * 4)); }
 
@@ -101,6 +116,8 @@ class Buffers {
     }
   }
 
+  __aicore__ inline void open(const Space& space) { open(space.count, space.bytes); }
+
   __aicore__ inline Bytes acquire() {
     const int32_t i = acquired_;
     acquired_ = count_ - 1 - i;
@@ -140,7 +157,15 @@ struct Box {
   int32_t columns;
   int64_t batch_stride;
   int64_t row_stride;
+  bool staggers = false;  // Neighbouring cores copy the neighbouring columns meanwhile.
 };
+
+// Cores that meet on a line take turns. So of `count` steps through strips `bytes` wide, those
+// that share lines each start at a different one.
+__aicore__ inline int64_t staggered_start(int64_t count, int32_t bytes) {
+  const int32_t sharers = bytes < kLineBytes ? ceil_div(kLineBytes, bytes) : 2;
+  return AscendC::GetBlockIdx() % sharers * count / sharers;
+}
 
 // Merges whatever is consecutive on both sides, so that the copies are few and long. The host
 // picks pitches that are off the block boundaries only where this merging removes them.
@@ -172,22 +197,29 @@ __aicore__ inline void copy_box(const Bytes& local, Box box, Pitches pitches) {
   const auto global_gap = static_cast<uint32_t>(strided ? gap : 0);
   const auto local_gap =
       static_cast<uint32_t>(strided ? pitches.row * size / kBlockBytes - blocks : 0);
+  // Fewer rows than these are over before the cores could get out of each other's way.
+  constexpr int32_t kStaggeredRows = 256;
+  const auto start = static_cast<int32_t>(
+      box.staggers && box.rows >= kStaggeredRows ? staggered_start(box.rows, length) : 0);
   for (int32_t batch = 0; batch < box.batches; ++batch) {
-    for (int32_t row = 0; row < box.rows; row += step) {
-      const auto rows = static_cast<uint16_t>(lesser(step, box.rows - row));
+    for (int32_t done = 0, rows = 0; done < box.rows; done += rows) {
+      const int32_t row = start + done < box.rows ? start + done : start + done - box.rows;
+      rows = lesser(step, box.rows - (row > done ? row : done));
       const Bytes here = local[(batch * pitches.batch + row * pitches.row) * size];
       const auto there =
           global<uint8_t>(box.address + (batch * box.batch_stride + row * box.row_stride) * size);
       if constexpr (kLoad) {
         const auto padding = static_cast<uint8_t>(blocks * kBlockBytes - length);
-        AscendC::DataCopyPad(here, there,
-                             AscendC::DataCopyExtParams{rows, static_cast<uint32_t>(length),
-                                                        global_gap, local_gap, 0},
-                             AscendC::DataCopyPadExtParams<uint8_t>{true, 0, padding, 0});
+        AscendC::DataCopyPad(
+            here, there,
+            AscendC::DataCopyExtParams{static_cast<uint16_t>(rows), static_cast<uint32_t>(length),
+                                       global_gap, local_gap, 0},
+            AscendC::DataCopyPadExtParams<uint8_t>{true, 0, padding, 0});
       } else {
-        AscendC::DataCopyPad(there, here,
-                             AscendC::DataCopyExtParams{rows, static_cast<uint32_t>(length),
-                                                        local_gap, global_gap, 0});
+        AscendC::DataCopyPad(
+            there, here,
+            AscendC::DataCopyExtParams{static_cast<uint16_t>(rows), static_cast<uint32_t>(length),
+                                       local_gap, global_gap, 0});
       }
     }
   }

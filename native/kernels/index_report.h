@@ -10,9 +10,7 @@ class Report {
  public:
   // If `checked`, an earlier launch has written it.
   __aicore__ inline Report(GM_ADDR address, bool checked)
-      : address_(address),
-        checked_(checked),
-        buffer_(allocate(kBlockBytes + kSlots * kSlotBytes)) {}
+      : address_(address), checked_(checked), buffer_(allocate(kReportBufferBytes)) {}
 
   __aicore__ inline bool checked() const { return checked_; }
 
@@ -26,9 +24,12 @@ class Report {
     value_ = value;
   }
 
-  // Passes on another report's fault, at a position that yields to any bad index of this call.
-  __aicore__ inline void inherit(GM_ADDR earlier) {
-    if (holds_fault(earlier)) note(0x7FFFFFFFFFFFFFFF, 0);
+  // Passes on a fault of this core's share of other reports, at a position that yields to any bad
+  // index of this call.
+  __aicore__ inline void inherit(const EarlierReports& earlier) {
+    for (int64_t i = first_task(); i < earlier.count; i += task_step()) {
+      if (holds_fault(reinterpret_cast<GM_ADDR>(earlier.addresses[i]))) note(0x7FFFFFFFFFFFFFFF, 0);
+    }
   }
 
   // slot_of() for an index of the task, noting it if it is bad.
@@ -39,19 +40,25 @@ class Report {
     return slot;
   }
 
-  __aicore__ inline void write() const {
-    if (checked_) return;
+  // If the launch `continues` an earlier one of the same call, it only adds to that one's report.
+  __aicore__ inline void write(bool continues = false) {
+    if (checked_ || (continues && position_ < 0)) return;
+    const auto core = static_cast<int32_t>(AscendC::GetBlockIdx());
+    const auto cores = static_cast<int32_t>(AscendC::GetBlockNum());
+    if (continues) {
+      fetch(address_ + core * kSlotBytes, 1);
+      const int64_t position = as<int64_t>(buffer_).GetValue(0);
+      if (position >= 0) note(position, as<int64_t>(buffer_).GetValue(1));
+    }
     wait_for<HardEvent::S_V>();
     vector_barrier();
-    AscendC::Duplicate(as<int32_t>(buffer_), -1, (kBlockBytes + kSlots * kSlotBytes) / 4);
+    AscendC::Duplicate(as<int32_t>(buffer_), -1, kReportBufferBytes / 4);
     wait_for<HardEvent::V_S>();
     as<int64_t>(buffer_).SetValue(0, position_);
     as<int64_t>(buffer_).SetValue(1, value_);
     wait_for<HardEvent::S_MTE3>();
-    const auto core = static_cast<int32_t>(AscendC::GetBlockIdx());
-    const auto cores = static_cast<int32_t>(AscendC::GetBlockNum());
     store(global<uint8_t>(address_ + core * kSlotBytes), buffer_, kSlotBytes);
-    if (core == 0 && cores < kSlots) {
+    if (core == 0 && cores < kSlots && !continues) {
       store(global<uint8_t>(address_ + cores * kSlotBytes), buffer_[kBlockBytes],
             (kSlots - cores) * kSlotBytes);
     }
@@ -60,11 +67,16 @@ class Report {
  private:
   static constexpr int32_t kSlots = kReportSlots;
   static constexpr int32_t kSlotBytes = 16;
+  static_assert(kReportBufferBytes == kBlockBytes + kSlots * kSlotBytes);
+
+  __aicore__ inline void fetch(GM_ADDR first, int32_t slots) const {
+    AscendC::PipeBarrier<PIPE_ALL>();
+    load(buffer_, global<uint8_t>(first), slots * kSlotBytes);
+    wait_for<HardEvent::MTE2_S>();
+  }
 
   __aicore__ inline bool holds_fault(GM_ADDR report) const {
-    AscendC::PipeBarrier<PIPE_ALL>();
-    load(buffer_, global<uint8_t>(report), kSlots * kSlotBytes);
-    wait_for<HardEvent::MTE2_S>();
+    fetch(report, kSlots);
     for (int32_t slot = 0; slot < kSlots; ++slot) {
       if (as<int64_t>(buffer_).GetValue(2 * slot) >= 0) return true;
     }
@@ -100,14 +112,14 @@ class IndexGuard {
     if (!report_.checked()) keep_common(valid_, count / 8);
   }
 
-  // Reports on all of this core's tasks.
+  // Reports on all of this core's tasks. `index` is the caller's.
   __aicore__ inline void finish(GM_ADDR index) const {
     if (!report_.checked() && any_bad()) {
       for (int64_t number = first_task(); number < walk_.tasks; number += task_step()) {
         search(index, task_at(walk_, number));
       }
     }
-    report_.write();
+    report_.write(walk_.continues);
   }
 
  private:
@@ -133,9 +145,9 @@ class IndexGuard {
     for (int32_t batch = 0; batch < task.batches; ++batch) {
       for (int64_t row = task.first_row; row < task.end_row; ++row) {
         for (int32_t column = 0; column < task.columns; ++column) {
-          GM_ADDR address = index + offset_of<Operand::kIndex>(walk_, task, batch, row, column) *
-                                        walk_.index_bytes;
-          const int64_t value = walk_.index_bytes == 8 ? global<int64_t>(address).GetValue(0)
+          GM_ADDR address = index + offset_of<Operand::kGiven>(walk_, task, batch, row, column) *
+                                        walk_.given_bytes;
+          const int64_t value = walk_.given_bytes == 8 ? global<int64_t>(address).GetValue(0)
                                                        : global<int32_t>(address).GetValue(0);
           report_.resolve(value, walk_, task, batch, row, column);
         }

@@ -16,6 +16,7 @@ __aicore__ inline int32_t take_step(const WalkAxis& axis, int64_t& number, Strid
   at.updates += first * axis.strides.updates;
   at.out += first * axis.strides.out;
   at.position += first * axis.strides.position;
+  at.given += first * axis.strides.given;
   return static_cast<int32_t>(lesser(axis.step, axis.size - first));
 }
 
@@ -29,10 +30,10 @@ struct Task {
   int64_t slot_part;
 };
 
-// Neighbouring tasks run at the same time on different cores, so that the 128-byte pieces and the
-// index that they share come from the L2 cache.
+// Neighbouring tasks run at about the same time, so that what they share comes from the L2 cache.
 __aicore__ inline Task task_at(const Walk& walk, int64_t number) {
   Task task{};
+  task.at = walk.origin;
   task.slot_part = number % walk.slot_parts;
   number /= walk.slot_parts;
   task.run = take_step(walk.run, number, task.at);
@@ -58,13 +59,14 @@ __aicore__ inline int32_t chunk_span(const Walk& walk, const Task& task, int32_t
   return (task.batches - 1) * walk.chunk.batch + rows * walk.chunk.row;
 }
 
-enum class Operand { kData, kIndex, kUpdates, kOut, kPosition };
+enum class Operand { kData, kIndex, kUpdates, kOut, kPosition, kGiven };
 
 template <Operand kOperand>
 __aicore__ inline int64_t of(const Strides& strides) {
   return kOperand == Operand::kData      ? strides.data
          : kOperand == Operand::kIndex   ? strides.index
          : kOperand == Operand::kUpdates ? strides.updates
+         : kOperand == Operand::kGiven   ? strides.given
          : kOperand == Operand::kOut     ? strides.out
                                          : strides.position;
 }
@@ -88,7 +90,8 @@ __aicore__ inline Box box_of(GM_ADDR address, const Walk& walk, const Task& task
           rows,
           task.columns,
           of<kOperand>(walk.batch.strides),
-          of<kOperand>(walk.along.strides)};
+          of<kOperand>(walk.along.strides),
+          walk.column.step < walk.column.size};
 }
 
 __aicore__ inline void load_index(const Bytes& to, GM_ADDR index, const Walk& walk,
@@ -140,33 +143,53 @@ __aicore__ inline void divide(const Ints& to, const Ints& from, int32_t divisor,
   shift_right(to, to, shift, count);
 }
 
-// For each place in a chunk, `lanes` gets the offset of its lane in the tile, and `padding` gets 0.
-// A place that is padding gets some valid lane, and 1.
-__aicore__ inline void map_lanes(const Ints& lanes, const Ints& padding, const Ints& scratch,
-                                 const Walk& walk, const Pitches& tile) {
+// For each place in a chunk, `to` gets the offset of its batch, row and column with the given
+// pitches. A place that is padding gets that of some real one. `excess` gets how far a place lies
+// past the last column.
+__aicore__ inline void map_places(const Ints& to, const Ints& excess, const Ints& scratch,
+                                  const Walk& walk, const Pitches& pitches, int32_t column_pitch) {
   const int32_t count = walk.capacity;
-  const auto columns = static_cast<int32_t>(walk.column.step);
-  const Ints& rest = padding;
+  const Ints& rest = excess;
   enumerate(rest, count);
-  divide(lanes, rest, walk.chunk.batch, count);
-  multiply(scratch, lanes, walk.chunk.batch, count);
-  subtract(rest, rest, scratch, count);
-  clamp(lanes, lanes, 0, static_cast<int32_t>(walk.batch.step) - 1, count);
-  multiply(lanes, lanes, tile.batch, count);
+  clear(as<uint8_t>(to), count * 4);
+  const int32_t units[] = {walk.chunk.batch, walk.chunk.row, 1};
+  const int64_t steps[] = {walk.batch.step, walk.along.step, walk.column.step};
+  const int32_t factors[] = {pitches.batch, pitches.row, column_pitch};
+  for (int32_t level = walk.batch.step > 1 ? 0 : 1; level < 3; ++level) {
+    const auto last = static_cast<int32_t>(steps[level] - 1);
+    if (level < 2) {
+      divide(scratch, rest, units[level], count);
+      multiply(scratch, scratch, units[level], count);
+      subtract(rest, rest, scratch, count);
+      if (factors[level] == 0) continue;
+      divide(scratch, scratch, units[level], count);
+      at_most(scratch, scratch, last, count);
+    } else {
+      at_most(scratch, rest, last, count);
+      subtract(rest, rest, scratch, count);
+    }
+    multiply(scratch, scratch, factors[level], count);
+    add(to, scratch, count);
+  }
+}
 
-  divide(scratch, rest, walk.chunk.row, count);
-  multiply(scratch, scratch, walk.chunk.row, count);
-  subtract(rest, rest, scratch, count);
-  // A place past its batch's last row counts as past the last column.
-  add(scratch, (1 - static_cast<int32_t>(walk.along.step)) * walk.chunk.row, count);
-  clamp(scratch, scratch, 0, 1, count);
-  multiply(scratch, scratch, columns, count);
-  add(rest, scratch, count);
-
-  clamp(scratch, rest, 0, columns - 1, count);
-  add(lanes, scratch, count);
-  subtract(padding, rest, scratch, count);
-  clamp(padding, padding, 0, 1, count);
+// Turns slots into offsets in a tile. One outside the window lands in the row before or after it,
+// and a skipped one at offset 0.
+__aicore__ inline void locate_slots(const Ints& slots, const Ints& lanes, const Bytes& mask,
+                                    const Ints& scratch, const IndexRange& range,
+                                    int32_t first_slot, int32_t window, int32_t row_pitch,
+                                    int32_t count) {
+  if (range.skips) {
+    shift_right(scratch, slots, 31, count);
+    mark_equal(mask, scratch, 0, count);
+  }
+  if (window < range.slots) {
+    add(slots, -first_slot, count);
+    clamp(slots, slots, -1, window, count);
+  }
+  if (row_pitch != 1) multiply(slots, slots, row_pitch, count);
+  add(slots, lanes, count);
+  if (range.skips) keep_marked(as<uint8_t>(slots), as<uint8_t>(slots), mask, count);
 }
 
 }  // namespace aclnn_ops::ascend

@@ -67,6 +67,16 @@ __aicore__ inline void enumerate(const Ints& to, int32_t count) {
   vector_barrier();
 }
 
+// Copies the values whose bit in `mask` is set to `kept`, in order, and counts them.
+__aicore__ inline int32_t compress(const Ints& kept, const Ints& values, const Bytes& mask,
+                                   int32_t count) {
+  uint64_t found = 0;
+  AscendC::GatherMask(kept, values, as<uint32_t>(mask), true, static_cast<uint32_t>(count),
+                      AscendC::GatherMaskParams{1, 1, 8, 8}, found);
+  vector_barrier();
+  return static_cast<int32_t>(found);
+}
+
 // Copies the values whose key lies in [low, high] to `kept`, in order, and counts them. `kept` may
 // be neither of the inputs, and `mask` has a bit for each value.
 __aicore__ inline int32_t keep_between(const Ints& kept, const Ints& values, const Ints& keys,
@@ -75,11 +85,7 @@ __aicore__ inline int32_t keep_between(const Ints& kept, const Ints& values, con
   const int32_t whole = round_up(count, kRepeatInts);
   clamp(kept, keys, low, high, whole);
   mark_equal(mask, kept, keys, whole);
-  uint64_t found = 0;
-  AscendC::GatherMask(kept, values, as<uint32_t>(mask), true, static_cast<uint32_t>(count),
-                      AscendC::GatherMaskParams{1, 1, 8, 8}, found);
-  vector_barrier();
-  return static_cast<int32_t>(found);
+  return compress(kept, values, mask, count);
 }
 
 }  // namespace aclnn_ops::ascend

@@ -26,17 +26,23 @@ struct ScalarRows {
 // Each row is combined with the one before it, so a group's last row becomes its result.
 class RowCombiner {
  public:
-  __aicore__ inline RowCombiner(const Walk& walk, const Update& how)
+  // Where a row's elements come from.
+  enum class Source : int32_t { kRow, kElement, kConstant };
+
+  __aicore__ inline RowCombiner(const Walk& walk, const Update& how, const RowSpaces& spaces)
       : how_(how),
         size_(walk.element_bytes),
         pitch_(round_up(static_cast<int32_t>(walk.run.step) * size_, kBlockBytes)),
         total_pitch_(how.widened ? 2 * pitch_ : pitch_),
-        capacity_(lesser(kMaxRows, kStageBytes / pitch_)),
-        carried_(allocate(total_pitch_)) {
-    if (how.widened) wide_ = allocate(capacity_ * total_pitch_);
-    if (how.mean) divisor_ = allocate(total_pitch_);
-    if (how.constant) constant_ = allocate(pitch_);
-    stages_.open(2, capacity_ * pitch_);
+        capacity_(spaces.stage.bytes / pitch_),
+        carried_(allocate(spaces.carried)),
+        wide_(allocate(spaces.wide)),
+        constant_(allocate(spaces.constant)),
+        sum_(allocate(spaces.sum)),
+        error_(allocate(spaces.error)),
+        scratch_(allocate(spaces.scratch)),
+        mask_(allocate(spaces.mask)) {
+    stages_.open(spaces.stage);
   }
 
   // Fills the row that a constant stands for.
@@ -49,12 +55,16 @@ class RowCombiner {
 
   __aicore__ inline bool in_group() const { return terms_ > 0; }
 
-  // Adds a row to the current group, or starts one. With `constant`, `source` is not read.
-  __aicore__ inline void add(GM_ADDR source, bool constant) {
+  // Adds a row to the current group, or starts one. For a constant, `address` is not read.
+  __aicore__ inline void add(GM_ADDR address, Source source) {
     if (count_ == capacity_) flush();
     if (count_ == 0) stage_ = stages_.acquire();
-    if (!constant) load(stage_[count_ * pitch_], global<uint8_t>(source), width_ * size_);
-    rows_[count_++] = {nullptr, ++terms_, constant};
+    if (source != Source::kConstant) {
+      load(stage_[count_ * pitch_], global<uint8_t>(address),
+           source == Source::kRow ? width_ * size_ : size_);
+    }
+    needs_filling_ |= source != Source::kRow;
+    rows_[count_++] = {nullptr, ++terms_, source};
   }
 
   __aicore__ inline void end_group(GM_ADDR target) {
@@ -66,7 +76,7 @@ class RowCombiner {
   __aicore__ inline void flush() {
     if (count_ == 0) return;
     wait_for<HardEvent::MTE2_V>();
-    if (how_.constant) fill_constants();
+    if (needs_filling_) fill_rows();
     if (how_.combine != Combine::kOverwrite) combine_stage();
     wait_for<HardEvent::V_MTE3>();
     for (int32_t i = 0; i < count_; ++i) {
@@ -80,51 +90,70 @@ class RowCombiner {
   __aicore__ inline void close() { stages_.close(); }
 
  private:
-  static constexpr int32_t kMaxRows = 128;
-
   struct Row {
     GM_ADDR target;  // Null unless it ends its group.
     int64_t terms;   // In its group, up to and including itself.
-    bool constant;
+    Source source;
   };
 
-  __aicore__ inline void fill_constants() const {
+  __aicore__ inline void fill_rows() {
+    if (!how_.constant) wait_for<HardEvent::MTE2_S>();
     for (int32_t i = 0; i < count_; ++i) {
-      if (rows_[i].constant) bitwise_or(stage_[i * pitch_], constant_, constant_, pitch_);
+      const Bytes row = stage_[i * pitch_];
+      if (rows_[i].source == Source::kConstant) bitwise_or(row, constant_, constant_, pitch_);
+      if (rows_[i].source != Source::kElement) continue;
+      const uint64_t bits = repeated(as<uint64_t>(row).GetValue(0), size_);
+      wait_for<HardEvent::S_V>();
+      fill_pattern(row, bits, pitch_);
     }
     vector_barrier();
+    needs_filling_ = false;
   }
 
   __aicore__ inline void combine_stage() const {
     const int32_t elements = count_ * pitch_ / size_;
     if (how_.widened) widen_halves(how_.type, wide_, stage_, elements);
     const Bytes totals = how_.widened ? wide_ : stage_;
+    if (how_.mean) scale_floats(totals, how_.scale, elements);
     const bool scalar = size_ == 1 || size_ == 8;
     if (scalar) wait_for<HardEvent::V_S>();
     for (int32_t i = 0; i < count_; ++i) {
-      if (rows_[i].terms == 1) continue;
       const Bytes row = totals[i * total_pitch_];
       const Bytes before = i == 0 ? carried_ : totals[(i - 1) * total_pitch_];
-      if (scalar) {
+      const bool starts = how_.mean ? rows_[i].terms % kPlainTerms == 1 : rows_[i].terms == 1;
+      if (!starts && scalar) {
         run_as_scalar_type(how_.type, ScalarRows{how_.combine, before, row, width_});
-      } else {
+      } else if (!starts) {
         combine_vectors(how_, row, before, row, width_);
+        vector_barrier();
       }
-      if (how_.mean && rows_[i].target != nullptr) divide(as<float>(row), rows_[i].terms);
+      if (how_.mean) advance_mean(row, rows_[i]);
     }
     if (scalar) wait_for<HardEvent::S_V>();
-    if (rows_[count_ - 1].target == nullptr) {
-      const Bytes last = totals[(count_ - 1) * total_pitch_];
-      bitwise_or(carried_, last, last, total_pitch_);
-      vector_barrier();
-    }
+    if (rows_[count_ - 1].target == nullptr)
+      copy_row(carried_, totals[(count_ - 1) * total_pitch_]);
     if (how_.widened) round_to_halves(how_.type, stage_, wide_, elements);
   }
 
-  __aicore__ inline void divide(const AscendC::LocalTensor<float>& row, int64_t terms) const {
-    AscendC::Duplicate(as<float>(divisor_), static_cast<float>(terms), width_);
+  __aicore__ inline void copy_row(const Bytes& to, const Bytes& from) const {
+    bitwise_or(to, from, from, total_pitch_);
     vector_barrier();
-    AscendC::Div(row, row, as<float>(divisor_), width_);
+  }
+
+  // `row` is the plain sum of the group's last few terms.
+  __aicore__ inline void advance_mean(const Bytes& row, const Row& info) const {
+    const bool ends = info.target != nullptr;
+    if (info.terms == kPlainTerms && !ends) {
+      clear(error_, total_pitch_);
+      copy_row(sum_, row);
+    } else if (info.terms > kPlainTerms && (ends || info.terms % kPlainTerms == 0)) {
+      add_with_compensation(sum_, error_, row, scratch_, mask_, width_);
+    }
+    if (!ends) return;
+    AscendC::Duplicate(as<float>(scratch_), static_cast<float>(info.terms) * how_.scale, width_);
+    vector_barrier();
+    AscendC::Div(as<float>(row), as<float>(info.terms > kPlainTerms ? sum_ : row),
+                 as<float>(scratch_), width_);
     vector_barrier();
   }
 
@@ -135,14 +164,18 @@ class RowCombiner {
   int32_t capacity_;
   Bytes carried_;
   Bytes wide_;
-  Bytes divisor_;
   Bytes constant_;
+  Bytes sum_;  // Of a mean's terms but the last few.
+  Bytes error_;
+  Bytes scratch_;
+  Bytes mask_;
   Buffers<HardEvent::MTE3_MTE2> stages_;
   Bytes stage_;
-  Row rows_[kMaxRows];
+  Row rows_[kMaxStagedRows];
   int32_t count_ = 0;
   int32_t width_ = 0;
   int64_t terms_ = 0;
+  bool needs_filling_ = false;
 };
 
 }  // namespace aclnn_ops::ascend

@@ -1,14 +1,17 @@
 // Scatters in place and touches only the slots that are hit. A task lists its updates, groups them
-// by slot in index order, and reads and writes each slot once.
+// by slot in index order, and reads and writes each slot once. An overwrite of one lane needs no
+// list.
 #include "kernels/index_report.h"
 #include "kernels/row_combiner.h"
 #include "launch.h"
 
 namespace aclnn_ops::ascend {
 
+template <RowMethod kMethod>
 class GroupScatterer {
+  using Source = RowCombiner::Source;
+
  public:
-  // With the limits in index.h and tiling/scatter.cpp, the buffers take at most 180 KiB.
   __aicore__ inline GroupScatterer(GM_ADDR index, GM_ADDR updates, uint64_t value, GM_ADDR out,
                                    const ScatterGroups& tiling, Report& report)
       : index_(index),
@@ -18,17 +21,19 @@ class GroupScatterer {
         walk_(tiling.walk),
         how_(tiling.update),
         report_(report),
-        combiner_(walk_, how_),
-        targets_(as<int64_t>(allocate(kMaxListed * 8))),
-        sources_(as<int64_t>(allocate(kMaxListed * 8))),
-        heads_(as<uint16_t>(allocate(2 * kMaxListed * 2))) {
-    if (tiling.filtered) {
-      places_ = allocate_ints(walk_.capacity);
-      keys_ = allocate_ints(walk_.capacity);
-      kept_ = allocate_ints(walk_.capacity);
-      mask_ = allocate(walk_.capacity / 8);
-    }
-    chunks_.open(2, walk_.capacity * walk_.index_bytes);
+        source_(how_.constant                                          ? Source::kConstant
+                : walk_.run.size > 1 && walk_.run.strides.updates == 0 ? Source::kElement
+                                                                       : Source::kRow),
+        combiner_(walk_, how_, tiling.spaces.rows),
+        targets_(as<int64_t>(allocate(tiling.spaces.targets))),
+        sources_(as<int64_t>(allocate(tiling.spaces.sources))),
+        heads_(as<uint16_t>(allocate(tiling.spaces.heads))),
+        places_(allocate_ints(tiling.spaces.places)),
+        keys_(allocate_ints(tiling.spaces.keys)),
+        kept_(allocate_ints(tiling.spaces.kept)),
+        mask_(allocate(tiling.spaces.mask)),
+        loaded_(GetTPipePtr()->AllocEventID<HardEvent::MTE2_S>()) {
+    chunks_.open(tiling.spaces.index);
     finish_set_up();
     if (tiling.filtered) enumerate(places_, walk_.capacity);
     if (how_.constant) combiner_.set_constant(updates, value);
@@ -45,9 +50,10 @@ class GroupScatterer {
       for (low_ = first; low_ <= last; low_ = high_ + 1) {
         high_ = last;
         scan();
-        apply_list(true);
+        if (kMethod == RowMethod::kGroups) apply_list(true);
       }
     }
+    GetTPipePtr()->ReleaseEventID<HardEvent::MTE2_S>(loaded_);
     chunks_.close();
     combiner_.close();
     report_.write();
@@ -64,34 +70,91 @@ class GroupScatterer {
     return (slot >> 32 << 32) + static_cast<int32_t>(low);
   }
 
+  __aicore__ inline Bytes load_chunk(int64_t row) {
+    const Bytes chunk = chunks_.acquire();
+    load_index(chunk, index_, walk_, task_, row);
+    AscendC::SetFlag<HardEvent::MTE2_S>(loaded_);
+    return chunk;
+  }
+
   __aicore__ inline void scan() {
-    Bytes next = chunks_.acquire();
-    load_index(next, index_, walk_, task_, 0);
+    Bytes next = load_chunk(0);
     for (int64_t row = 0; row < task_.end_row; row += walk_.along.step) {
       const Bytes chunk = next;
-      wait_for<HardEvent::MTE2_S>();
-      if (tiling_.filtered) wait_for<HardEvent::S_V>();
-      if (row + walk_.along.step < task_.end_row) {
-        next = chunks_.acquire();
-        load_index(next, index_, walk_, task_, row + walk_.along.step);
+      AscendC::WaitFlag<HardEvent::MTE2_S>(loaded_);
+      if (row + walk_.along.step < task_.end_row) next = load_chunk(row + walk_.along.step);
+      int32_t rows = chunk_rows(walk_, task_, row);
+      if (tiling_.filtered) rows = filter_chunk(chunk, rows);
+      if constexpr (kMethod == RowMethod::kLastWins) {
+        overwrite_chunk(chunk, row, rows);
+      } else {
+        list_chunk(chunk, row, rows);
       }
-      scan_chunk(chunk, row);
       chunks_.release();
     }
   }
 
-  __aicore__ inline void scan_chunk(const Bytes& chunk, int64_t first_row) {
-    int32_t rows = chunk_rows(walk_, task_, first_row);
-    if (tiling_.filtered) {
-      const int32_t count = round_up(rows, kRepeatInts);
-      // A bad index passes for a valid one here, so that some part finds it below.
-      find_slots(walk_.range, keys_, narrow(chunk, walk_, kept_, count), kept_, nullptr, count);
-      multiply(keys_, keys_, tiling_.keys.factor, count);
-      add(keys_, tiling_.keys.offset, count);
-      rows = keep_between(kept_, places_, keys_, static_cast<int32_t>(low_),
-                          static_cast<int32_t>(high_), mask_, rows);
-      wait_for<HardEvent::V_S>();
+  // Leaves the places of this pass's indices in kept_, and counts them. A bad index passes for a
+  // valid one here, so that some part finds it.
+  __aicore__ inline int32_t filter_chunk(const Bytes& chunk, int32_t rows) const {
+    const int32_t count = round_up(rows, kRepeatInts);
+    wait_for<HardEvent::S_V>();
+    find_slots(walk_.range, keys_, narrow(chunk, walk_, kept_, count), kept_, nullptr, count);
+    multiply(keys_, keys_, tiling_.keys.factor, count);
+    add(keys_, tiling_.keys.offset, count);
+    const int32_t kept = keep_between(kept_, places_, keys_, static_cast<int32_t>(low_),
+                                      static_cast<int32_t>(high_), mask_, rows);
+    wait_for<HardEvent::V_S>();
+    return kept;
+  }
+
+  // The bits of a hash table's size, and the bucket at which a search in it starts.
+  __aicore__ inline static int32_t table_bits(int32_t entries) {
+    int32_t bits = 2;
+    while ((1 << bits) < 2 * entries) ++bits;
+    return bits;
+  }
+
+  __aicore__ inline static int32_t bucket_of(int64_t target, int32_t bits) {
+    return static_cast<int32_t>(static_cast<uint64_t>(target) * 0xBF58476D1CE4E5B9u >> (64 - bits));
+  }
+
+  // Goes backwards, and copies each row whose slot is not yet in a set. Only chunks, and not rows,
+  // then have to be stored in order.
+  __aicore__ inline void overwrite_chunk(const Bytes& chunk, int64_t first_row, int32_t rows) {
+    if (rows == 0) return;
+    const int32_t bits = table_bits(lesser(4 * rows, walk_.capacity));
+    wait_for<HardEvent::S_V>();
+    clear(as<uint8_t>(targets_), 8 << bits);
+    vector_barrier();
+    wait_for<HardEvent::V_S>();
+    AscendC::PipeBarrier<PIPE_MTE3>();
+    for (int32_t i = rows - 1; i >= 0; --i) {
+      const int32_t place = tiling_.filtered ? kept_.GetValue(i) : i;
+      const int64_t row = first_row + place;
+      const int64_t slot =
+          report_.resolve(index_at(chunk, walk_, place * walk_.chunk.row), walk_, task_, 0, row, 0);
+      if (slot < 0 || key_of(slot) < low_ || key_of(slot) > high_) continue;
+      int32_t bucket = bucket_of(slot, bits);
+      int64_t found = targets_.GetValue(bucket);
+      for (; found != 0 && found != slot + 1; found = targets_.GetValue(bucket)) {
+        bucket = (bucket + 1) & ((1 << bits) - 1);
+      }
+      if (found != 0) continue;
+      targets_.SetValue(bucket, slot + 1);
+      combiner_.add(address_of<Operand::kUpdates>(updates_, 0, row, 0), source_);
+      combiner_.end_group(address_of<Operand::kOut>(out_, 0, slot, 0));
     }
+    combiner_.flush();
+  }
+
+  template <Operand kOperand>
+  __aicore__ inline GM_ADDR address_of(GM_ADDR operand, int64_t batch, int64_t row,
+                                       int64_t column) const {
+    return operand + offset_of<kOperand>(walk_, task_, batch, row, column) * walk_.element_bytes;
+  }
+
+  __aicore__ inline void list_chunk(const Bytes& chunk, int64_t first_row, int32_t rows) {
     for (int32_t batch = 0; batch < task_.batches; ++batch) {
       for (int32_t i = 0; i < rows; ++i) {
         const int32_t row = tiling_.filtered ? kept_.GetValue(i) : i;
@@ -149,12 +212,10 @@ class GroupScatterer {
   // Chains the entries of each target through a hash table, and returns its size. Entries are
   // numbered from 1 there, and going backwards leaves each chain in index order.
   __aicore__ inline int32_t link_groups() const {
-    int32_t bits = 1;
-    while ((1 << bits) < 2 * listed_) ++bits;
+    const int32_t bits = table_bits(listed_);
     for (int32_t i = listed_ - 1; i >= 0; --i) {
       const int64_t target = targets_.GetValue(i);
-      const auto hash = static_cast<uint64_t>(target) * 0xBF58476D1CE4E5B9u;
-      auto bucket = static_cast<int32_t>(hash >> (64 - bits));
+      int32_t bucket = bucket_of(target, bits);
       int32_t head = heads_.GetValue(bucket);
       while (head != 0 && targets_.GetValue(head - 1) != target) {
         bucket = (bucket + 1) & ((1 << bits) - 1);
@@ -186,18 +247,14 @@ class GroupScatterer {
     const int64_t target = targets_.GetValue(entry - 1);
     const int64_t batch = target >> kField & kFieldMask;
     const int64_t column = target & kFieldMask;
-    const int32_t size = walk_.element_bytes;
-    GM_ADDR slot =
-        out_ + offset_of<Operand::kOut>(walk_, task_, batch, target >> 2 * kField, column) * size;
+    GM_ADDR slot = address_of<Operand::kOut>(out_, batch, target >> 2 * kField, column);
     if (how_.combine != Combine::kOverwrite && how_.include_self && !combiner_.in_group()) {
-      combiner_.add(slot, false);
+      combiner_.add(slot, Source::kRow);
     }
     while (entry != 0) {
       const int64_t source = sources_.GetValue(entry - 1);
-      combiner_.add(
-          updates_ +
-              offset_of<Operand::kUpdates>(walk_, task_, batch, source >> kField, column) * size,
-          how_.constant);
+      combiner_.add(address_of<Operand::kUpdates>(updates_, batch, source >> kField, column),
+                    source_);
       entry = static_cast<int32_t>(source & kFieldMask);
     }
     if (complete) combiner_.end_group(slot);
@@ -210,6 +267,7 @@ class GroupScatterer {
   const Walk& walk_;
   const Update& how_;
   Report& report_;
+  Source source_;  // Of the updates.
   RowCombiner combiner_;
   AscendC::LocalTensor<int64_t> targets_;
   AscendC::LocalTensor<int64_t> sources_;
@@ -218,6 +276,7 @@ class GroupScatterer {
   Ints keys_;
   Ints kept_;
   Bytes mask_;
+  AscendC::TEventID loaded_;
   Buffers<HardEvent::S_MTE2> chunks_;
   Task task_ = {};
   int64_t low_ = 0;  // The keys of this pass, both inclusive.
@@ -225,18 +284,24 @@ class GroupScatterer {
   int32_t listed_ = 0;
 };
 
+template <RowMethod kMethod>
 __global__ __vector__ void scatter_groups(GM_ADDR index, GM_ADDR updates, uint64_t value,
                                           GM_ADDR out, GM_ADDR faults, int32_t checked,
                                           ScatterGroups tiling) {
   AscendC::TPipe pipe;
   Report report(faults, checked != 0);
   if (report.forbids_writing()) return;
-  GroupScatterer(index, updates, value, out, tiling, report).run();
+  GroupScatterer<kMethod>(index, updates, value, out, tiling, report).run();
 }
 
 void launch_scatter_groups(const ScatterGroups& tiling, const IndexCall& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, scatter_groups)
-  (call.index, call.updates, call.value, call.out, call.report, call.checked, tiling);
+  if (tiling.method == RowMethod::kLastWins) {
+    ACLNN_OPS_LAUNCH(cores, call.stream, scatter_groups<RowMethod::kLastWins>)
+    (call.index, call.updates, call.value, call.out, call.report, call.checked, tiling);
+  } else {
+    ACLNN_OPS_LAUNCH(cores, call.stream, scatter_groups<RowMethod::kGroups>)
+    (call.index, call.updates, call.value, call.out, call.report, call.checked, tiling);
+  }
 }
 
 }  // namespace aclnn_ops::ascend

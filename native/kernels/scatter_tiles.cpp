@@ -1,83 +1,15 @@
-// Scatters into a tile of the data held in the unified buffer. An A2 has no vector Scatter, so the
-// vector unit prepares a list of places and the scalar unit applies it, unless the axis is short.
-#include "kernels/combine.h"
+// Scatters into a tile of the data held in the unified buffer, while the index and the updates
+// stream past it in chunks.
 #include "kernels/index_report.h"
+#include "kernels/pick.h"
+#include "kernels/totals.h"
 #include "launch.h"
 
 namespace aclnn_ops::ascend {
 
-// Applies a list of updates in order. Each entry is a place in the tile above kChunkBits bits of a
-// place in the chunk.
-struct ListedUpdates {
-  const Update& how;
-  Bytes tile;
-  Bytes values;
-  Ints hits;  // For each place in the tile, if the reduction needs them.
-  Ints list;
-  int32_t count;
-
-  template <class T>
-  __aicore__ inline void run() const {
-    if (how.mean || !how.include_self) return apply_counting<T>();
-    if (how.combine == Combine::kOverwrite) return apply<T, Combine::kOverwrite>();
-    if (how.combine == Combine::kAdd) return apply<T, Combine::kAdd>();
-    if (how.combine == Combine::kMultiply) return apply<T, Combine::kMultiply>();
-    if (how.combine == Combine::kMax) return apply<T, Combine::kMax>();
-    apply<T, Combine::kMin>();
-  }
-
-  __aicore__ inline uint32_t source_mask() const { return how.constant ? 0 : kMaxChunk - 1; }
-
-  template <class T, Combine kCombine>
-  __aicore__ inline static void put(const AscendC::LocalTensor<T>& slots, uint32_t entry, T value) {
-    const uint32_t place = entry >> kChunkBits;
-    if constexpr (kCombine != Combine::kOverwrite) {
-      value = combined(kCombine, slots.GetValue(place), value);
-    }
-    slots.SetValue(place, value);
-  }
-
-  // Two entries come in one read, and both values are on their way before either is needed.
-  template <class T, Combine kCombine>
-  __aicore__ inline void apply() const {
-    const auto slots = as<T>(tile);
-    const auto updates = as<T>(values);
-    const auto pairs = as<uint64_t>(list);
-    const uint32_t mask = source_mask();
-    for (int32_t i = 0; i < count / 2; ++i) {
-      const uint64_t pair = pairs.GetValue(i);
-      const auto first = static_cast<uint32_t>(pair);
-      const auto second = static_cast<uint32_t>(pair >> 32);
-      const T first_value = updates.GetValue(first & mask);
-      const T second_value = updates.GetValue(second & mask);
-      put<T, kCombine>(slots, first, first_value);
-      put<T, kCombine>(slots, second, second_value);
-    }
-    if (count % 2 != 0) {
-      const auto last = static_cast<uint32_t>(list.GetValue(count - 1));
-      put<T, kCombine>(slots, last, updates.GetValue(last & mask));
-    }
-  }
-
-  template <class T>
-  __aicore__ inline void apply_counting() const {
-    const auto slots = as<T>(tile);
-    const auto updates = as<T>(values);
-    for (int32_t i = 0; i < count; ++i) {
-      const auto entry = static_cast<uint32_t>(list.GetValue(i));
-      const uint32_t place = entry >> kChunkBits;
-      const T value = updates.GetValue(entry & source_mask());
-      const int32_t before = hits.GetValue(place);
-      hits.SetValue(place, before + 1);
-      const bool replaces = before == 0 && !how.include_self;
-      slots.SetValue(place, replaces ? value : combined(how.combine, slots.GetValue(place), value));
-    }
-  }
-};
-
+template <TileMethod kMethod>
 class TileScatterer {
  public:
-  // scatter_needs() in tiling/scatter.cpp budgets for these buffers.
   __aicore__ inline TileScatterer(GM_ADDR data, GM_ADDR index, GM_ADDR updates, uint64_t value,
                                   GM_ADDR out, const ScatterTiles& tiling, Report& report)
       : data_(data),
@@ -86,80 +18,102 @@ class TileScatterer {
         out_(out),
         tiling_(tiling),
         walk_(tiling.walk),
-        pitches_(tiling.tile.pitches),
+        tile_(tiling.tile),
         how_(tiling.update),
-        places_(static_cast<int32_t>(walk_.batch.step) * pitches_.batch),
+        size_(walk_.element_bytes),
+        tile_places_(tile_.margin + static_cast<int32_t>(walk_.batch.step) * tile_.pitches.batch),
         guard_(walk_, report),
-        lanes_(allocate_ints(walk_.capacity)),
-        slots_(allocate_ints(walk_.capacity)),
-        scratch_(allocate_ints(walk_.capacity)),
-        mask_(allocate(walk_.capacity / 8)) {
-    if (how_.widened) {
-      wide_tile_ = allocate(places_ * 4);
-      wide_values_ = allocate(walk_.capacity * 4);
-    }
-    if (counts_hits()) hits_ = allocate_ints(places_);
-    tiles_.open(tiling.tile.buffers, places_ * walk_.element_bytes);
-    inputs_.open(2,
-                 walk_.capacity * (walk_.index_bytes + (how_.constant ? 0 : walk_.element_bytes)));
-    if (how_.constant) constant_ = allocate(walk_.capacity * walk_.element_bytes);
+        totals_(how_, tiling.spaces.totals),
+        index_buffer_(allocate(tiling.spaces.index)),
+        update_buffer_(allocate(tiling.spaces.updates)),
+        picked_(allocate(tiling.spaces.picked)),
+        wide_updates_(allocate(tiling.spaces.wide_updates)),
+        places_(allocate(tiling.spaces.places)),
+        lanes_(allocate_ints(tiling.spaces.lanes)),
+        sources_(allocate_ints(tiling.spaces.sources)),
+        slots_(allocate_ints(tiling.spaces.slots)),
+        scratch_(allocate_ints(tiling.spaces.scratch)),
+        mask_(allocate(tiling.spaces.mask)) {
+    tiles_.open(tiling.spaces.tile);
     finish_set_up();
-    if (how_.constant) fill_constant(constant_, updates, value, walk_.element_bytes, kBlockBytes);
-    if (!tiling.by_select) map_entries();
+    if (how_.constant) {
+      fill_constant(update_buffer_, updates, value, size_, tiling.spaces.updates.bytes);
+    }
   }
 
-  // The scalar unit issues the loads too, so it asks for the next step before it starts on this
-  // one.
-  __aicore__ inline void run() {
-    Step next{first_task(), task_at(walk_, first_task()), 0, Bytes(), Bytes()};
-    load_step(next);
-    wait_for<HardEvent::MTE2_V>();
+  // The scalar unit issues all other work too, so it asks for the next step before it starts on
+  // this one.
+  __aicore__ inline void run(GM_ADDR given) {
+    Step next{first_task(), task_at(walk_, first_task()), 0, 0, Bytes(), {}};
+    load_chunk(next);
+    load_tile(next);
+    map_chunk();
+    if (kPreparesAhead) prepare(next);
     for (bool more = true; more;) {
-      const Step step = next;
+      Step step = next;
       more = advance(next);
       const bool ends_task = next.row == 0;
-      const bool has_room = !ends_task || tiling_.tile.buffers == 2;
-      if (more && has_room) load_step(next);
-      if (step.row == 0) start_tile(step);
-      apply_chunk(step);
-      inputs_.release();
-      wait_for<HardEvent::MTE2_V>();
-      if (ends_task) finish_tile(step);
-      if (more && !has_room) {
-        load_step(next);
-        wait_for<HardEvent::MTE2_V>();
+      if (step.row == 0 || !kPreparesAhead) wait_for<HardEvent::MTE2_V>();
+      if (step.row == 0) {
+        wait_for<HardEvent::MTE2_MTE3>();  // In place, the next tile may share a block with this
+                                           // one.
+        totals_.start(step.tile, tile_places_);
       }
+      if (kPreparesAhead) wait_for<HardEvent::V_S>();
+      if (more) {
+        wait_for<HardEvent::V_MTE2>();
+        wait_for<HardEvent::S_MTE2>();
+        load_chunk(next);
+        if (kPreparesAhead) prepare(next);
+        if (ends_task && tiling_.spaces.tile.count == 2) load_tile(next);
+      }
+      apply(step);
+      if (ends_task) store_tile(step);
+      if (more && ends_task && tiling_.spaces.tile.count == 1) load_tile(next);
     }
     tiles_.close();
-    inputs_.close();
-    guard_.finish(index_);
+    guard_.finish(given);
   }
 
  private:
+  // The vector unit works a step ahead of the scalar unit, unless that must wait for a count.
+  static constexpr bool kPreparesAhead = kMethod == TileMethod::kLanes;
+  // A cast to int16 saturates, so places are moved into its range.
+  static constexpr int32_t kBias = kMaxTilePlaces / 2;
+
   // One chunk of one task.
   struct Step {
     int64_t number;
     Task task;
     int64_t row;
+    int32_t turn;  // Which of two buffers it uses.
     Bytes tile;
-    Bytes input;  // The index, then the updates.
+    UpdateList list;
   };
 
-  __aicore__ inline bool counts_hits() const { return how_.mean || !how_.include_self; }
+  __aicore__ inline static Bytes turn_of(const Bytes& buffers, const Space& space,
+                                         const Step& step) {
+    return buffers[space.count == 2 ? step.turn * space.bytes : 0];
+  }
 
-  // Each place's entry for slot 0. Padding gets the sign bit, which no slot's offset can undo.
-  __aicore__ inline void map_entries() const {
+  __aicore__ inline void map_chunk() const {
     const int32_t count = walk_.capacity;
-    map_lanes(lanes_, slots_, scratch_, walk_, pitches_);
-    multiply(lanes_, lanes_, kMaxChunk, count);
-    multiply(slots_, slots_, -kInt32Max - 1, count);
-    add(lanes_, slots_, count);
-    enumerate(slots_, count);
+    if (tiling_.spaces.sources.count > 0) {
+      const Pitches& pitches = tiling_.update_pitches;
+      map_places(sources_, slots_, scratch_, walk_, {pitches.batch * size_, pitches.row * size_},
+                 tiling_.update_column_pitch * size_);
+    }
+    if (kMethod == TileMethod::kSelects) return;
+    map_places(lanes_, slots_, scratch_, walk_, {tile_.pitches.batch, 0}, 1);
+    if (kMethod == TileMethod::kLanes) return add(lanes_, tile_.margin, count);
+    // Padding lands far outside the window.
+    multiply(slots_, slots_, -2 * kMaxTilePlaces, count);
     add(lanes_, slots_, count);
   }
 
   // Returns whether this core has another step.
   __aicore__ inline bool advance(Step& step) const {
+    step.turn = 1 - step.turn;
     step.row += walk_.along.step;
     if (step.row < step.task.end_row) return true;
     step.row = 0;
@@ -169,127 +123,156 @@ class TileScatterer {
   }
 
   __aicore__ inline int32_t first_slot(const Task& task) const {
-    return static_cast<int32_t>(task.slot_part) * tiling_.tile.window;
+    return static_cast<int32_t>(task.slot_part) * tile_.window;
   }
 
   template <Operand kOperand>
   __aicore__ inline Box window_of(GM_ADDR address, const Task& task) const {
     const int32_t rest = static_cast<int32_t>(walk_.range.slots) - first_slot(task);
-    return box_of<kOperand>(address, walk_, task, first_slot(task),
-                            lesser(tiling_.tile.window, rest));
+    return box_of<kOperand>(address, walk_, task, first_slot(task), lesser(tile_.window, rest));
   }
 
-  __aicore__ inline Bytes updates_in(const Bytes& input) const {
-    return how_.constant ? constant_ : input[walk_.capacity * walk_.index_bytes];
-  }
-
-  __aicore__ inline void load_step(Step& step) {
-    const Task& task = step.task;
-    step.input = inputs_.acquire();
-    loader_.load(step.input, index_, walk_, task, step.row);
-    const Box box = box_of<Operand::kUpdates>(updates_, walk_, task, step.row,
-                                              chunk_rows(walk_, task, step.row));
-    if (!how_.constant) load_box(updates_in(step.input), box, walk_.chunk);
-    if (step.row > 0) return;
+  __aicore__ inline void load_tile(Step& step) {
     step.tile = tiles_.acquire();
-    load_box(step.tile, window_of<Operand::kData>(data_, task), pitches_);
+    load_box(step.tile[tile_.margin * size_], window_of<Operand::kData>(data_, step.task),
+             tile_.pitches);
   }
 
-  __aicore__ inline Bytes totals_of(const Step& step) const {
-    return how_.widened ? wide_tile_ : step.tile;
-  }
-
-  __aicore__ inline void start_tile(const Step& step) const {
-    if (how_.widened) widen_halves(how_.type, wide_tile_, step.tile, places_);
-    if (counts_hits()) clear(as<uint8_t>(hits_), places_ * 4);
-  }
-
-  __aicore__ inline void finish_tile(const Step& step) {
-    if (how_.mean) divide_by_hits(as<float>(totals_of(step)));
-    if (how_.widened) round_to_halves(how_.type, step.tile, wide_tile_, places_);
-    wait_for<HardEvent::V_MTE3>();
-    store_box(window_of<Operand::kOut>(out_, step.task), step.tile, pitches_);
+  __aicore__ inline void store_tile(const Step& step) {
+    totals_.finish(step.tile, tile_places_);
+    const bool is_finished_by_vectors =
+        how_.widened || how_.mean || kMethod == TileMethod::kSelects;
+    if (is_finished_by_vectors) wait_for<HardEvent::V_MTE3>();
+    wait_for<HardEvent::S_MTE3>();
+    store_box(window_of<Operand::kOut>(out_, step.task), step.tile[tile_.margin * size_],
+              tile_.pitches);
     tiles_.release();
   }
 
-  __aicore__ inline void apply_chunk(const Step& step) const {
-    const Bytes& input = step.input;
-    const Bytes totals = totals_of(step);
+  __aicore__ inline void load_chunk(const Step& step) {
+    const Task& task = step.task;
+    loader_.load(turn_of(index_buffer_, tiling_.spaces.index, step), index_, walk_, task, step.row);
+    if (how_.constant) return;
+    Box box = box_of<Operand::kUpdates>(updates_, walk_, task, step.row,
+                                        chunk_rows(walk_, task, step.row));
+    const Pitches& pitches = tiling_.update_pitches;
+    if (pitches.batch == 0) box.batches = 1;
+    if (pitches.row == 0) box.rows = 1;
+    if (tiling_.update_column_pitch == 0) box.columns = 1;
+    load_box(turn_of(update_buffer_, tiling_.spaces.updates, step), box, pitches);
+  }
+
+  // Sets the step's list. For selects, slots_ takes the part of its places.
+  __aicore__ inline void prepare(Step& step) const {
+    if (kPreparesAhead) wait_for<HardEvent::MTE2_V>();
+    const auto& spaces = tiling_.spaces;
     const int32_t rows = chunk_rows(walk_, step.task, step.row);
     const int32_t span = chunk_span(walk_, step.task, rows);
-    const int32_t count = round_up(span, kRepeatInts);
-    guard_.confine(slots_, input, scratch_, count);
-    if (how_.widened) widen_halves(how_.type, wide_values_, updates_in(input), count);
-    const Bytes values = how_.widened ? wide_values_ : updates_in(input);
-    if (tiling_.by_select) return select_rows(totals, values, rows);
+    int32_t count = round_up(span, kRepeatInts);
+    guard_.confine(slots_, turn_of(index_buffer_, spaces.index, step), scratch_, count);
+    UpdateList& list = step.list;
+    list = {turn_of(places_, spaces.places, step),
+            kBias,
+            turn_of(update_buffer_, spaces.updates, step),
+            step.task.batches,
+            rows,
+            step.task.columns,
+            walk_.chunk};
 
-    if (walk_.slot_parts > 1) {
-      add(slots_, -first_slot(step.task), count);
-      clamp(slots_, slots_, -1, tiling_.tile.window, count);
+    if (kMethod == TileMethod::kWindows) {
+      // A skipped index lies before every window.
+      locate_slots(slots_, lanes_, mask_, scratch_, {walk_.range.slots, false, false},
+                   first_slot(step.task), tile_.window, tile_.pitches.row, count);
+      count = keep_between(scratch_, slots_, slots_, 0, tile_.window * tile_.pitches.row - 1, mask_,
+                           span);
+      list.rows = 1;
+      list.columns = count;
+      if (count == 0) return;
+      pack_places(list.places, scratch_, count);
+      if (!how_.constant) compress(slots_, sources_, mask_, span);
+    } else if (kMethod == TileMethod::kLanes) {
+      locate_slots(slots_, lanes_, mask_, scratch_, walk_.range, 0, tile_.window, tile_.pitches.row,
+                   count);
+      pack_places(list.places, slots_, count);
+      join_rows(list);
+      if (tiling_.repeats) multiply(slots_, sources_, 1, count);
     }
-    if (walk_.range.skips) {
-      shift_right(scratch_, slots_, 31, count);
-      multiply(scratch_, scratch_, -kInt32Max - 1, count);
-      at_least(slots_, slots_, 0, count);
+    if (spaces.sources.count > 0) {
+      const Bytes picked = turn_of(picked_, spaces.picked, step);
+      // Selects have elements of 2 or 4 bytes, for which pick() leaves the offsets alone.
+      const Ints& offsets = kMethod == TileMethod::kSelects ? sources_ : slots_;
+      pick(picked, list.values, offsets, scratch_, mask_, size_, count);
+      list.values = picked;
     }
-    multiply(slots_, slots_, pitches_.row * kMaxChunk, count);
-    add(slots_, lanes_, count);
-    if (walk_.range.skips) {
-      bitwise_or(as<uint8_t>(slots_), as<uint8_t>(slots_), as<uint8_t>(scratch_), count * 4);
-      vector_barrier();
+    if (how_.widened) {
+      const Bytes wide = turn_of(wide_updates_, spaces.wide_updates, step);
+      widen_halves(how_.type, wide, list.values, how_.constant ? walk_.capacity : count);
+      list.values = wide;
     }
-    ListedUpdates list{how_, totals, values, hits_, slots_, span};
-    if (tiling_.filtered) {
-      const int32_t end = places_ - pitches_.batch + tiling_.tile.window * pitches_.row;
-      list.list = scratch_;
-      list.count = keep_between(scratch_, slots_, slots_, 0, end * kMaxChunk - 1, mask_, span);
+  }
+
+  __aicore__ inline static void pack_places(const Bytes& to, const Ints& places, int32_t count) {
+    add(places, -kBias, count);
+    convert(as<int16_t>(to), places, RoundMode::CAST_NONE, count);
+  }
+
+  // Rows and batches that do not start on blocks lie end to end.
+  __aicore__ inline static void join_rows(UpdateList& list) {
+    for (int32_t level = 0; level < 2; ++level) {
+      if (list.rows > 1 && list.pitches.row != list.columns) return;
+      list.columns *= list.rows;
+      list.rows = list.batches;
+      list.pitches.row = list.pitches.batch;
+      list.batches = 1;
     }
-    wait_for<HardEvent::V_S>();
-    run_as_scalar_type(how_.type, list);
-    wait_for<HardEvent::S_V>();
+  }
+
+  __aicore__ inline void apply(Step& step) const {
+    if (!kPreparesAhead) prepare(step);
+    if constexpr (kMethod == TileMethod::kSelects) {
+      select_rows(step.list);
+    } else {
+      if (!kPreparesAhead) wait_for<HardEvent::V_S>();
+      totals_.apply(step.list);
+      wait_for<HardEvent::S_V>();
+    }
   }
 
   // A row of updates has no two in one lane, so each slot's row can take its share at once.
-  __aicore__ inline void select_rows(const Bytes& totals, const Bytes& values, int32_t rows) const {
-    const int32_t size = how_.widened ? 4 : walk_.element_bytes;
-    const int32_t count = pitches_.row;  // Whole repeats, and the chunk's pitch too.
-    for (int32_t row = 0; row < rows; ++row) {
-      for (int32_t slot = 0; slot < tiling_.tile.window; ++slot) {
-        const Bytes total = totals[slot * count * size];
-        Bytes result = values[row * count * size];
-        AscendC::CompareScalar(mask_, slots_[row * count], slot, AscendC::CMPMODE::EQ,
-                               static_cast<uint32_t>(count));
-        if (how_.combine == Combine::kOverwrite) {
+  __aicore__ inline void select_rows(const UpdateList& list) const {
+    const int32_t size = how_.widened ? 4 : size_;
+    const int32_t count = tile_.pitches.row;  // Whole repeats, and the chunk's pitch too.
+    const int32_t mask_bytes = round_up(count / 8, kBlockBytes);
+    for (int32_t row = 0; row < list.rows; ++row) {
+      for (int32_t slot = 0; slot < tile_.window; ++slot) {
+        AscendC::CompareScalar(mask_[slot * mask_bytes], slots_[row * count], slot,
+                               AscendC::CMPMODE::EQ, static_cast<uint32_t>(count));
+      }
+      vector_barrier();
+      for (int32_t slot = 0; slot < tile_.window; ++slot) {
+        const Bytes total = totals_.elements()[slot * count * size];
+        Bytes result = list.values[row * count * size];
+        if (how_.combine != Combine::kOverwrite) {
           vector_barrier();
-        } else {
           combine_vectors(how_, as<uint8_t>(scratch_), total, result, count);
+          vector_barrier();
           result = as<uint8_t>(scratch_);
         }
         if (size == 2) {
-          select<half>(total, result, count);
+          select<half>(total, mask_[slot * mask_bytes], result, count);
         } else {
-          select<float>(total, result, count);
+          select<float>(total, mask_[slot * mask_bytes], result, count);
         }
       }
+      vector_barrier();
     }
   }
 
   template <class T>
-  __aicore__ inline void select(const Bytes& total, const Bytes& result, int32_t count) const {
-    AscendC::Select(as<T>(total), mask_, as<T>(result), as<T>(total),
+  __aicore__ inline static void select(const Bytes& total, const Bytes& mask, const Bytes& result,
+                                       int32_t count) {
+    AscendC::Select(as<T>(total), mask, as<T>(result), as<T>(total),
                     AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE, static_cast<uint32_t>(count));
-    vector_barrier();
-  }
-
-  __aicore__ inline void divide_by_hits(const AscendC::LocalTensor<float>& totals) const {
-    if (how_.include_self) {
-      add(hits_, 1, places_);
-    } else {
-      clamp(hits_, hits_, 1, kInt32Max, places_);
-    }
-    convert(as<float>(hits_), hits_, RoundMode::CAST_RINT, places_);
-    AscendC::Div(totals, totals, as<float>(hits_), places_);
-    vector_barrier();
   }
 
   GM_ADDR data_;
@@ -298,35 +281,50 @@ class TileScatterer {
   GM_ADDR out_;
   const ScatterTiles& tiling_;
   const Walk& walk_;
-  const Pitches& pitches_;
+  const Tile& tile_;
   const Update& how_;
-  int32_t places_;  // In a tile, padding included.
+  int32_t size_;
+  int32_t tile_places_;  // Its margin and padding included.
   IndexGuard guard_;
   IndexLoader loader_;
-  Ints lanes_;
+  Totals totals_;
+  Bytes index_buffer_;
+  Bytes update_buffer_;
+  Bytes picked_;
+  Bytes wide_updates_;
+  Bytes places_;
+  Ints lanes_;    // For each place in a chunk, that of its lane's first slot in the tile.
+  Ints sources_;  // And the byte offset of its update.
   Ints slots_;
   Ints scratch_;
   Bytes mask_;
-  Bytes constant_;
-  Bytes wide_tile_;
-  Bytes wide_values_;
-  Ints hits_;
   Buffers<HardEvent::MTE3_MTE2> tiles_;
-  Buffers<HardEvent::V_MTE2> inputs_;
 };
 
-__global__ __vector__ void scatter_tiles(GM_ADDR data, GM_ADDR index, GM_ADDR updates,
-                                         uint64_t value, GM_ADDR out, GM_ADDR faults,
-                                         int32_t checked, ScatterTiles tiling) {
+template <TileMethod kMethod>
+__global__ __vector__ void scatter_tiles(GM_ADDR data, GM_ADDR index, GM_ADDR given,
+                                         GM_ADDR updates, uint64_t value, GM_ADDR out,
+                                         GM_ADDR faults, int32_t checked, ScatterTiles tiling) {
   AscendC::TPipe pipe;
   Report report(faults, checked != 0);
   if (report.forbids_writing()) return;
-  TileScatterer(data, index, updates, value, out, tiling, report).run();
+  TileScatterer<kMethod>(data, index, updates, value, out, tiling, report).run(given);
 }
 
 void launch_scatter_tiles(const ScatterTiles& tiling, const IndexCall& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, scatter_tiles)
-  (call.data, call.index, call.updates, call.value, call.out, call.report, call.checked, tiling);
+  if (tiling.method == TileMethod::kLanes) {
+    ACLNN_OPS_LAUNCH(cores, call.stream, scatter_tiles<TileMethod::kLanes>)
+    (call.data, call.index, call.given, call.updates, call.value, call.out, call.report,
+     call.checked, tiling);
+  } else if (tiling.method == TileMethod::kWindows) {
+    ACLNN_OPS_LAUNCH(cores, call.stream, scatter_tiles<TileMethod::kWindows>)
+    (call.data, call.index, call.given, call.updates, call.value, call.out, call.report,
+     call.checked, tiling);
+  } else {
+    ACLNN_OPS_LAUNCH(cores, call.stream, scatter_tiles<TileMethod::kSelects>)
+    (call.data, call.index, call.given, call.updates, call.value, call.out, call.report,
+     call.checked, tiling);
+  }
 }
 
 }  // namespace aclnn_ops::ascend

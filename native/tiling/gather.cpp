@@ -1,85 +1,114 @@
-// Chooses between the two gather kernels, and tiles the one chosen.
-#include "tiling/index_plan.h"
+// Tiles the two gather kernels, and chooses among the ways to use them.
 #include "tiling/index_tiles.h"
 
 namespace aclnn_ops::ascend {
 namespace {
 
-// The buffers of TileGatherer.
-TileNeeds gather_needs(const Walk& walk) {
-  const int size = walk.element_bytes;
-  TileNeeds needs{};
-  needs.tile_operands = kData;
-  needs.chunk_operands = kIndex | kOut;
-  needs.chunk_bytes = 2 * (walk.index_bytes + size) + (size == 8 ? 16 : 12);
-  needs.window_chunk_bytes = 2 * size;
-  return needs;
-}
-
-double tile_task_cycles(const TileShape& shape) {
-  const Walk& walk = shape.walk;
-  const int size = walk.element_bytes;
-  const auto windows = static_cast<double>(shape.windows());
-  // Gather moves 5 elements a cycle, and some ten other instructions 64 each.
-  const double vector = walk.capacity * ((size == 8 ? 2 : 1) / 5.0 + 10 / 64.0);
-  const double chunk = shape.chunk_placement.cycles(walk.index_bytes) +
-                       shape.chunk_placement.cycles(size) * (2 - 1 / windows) + vector +
-                       10 * kInstructionCycles;
-  return windows * (shape.tile_placement.cycles(size) + shape.chunks() * chunk + kLatencyCycles);
-}
-
-// Of all cores together.
-double row_cycles(const Walk& walk) {
-  const double each = kScalarAccessCycles + 2 * kInstructionCycles +
-                      2 * travel_cycles(walk.run.size * walk.element_bytes);
-  return static_cast<double>(lane_count(walk) * walk.along.size) * each;
-}
-
-void shape_rows(Walk& walk, int cores) {
-  // Both stages and both chunks fit, as an index takes up a block at most.
-  constexpr int64_t kRowsBytes = 40 * 1024;
-  const int64_t size = walk.element_bytes;
-  const int64_t count = lane_count(walk) * walk.along.size;
-  const int64_t pieces = divide_up(walk.run.size * size, kPieceBytes);
-  const int64_t strips =
-      pieces_to_fill(divide_up(pieces, kRowsBytes / kPieceBytes), pieces, count, cores);
-  walk.run.step = std::min(divide_up(pieces, strips) * kPieceBytes / size, walk.run.size);
-  // Four tasks a core overlap their loads and stores, and even out the last round.
-  const int64_t elements = std::min(kRowsBytes / align_up(walk.run.step * size, kBlockBytes),
-                                    divide_up(count * strips, cores == 1 ? 1 : 4 * cores));
-  shape_index_chunk(walk, elements, elements, kRowsBytes / walk.index_bytes);
-  split_rows_by_chunk(walk);
-}
-
-class GatherPlan final : public IndexPlan {
+class GatherKernel final : public TileKernel {
  public:
-  explicit GatherPlan(const IndexProblem& problem)
-      : IndexPlan(problem),
-        fill_(problem.fill),
-        rows_(walk_for_rows(problem)),
-        cores_(cores_for(row_cycles(rows_))) {
-    if (rows_.run.size == 1) {
-      const Walk walk = walk_for_tiles(problem);
-      const auto shape = best_tile_shape(walk, gather_needs(walk), cores_, tile_task_cycles);
-      if (shape && shape->cycles < row_cycles(rows_) / cores_ + 2 * kLatencyCycles) {
-        tiles_ = GatherTiles{shape->walk, shape->tile, problem.fill};
-        return;
-      }
-    }
-    shape_rows(rows_, cores_);
+  explicit GatherKernel(uint64_t fill) : fill_(fill) {
+    tile_operands = kData;
+    chunk_operands = kIndex | kOut;
+  }
+
+  int64_t spare_bytes(const TileShape& shape) const override {
+    GatherTiles tiling;
+    return lay_out(shape, tiling);
+  }
+
+  Work chunk_work(const TileShape& shape, double misses) const override {
+    const Walk& walk = shape.walk;
+    const Traffic output = shape.chunk.traffic(walk.element_bytes, misses);
+    Work work = load_work(shape.chunk.traffic(walk.index_bytes, misses)) + store_work(output) +
+                guard_work(walk.index_bytes, walk.capacity) + vector_work(2, 3, walk.capacity) +
+                pick_work(walk.element_bytes, walk.capacity);
+    if (shape.is_windowed()) work += load_work(output) + vector_work(4, 5, walk.capacity);
+    return work;
+  }
+
+  void launch(const TileShape& shape, const IndexCall& call, int cores) const override {
+    GatherTiles tiling;
+    lay_out(shape, tiling);
+    tiling.walk = shape.walk;
+    launch_gather_tiles(tiling, call, cores);
   }
 
  private:
-  void launch(const IndexCall& call) const override {
-    if (tiles_) return launch_gather_tiles(*tiles_, call, cores_of(tiles_->walk, cores_));
-    launch_gather_rows(rows_, fill_, call, cores_of(rows_, cores_));
+  // A tile starts with a block of the fill value, and a window has a row of zeros on each side.
+  int64_t lay_out(const TileShape& shape, GatherTiles& tiling) const {
+    const Walk& walk = shape.walk;
+    const int64_t size = walk.element_bytes;
+    const int64_t places = walk.capacity;
+    const int64_t zeros =
+        shape.is_windowed() ? align_up(shape.tile.pitches.row * size, kBlockBytes) : 0;
+    tiling.tile = {shape.tile.pitches, static_cast<int32_t>(shape.window),
+                   static_cast<int32_t>((kBlockBytes + zeros) / size)};
+    tiling.fill = fill_;
+    Budget budget;
+    auto& spaces = tiling.spaces;
+    spaces.tile = budget.take(kBlockBytes + 2 * zeros + shape.places() * size, shape.buffers);
+    spaces.input = budget.take(places * (walk.index_bytes + (shape.is_windowed() ? size : 0)), 2);
+    spaces.output = budget.take(places * size, 2);
+    spaces.lanes = budget.take(places * 4);
+    spaces.offsets = budget.take(places * 4);
+    spaces.scratch = budget.take(places * std::max<int64_t>(size, 4));
+    spaces.mask = budget.take(places / 8);
+    return budget.spare();
   }
 
   uint64_t fill_;
-  Walk rows_;
-  int cores_;
-  std::optional<GatherTiles> tiles_;
 };
+
+// For each index.
+Work row_work(int64_t bytes) {
+  return scalar_work(1) + load_work(lone_row(bytes)) + store_work({0, 1, bytes, bytes & -bytes});
+}
+
+Method gather_by_rows(Walk walk, uint64_t fill, int cores) {
+  // Both stages, both chunks and the filler fit, as an index takes up a block at most.
+  constexpr int64_t kStageBytes = 40 * 1024;
+  const int64_t size = walk.element_bytes;
+  const int64_t count = lane_count(walk) * walk.along.size;
+  const int64_t lines = divide_up(walk.run.size * size, kLineBytes);
+  const int64_t strips =
+      pieces_to_fill(divide_up(lines, kStageBytes / kLineBytes), lines, count, cores);
+  walk.run.step = std::min(divide_up(lines, strips) * kLineBytes / size, walk.run.size);
+  const int64_t pitch = align_up(walk.run.step * size, kBlockBytes);
+  const Work all = row_work(walk.run.step * size) * (real(count * strips) / cores);
+  // A core's tasks overlap their loads and stores, but each has to wait for its index.
+  const auto rounds = static_cast<int64_t>(
+      std::clamp(all.overlapped(cores) / (2 * cost::kLoadLatencyCycles), 1.0, 8.0));
+  const int64_t elements = std::min(kStageBytes / pitch, divide_up(count * strips, rounds * cores));
+  shape_index_chunk(walk, elements, elements, kStageBytes / walk.index_bytes);
+  split_rows_by_chunk(walk);
+
+  Budget budget;
+  const GatherRows tiling{
+      walk,
+      fill,
+      {budget.take(walk.capacity * walk.index_bytes, 2),
+       budget.take(walk.batch.step * walk.along.step * walk.column.step * pitch, 2),
+       budget.take(walk.range.skips ? pitch : 0)}};
+  return {launch_cycles(cores) + cost::kLoadLatencyCycles + all.overlapped(cores),
+          [=](const IndexCall& call, const EarlierReports&) {
+            launch_gather_rows(tiling, call, cores_of(tiling.walk, cores));
+          }};
+}
+
+Method choose_method(const IndexProblem& problem) {
+  const Walk rows = walk_for_rows(problem);
+  const double count = real(lane_count(rows) * rows.along.size);
+  const int cores = cores_for(row_work(rows.run.size * rows.element_bytes).overlapped(1) * count);
+  Method best = gather_by_rows(rows, problem.fill, cores);
+  if (rows.run.size > 1) return best;
+
+  const Walk walk = walk_for_tiles(problem);
+  const auto kernel = std::make_shared<GatherKernel>(problem.fill);
+  const int tile_cores = cores_for_tiles(walk, 1);
+  keep_faster(best, tile_directly(walk, kernel, tile_cores));
+  if (is_worth_transposing(best)) keep_faster(best, tile_transposed(walk, kernel, tile_cores));
+  return best;
+}
 
 }  // namespace
 }  // namespace aclnn_ops::ascend
@@ -87,7 +116,7 @@ class GatherPlan final : public IndexPlan {
 namespace aclnn_ops {
 
 std::unique_ptr<Plan> plan_gather(const IndexProblem& problem) {
-  return std::make_unique<ascend::GatherPlan>(problem);
+  return ascend::plan_method(problem, ascend::choose_method(problem));
 }
 
 }  // namespace aclnn_ops

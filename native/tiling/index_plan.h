@@ -1,5 +1,8 @@
-// What the plans of gather and scatter share: the check of the index, fused or beforehand.
+// The ways to run a gather or scatter, and the plan that runs the fastest of them.
 #pragma once
+
+#include <functional>
+#include <optional>
 
 #include "api/backend.h"
 #include "tiling/index_walk.h"
@@ -8,22 +11,19 @@ namespace aclnn_ops::ascend {
 
 constexpr int64_t kReportBytes = kReportSlots * sizeof(aclnnOpsIndexFault);
 
-class IndexPlan : public Plan {
- public:
-  // The kernels always write a report. It goes here if the caller wants none. A second one sums up
-  // earlier reports, if there are too many for one launch.
-  uint64_t workspace_size() const final { return 2 * kReportBytes; }
-  void run(const Operands& operands, aclrtStream stream) const final;
-
- protected:
-  explicit IndexPlan(const IndexProblem& problem);
-  virtual void launch(const IndexCall& call) const = 0;
-
- private:
-  void check(const Operands& operands, const IndexCall& call) const;
-
-  Walk check_{};  // It has no tasks if the index is empty.
-  int check_cores_ = 1;
+struct Method {
+  double cycles;  // An estimate, launches included.
+  std::function<void(const IndexCall&, const EarlierReports&)> launch;
+  int64_t workspace_bytes = 0;
+  // It reads the whole index, and the earlier reports, before it writes. Others get none of those.
+  bool checks_first = false;
 };
+
+inline void keep_faster(Method& best, std::optional<Method> other) {
+  if (other && other->cycles < best.cycles) best = std::move(*other);
+}
+
+// Adds the check of the index beforehand, where a call needs it.
+std::unique_ptr<Plan> plan_method(const IndexProblem& problem, Method method);
 
 }  // namespace aclnn_ops::ascend

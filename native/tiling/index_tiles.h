@@ -1,42 +1,60 @@
-// The search for the tile that a gather or scatter keeps in the unified buffer.
+// The choice of the tile that a gather or scatter keeps in the unified buffer.
 #pragma once
 
-#include <functional>
-#include <optional>
-
-#include "tiling/index_walk.h"
+#include "tiling/index_plan.h"
 
 namespace aclnn_ops::ascend {
 
-// What a kernel asks of its tiling.
-struct TileNeeds {
-  unsigned tile_operands;
-  unsigned chunk_operands;
-  int64_t tile_extra_bytes;    // For each place in the tile, beside the data itself.
-  int64_t chunk_bytes;         // For each place in a chunk.
-  int64_t window_chunk_bytes;  // The same, added if the tile does not hold every slot.
-  bool windows_are_tasks;      // If not, a task takes its windows in turn, and its rows may split.
-  bool whole_repeats;  // One batch and one window, with rows that are whole repeats of int32.
-};
-
 struct TileShape {
   Walk walk;
-  Tile tile;
-  Placement tile_placement;
-  Placement chunk_placement;
-  double cycles;  // Of the busiest core, with a handicap for repeated reads and idle cores.
+  int64_t window;
+  int32_t buffers;  // 2 if the next tile has room to load meanwhile.
+  Placement tile;
+  Placement chunk;
+  double cycles;
 
-  int64_t windows() const { return divide_up(walk.range.slots, tile.window); }
+  bool is_windowed() const { return window < walk.range.slots; }
   int64_t places() const { return walk.batch.step * tile.pitches.batch; }
-  // Of each task in each window.
-  double chunks() const {
-    return static_cast<double>(walk.rows_per_part) / static_cast<double>(walk.along.step);
-  }
 };
 
-// The shape whose busiest core finishes first, if any fits.
-std::optional<TileShape> best_tile_shape(
-    const Walk& walk, const TileNeeds& needs, int cores,
-    const std::function<double(const TileShape&)>& task_cycles);
+// What the choice needs to know about a kernel.
+class TileKernel {
+ public:
+  virtual ~TileKernel() = default;
+  // What its spaces leave of the unified buffer; below 0 if they do not fit.
+  virtual int64_t spare_bytes(const TileShape& shape) const = 0;
+  virtual Work chunk_work(const TileShape& shape, double misses) const = 0;
+  virtual void launch(const TileShape& shape, const IndexCall& call, int cores) const = 0;
+
+  unsigned tile_operands = 0;
+  unsigned chunk_operands = 0;
+  // A scatter's windows are tasks, and are stored. A gather's task takes its windows in turn, and
+  // its rows may be split.
+  bool scatters = false;
+  bool whole_repeats = false;  // One batch and one window, with rows that are whole repeats.
+};
+
+// The shape that finishes first, if any fits. `misses` is the share of the operands not in L2.
+std::optional<TileShape> best_tile_shape(const Walk& walk, const TileKernel& kernel, int cores,
+                                         double misses);
+
+// One launch of the kernel on the operands as they lie.
+std::optional<Method> tile_directly(const Walk& walk, std::shared_ptr<const TileKernel> kernel,
+                                    int cores);
+
+// The cores for a walk whose indices take `cycles` each, beside moving the data.
+inline int cores_for_tiles(const Walk& walk, double cycles) {
+  const double lanes = real(lane_count(walk));
+  return cores_for(lanes * (real(walk.along.size) * cycles +
+                            real(walk.range.slots) * travel_cycles(2 * walk.element_bytes)));
+}
+
+inline bool is_worth_transposing(const Method& direct) {
+  return direct.cycles > 4 * launch_cycles(1);
+}
+
+// The kernel between two transposes, which make each lane consecutive.
+std::optional<Method> tile_transposed(const Walk& walk, std::shared_ptr<const TileKernel> kernel,
+                                      int cores);
 
 }  // namespace aclnn_ops::ascend

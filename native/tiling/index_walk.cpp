@@ -6,7 +6,7 @@ namespace aclnn_ops::ascend {
 namespace {
 
 WalkAxis walk_axis(const IndexAxis& axis) {
-  return {axis.size, 1, {axis.data, axis.index, axis.updates, axis.out, axis.position}};
+  return {axis.size, 1, {axis.data, axis.index, axis.updates, axis.out, axis.position, axis.index}};
 }
 
 template <class Predicate>
@@ -21,7 +21,7 @@ Walk arrange(const IndexProblem& problem, const IsRun& is_run, const IsColumn& i
   Walk walk{};
   walk.along = walk_axis(problem.along);
   walk.column = walk.batch = walk.run = WalkAxis{1, 1, {}};
-  walk.index_bytes = element_size(problem.index_type);
+  walk.index_bytes = walk.given_bytes = element_size(problem.index_type);
   walk.element_bytes = element_size(problem.type);
   walk.range = index_range(problem.along.data_size, problem.negative);
   walk.rows_per_part = walk.along.size;
@@ -42,8 +42,8 @@ Walk arrange(const IndexProblem& problem, const IsRun& is_run, const IsColumn& i
   return walk;
 }
 
-bool is_consecutive(const IndexAxis& axis, bool constant_updates) {
-  return axis.data == 1 && axis.out == 1 && (constant_updates || axis.updates == 1);
+bool is_consecutive(const IndexAxis& axis) {
+  return axis.data == 1 && axis.out == 1 && (axis.updates == 0 || axis.updates == 1);
 }
 
 bool never(const IndexAxis&) { return false; }
@@ -72,17 +72,12 @@ bool has_constant_updates(const IndexProblem& problem) {
 }
 
 Walk walk_for_tiles(const IndexProblem& problem) {
-  const bool constant = has_constant_updates(problem);
-  return arrange(problem, never, [constant](const IndexAxis& axis) {
-    return axis.index == 1 && is_consecutive(axis, constant);
-  });
+  return arrange(problem, never,
+                 [](const IndexAxis& axis) { return axis.index == 1 && is_consecutive(axis); });
 }
 
 Walk walk_for_rows(const IndexProblem& problem) {
-  const bool constant = has_constant_updates(problem);
-  const auto is_run = [constant](const IndexAxis& axis) {
-    return axis.index == 0 && is_consecutive(axis, constant);
-  };
+  const auto is_run = [](const IndexAxis& axis) { return axis.index == 0 && is_consecutive(axis); };
   return arrange(problem, is_run, has_consecutive_index);
 }
 
@@ -102,10 +97,6 @@ int64_t lane_count(const Walk& walk) {
 int64_t count_tasks(const Walk& walk) {
   return loop_steps(walk) * steps(walk.batch) * steps(walk.column) * steps(walk.run) *
          walk.row_parts * walk.slot_parts;
-}
-
-int cores_for(double cycles) {
-  return static_cast<int>(std::clamp<double>(cycles / kLatencyCycles, 1, core_count()));
 }
 
 int64_t pieces_to_fill(int64_t least, int64_t most, int64_t tasks, int cores) {
@@ -129,18 +120,38 @@ Placement place(const Walk& walk, int64_t rows, int64_t all_rows, unsigned opera
   const int64_t elements = walk.batch.step * rows * columns;
   const int64_t span = batches_join ? elements : rows_join ? rows * columns : columns;
   // The lowest set bit of all the distances between spans.
-  const auto stride = operands & kData ? &Strides::data : &Strides::index;
-  const int64_t distances = kPieceBytes | span | (rows_join ? 0 : walk.along.strides.*stride) |
+  const auto stride = operands & kData       ? &Strides::data
+                      : operands == kUpdates ? &Strides::updates
+                                             : &Strides::index;
+  const int64_t distances = kLineBytes | span | (rows_join ? 0 : walk.along.strides.*stride) |
                             (batches_join ? 0 : walk.batch.strides.*stride);
   // A box that overflows a Pitches is far too large for the unified buffer, and stays so.
   const Pitches pitches{static_cast<int32_t>(std::min(batch, kMaxInt32)),
                         static_cast<int32_t>(row)};
-  return {pitches, elements / span, span, distances & -distances};
+  return {pitches,
+          elements / span,
+          span,
+          distances & -distances,
+          rows_join || rows == 1 ? 1 : walk.batch.step,
+          !whole_rows};
+}
+
+// Staggered cores stay apart on a line if the rows of a copy keep them so for long enough.
+Traffic Placement::traffic(int element_bytes, double misses) const {
+  const int64_t bytes = span_elements * element_bytes;
+  const double sharers = std::max(2.0, kLineBytes / real(bytes));
+  const double apart =
+      real(spans / copies) / sharers * cost::kRowCycles / cost::kMeetingWindowCycles;
+  const bool has_own_lines = !shares_lines || grain * element_bytes >= kLineBytes;
+  const double meetings = has_own_lines ? 0 : (1 - 1 / sharers) * std::clamp(1.5 - apart, 0.2, 1.0);
+  return {real(copies), real(spans), bytes, grain * element_bytes, meetings, misses};
 }
 
 void set_chunk(Walk& walk, const Pitches& pitches) {
   walk.chunk = pitches;
-  walk.capacity = static_cast<int32_t>(align_up(walk.batch.step * pitches.batch, kRepeatPlaces));
+  walk.capacity =
+      static_cast<int32_t>(std::min(align_up(walk.batch.step * pitches.batch, kRepeatPlaces),
+                                    align_down(kMaxInt32, kRepeatPlaces)));
   walk.tasks = count_tasks(walk);
 }
 

@@ -1,6 +1,6 @@
 // Widening an index streams it once, each core taking an equal part.
 #include "api/backend.h"
-#include "tiling/index_walk.h"
+#include "tiling/index_cost.h"
 
 namespace aclnn_ops::ascend {
 namespace {

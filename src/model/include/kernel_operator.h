@@ -9,5 +9,6 @@
 
 #include "model/ascendc/copy.h"
 #include "model/ascendc/pipe.h"
+#include "model/ascendc/sort.h"
 #include "model/ascendc/tensors.h"
 #include "model/ascendc/vector.h"

@@ -1,0 +1,201 @@
+// The second launch of a sorted scatter of rows. A core holds a strip of one window's rows at a
+// time. Each update costs one copy and one vector instruction, and each slot is moved once.
+#include "kernels/combine.h"
+#include "kernels/index_report.h"
+#include "kernels/sorted_windows.h"
+#include "launch.h"
+
+namespace aclnn_ops::ascend {
+
+class SortedRowScatterer {
+ public:
+  __aicore__ inline SortedRowScatterer(GM_ADDR data, GM_ADDR updates, GM_ADDR out,
+                                       GM_ADDR workspace, const SortedScatter& tiling)
+      : data_(data),
+        updates_(updates),
+        out_(out),
+        walk_(tiling.walk),
+        how_(tiling.update),
+        size_(walk_.element_bytes),
+        pitch_(round_up(static_cast<int32_t>(walk_.run.step), kBlockBytes / size_)),
+        total_pitch_(pitch_ * (how_.widened ? 4 : size_)),
+        stage_rows_(tiling.spaces.values.bytes / (pitch_ * size_)),
+        windows_(workspace, tiling),
+        tile_(allocate(tiling.spaces.tile)),
+        totals_(how_.widened ? allocate(tiling.spaces.totals.wide) : tile_),
+        hits_(allocate_ints(tiling.spaces.totals.hits)),
+        errors_(allocate(tiling.spaces.totals.errors)),
+        sums_(allocate(tiling.spaces.sums)),
+        wide_stage_(allocate(tiling.spaces.wide_values)),
+        scratch_(allocate(tiling.spaces.scratch)),
+        mask_(allocate(tiling.spaces.mask)) {
+    stages_.open(tiling.spaces.values);
+    finish_set_up();
+  }
+
+  __aicore__ inline void run() {
+    const Range own = windows_.own_windows();
+    for (int64_t window = own.begin; window < own.end; ++window) {
+      for (column_ = 0; column_ < walk_.run.size; column_ += walk_.run.step) {
+        width_ = static_cast<int32_t>(lesser(walk_.run.step, walk_.run.size - column_));
+        scatter_strip(window);
+      }
+    }
+    stages_.close();
+  }
+
+ private:
+  __aicore__ inline bool counts_hits() const { return how_.mean || !how_.include_self; }
+
+  __aicore__ inline void scatter_strip(int64_t window) {
+    const Range slots = windows_.open(window);
+    const auto count = static_cast<int32_t>(slots.end - slots.begin);
+    const auto box = [&](GM_ADDR address, int64_t stride) {
+      return Box{
+          address + (slots.begin * stride + column_) * size_, size_, 1, count, width_, 0, stride};
+    };
+    start_tile(count);
+    int32_t parts = windows_.load_parts(Bytes());
+    wait_for<HardEvent::MTE3_MTE2>();
+    load_box(tile_, box(data_, walk_.along.strides.data), {0, pitch_});
+    wait_for<HardEvent::MTE2_V>();
+    if (how_.widened) widen_halves(how_.type, totals_, tile_, count * pitch_);
+    for (; parts > 0; parts = windows_.load_parts(Bytes())) {
+      for (int32_t i = 0; i < parts; ++i) stage_part(windows_.part(i), slots.begin);
+      combine_stage();
+    }
+    if (how_.mean) divide_by_hits(count);
+    if (how_.widened) round_to_halves(how_.type, tile_, totals_, count * pitch_);
+    wait_for<HardEvent::V_MTE3>();
+    store_box(box(out_, walk_.along.strides.out), tile_, {0, pitch_});
+  }
+
+  __aicore__ inline void start_tile(int32_t slots) const {
+    if (!counts_hits()) return;
+    wait_for<HardEvent::S_V>();
+    clear(as<uint8_t>(hits_), slots * 4);
+    if (how_.mean) {
+      clear(errors_, slots * total_pitch_);
+      AscendC::Duplicate(as<float>(sums_), -0.0f, slots * pitch_);
+    }
+    vector_barrier();
+    wait_for<HardEvent::V_S>();
+  }
+
+  // A part is sorted, so a slot comes again only at once, or in a later part.
+  __aicore__ inline void stage_part(const SortedPart& part, int64_t first_slot) {
+    const auto pairs = as<uint64_t>(windows_.entries()[part.place * 4]);
+    uint64_t pair = 0;
+    int32_t previous = -1;
+    for (int32_t i = 0; i < part.count; ++i) {
+      pair = i % 2 == 0 ? pairs.GetValue(i / 2) : pair >> 32;
+      const int32_t slot = static_cast<uint16_t>((pair >> 16) - static_cast<uint64_t>(first_slot));
+      const int64_t row = part.first + static_cast<int64_t>(pair & 0xFFFF);
+      if (staged_ == stage_rows_) combine_stage();
+      if (staged_ == 0) stage_ = stages_.acquire();
+      load(stage_[staged_ * pitch_ * size_],
+           global<uint8_t>(updates_ + (row * walk_.along.strides.updates + column_) * size_),
+           width_ * size_);
+      targets_[staged_++] = {static_cast<uint16_t>(slot), i == 0 || slot == previous};
+      previous = slot;
+    }
+  }
+
+  __aicore__ inline void combine_stage() {
+    wait_for<HardEvent::MTE2_V>();
+    if (how_.widened) {
+      widen_halves(how_.type, wide_stage_, stage_, staged_ * pitch_);
+      stages_.release();
+    }
+    const Bytes rows = how_.widened ? wide_stage_ : stage_;
+    if (how_.mean) scale_floats(rows, how_.scale, staged_ * pitch_);
+    for (int32_t i = 0; i < staged_; ++i) {
+      if (targets_[i].may_repeat) vector_barrier();
+      combine_row(targets_[i].slot, rows[i * total_pitch_]);
+    }
+    vector_barrier();
+    if (!how_.widened) stages_.release();
+    staged_ = 0;
+  }
+
+  __aicore__ inline void combine_row(int32_t slot, const Bytes& row) const {
+    const int32_t offset = slot * total_pitch_;
+    const Bytes total = totals_[offset];
+    bool replaces = false;
+    if (counts_hits()) {
+      const int32_t before = hits_.GetValue(slot);
+      hits_.SetValue(slot, before + 1);
+      replaces = before == 0 && !how_.include_self;
+      if (how_.mean && before == 0 && how_.include_self) scale_floats(total, how_.scale, width_);
+      if (how_.mean && before > 0 && before % kPlainTerms == 0) {
+        add_with_compensation(sums_[offset], errors_[offset], total, scratch_, mask_, width_);
+        replaces = true;
+      }
+    }
+    if (replaces) {
+      bitwise_or(total, row, row, total_pitch_);
+    } else {
+      combine_vectors(how_, total, total, row, width_);
+    }
+  }
+
+  // The sums are scaled, and so must the counts be. A slot without hits is divided by 1.
+  __aicore__ inline void divide_by_hits(int32_t slots) const {
+    const auto totals = as<float>(totals_);
+    const auto divisors = as<float>(errors_);
+    AscendC::Add(totals, totals, as<float>(sums_), slots * pitch_);
+    for (int32_t slot = 0; slot < slots; ++slot) {
+      const int32_t hits = hits_.GetValue(slot);
+      const auto terms = static_cast<float>(hits + (how_.include_self ? 1 : 0));
+      AscendC::Duplicate(divisors[slot * pitch_], hits == 0 ? 1.0f : terms * how_.scale, pitch_);
+    }
+    vector_barrier();
+    AscendC::Div(totals, totals, divisors, slots * pitch_);
+    vector_barrier();
+  }
+
+  struct Target {
+    uint16_t slot;
+    bool may_repeat;  // An instruction that is still under way may have the same slot.
+  };
+
+  GM_ADDR data_;
+  GM_ADDR updates_;
+  GM_ADDR out_;
+  const Walk& walk_;
+  const Update& how_;
+  int32_t size_;
+  int32_t pitch_;        // Of a row in the unified buffer, in elements.
+  int32_t total_pitch_;  // The same in bytes, once widened.
+  int32_t stage_rows_;
+  SortedWindows windows_;
+  Bytes tile_;
+  Bytes totals_;  // For a mean, the sum of a slot's last few updates.
+  Ints hits_;
+  Bytes errors_;
+  Bytes sums_;  // And that of the earlier ones.
+  Bytes wide_stage_;
+  Bytes scratch_;
+  Bytes mask_;
+  Buffers<HardEvent::V_MTE2> stages_;
+  Bytes stage_;
+  Target targets_[kMaxStagedRows];
+  int32_t staged_ = 0;
+  int64_t column_ = 0;
+  int32_t width_ = 0;
+};
+
+__global__ __vector__ void scatter_sorted_rows(GM_ADDR data, GM_ADDR updates, GM_ADDR out,
+                                               GM_ADDR workspace, GM_ADDR faults, int32_t checked,
+                                               SortedScatter tiling) {
+  AscendC::TPipe pipe;
+  if (Report(faults, checked != 0).forbids_writing()) return;
+  SortedRowScatterer(data, updates, out, workspace, tiling).run();
+}
+
+void launch_scatter_sorted_rows(const SortedScatter& tiling, const IndexCall& call) {
+  ACLNN_OPS_LAUNCH(tiling.cores, call.stream, scatter_sorted_rows)
+  (call.data, call.updates, call.out, call.workspace, call.report, call.checked, tiling);
+}
+
+}  // namespace aclnn_ops::ascend

@@ -1,0 +1,342 @@
+// The first launch of a sorted scatter. It cuts the slots into windows that share the work evenly,
+// sorts each chunk of the index by slot, and finds where each window's part of the chunk lies.
+#include "kernels/index_report.h"
+#include "kernels/pick.h"
+#include "launch.h"
+
+namespace aclnn_ops::ascend {
+
+// Sort32 wants more alignment than a block, so these are the kernel's first buffers.
+struct SortBuffers {
+  Ints pairs;  // A key and a payload each.
+  Ints spare;
+  Ints keys;
+  Ints payload;
+
+  // Sorts the keys and the payload into the pairs, from the highest key down. Equal keys keep their
+  // order, and with it a slot's updates do.
+  __aicore__ inline void sort() const {
+    static_assert(kSortedChunk == 32 * 4 * 4 * 4 * 2);
+    AscendC::Sort32(as<float>(pairs), as<float>(keys), as<uint32_t>(payload), kSortedChunk / 32);
+    vector_barrier();
+    merge(spare, pairs, 32, 4);
+    merge(pairs, spare, 128, 4);
+    merge(spare, pairs, 512, 4);
+    merge(pairs, spare, 2048, 2);
+  }
+
+  __aicore__ inline static void merge(const Ints& to, const Ints& from, int32_t length,
+                                      int32_t ways) {
+    const auto list = [&](int32_t i) { return as<float>(from[2 * length * (i % ways)]); };
+    AscendC::MrgSort4Info shape;
+    for (int32_t i = 0; i < ways; ++i) shape.elementLengths[i] = static_cast<uint16_t>(length);
+    shape.validBit = static_cast<uint16_t>((1 << ways) - 1);
+    shape.repeatTimes = static_cast<uint8_t>(kSortedChunk / (length * ways));
+    AscendC::MrgSort(as<float>(to),
+                     AscendC::MrgSortSrcList<float>{list(0), list(1), list(2), list(3)}, shape);
+    vector_barrier();
+  }
+};
+
+// Shares out the slots by a sorted sample of the index. Every core comes to the same cuts, and the
+// result of the scatter does not depend on them.
+class Cutter {
+ public:
+  __aicore__ inline Cutter(const SortedScatter& tiling, const Ints& sample)
+      : tiling_(tiling), sample_(sample), slots_(static_cast<int32_t>(tiling.walk.range.slots)) {}
+
+  __aicore__ inline void cut(const Ints& firsts, const Ints& cuts) const {
+    const int32_t share = least_share();
+    Cursor at = start();
+    int32_t count = 0;
+    for (int32_t core = 0; core < tiling_.cores; ++core) {
+      firsts.SetValue(core, count);
+      const int32_t begin = at.slot;
+      advance(at, share);
+      if (at.slot == begin) continue;
+      const int32_t step = ceil_div(at.slot - begin, ceil_div(at.slot - begin, tiling_.window));
+      for (int32_t slot = begin; slot < at.slot; slot += step) cuts.SetValue(count++, slot);
+    }
+    firsts.SetValue(tiling_.cores, count);
+    cuts.SetValue(count, slots_);
+  }
+
+ private:
+  struct Cursor {
+    int32_t slot;
+    int32_t rank;  // How much of the sample lies below that slot.
+  };
+
+  __aicore__ inline int32_t slot_at(int32_t rank) const {
+    return sample_.GetValue(2 * (kSortedChunk - 1 - rank)) - kKeyOffset;
+  }
+
+  // The rank of `slot`, which is known to lie in [low, high].
+  __aicore__ inline int32_t rank_of(int32_t slot, int32_t low, int32_t high) const {
+    if (low == high || slot_at(high - 1) < slot) return high;
+    for (--high; low < high;) {
+      const int32_t middle = (low + high) / 2;
+      if (slot_at(middle) < slot) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+
+  __aicore__ inline Cursor start() const {
+    return {0, slot_at(0) >= 0 ? 0 : rank_of(0, 0, kSortedChunk)};
+  }
+
+  // Takes as many slots as have at most `share` of the sample, or one slot that has more.
+  __aicore__ inline void advance(Cursor& at, int32_t share) const {
+    const int32_t probe = at.rank + share;
+    if (probe >= kSortedChunk) {
+      at = {slots_, kSortedChunk};
+    } else if (const int32_t slot = slot_at(probe); slot > at.slot) {
+      at = {slot, rank_of(slot, at.rank, probe)};
+    } else {
+      at = {slot + 1, rank_of(slot + 1, probe, kSortedChunk)};
+    }
+  }
+
+  __aicore__ inline bool suffices(int32_t share) const {
+    Cursor at = start();
+    for (int32_t core = 0; core < tiling_.cores && at.slot < slots_; ++core) advance(at, share);
+    return at.slot == slots_;
+  }
+
+  __aicore__ inline int32_t least_share() const {
+    int32_t low = 0;
+    int32_t high = ceil_div(kSortedChunk, tiling_.cores);
+    for (high += high / 16; !suffices(high); high += high / 4 + 1) low = high;
+    // A share within a sixteenth of the least will do.
+    while (high - low > high / 16 + 1) {
+      const int32_t middle = high - ceil_div(high - low, low == 0 ? 8 : 2);
+      (suffices(middle) ? high : low) = middle;
+    }
+    return high;
+  }
+
+  const SortedScatter& tiling_;
+  Ints sample_;
+  int32_t slots_;
+};
+
+class UpdateSorter {
+ public:
+  __aicore__ inline UpdateSorter(GM_ADDR index, GM_ADDR updates, GM_ADDR workspace,
+                                 const SortedScatter& tiling, const SortBuffers& buffers,
+                                 Report& report)
+      : index_(index),
+        updates_(updates),
+        workspace_(workspace),
+        tiling_(tiling),
+        walk_(tiling.walk),
+        sorted_(buffers),
+        guard_(walk_, report),
+        places_(allocate_ints(tiling.sort_spaces.places)),
+        chunk_(allocate(tiling.sort_spaces.index)),
+        values_(allocate(tiling.sort_spaces.updates)),
+        entries_(allocate(tiling.sort_spaces.entries)),
+        cuts_(allocate_ints(tiling.sort_spaces.cuts)),
+        bounds_(allocate(tiling.sort_spaces.bounds)),
+        firsts_(allocate_ints(tiling.sort_spaces.firsts)),
+        mask_(allocate(tiling.sort_spaces.mask)) {
+    finish_set_up();
+    enumerate(places_, kSortedChunk);
+  }
+
+  __aicore__ inline void run() {
+    sort_sample();
+    load_chunk(first_task());
+    cut_windows();
+    for (int64_t number = first_task(); number < walk_.tasks; number += task_step()) {
+      sort_chunk(number);
+    }
+    guard_.finish(index_);
+  }
+
+ private:
+  __aicore__ inline bool has_rows() const { return walk_.run.size > 1; }
+  __aicore__ inline bool moves_values() const { return tiling_.sort_spaces.updates.count > 0; }
+
+  __aicore__ inline int32_t length_of(int64_t number) const {
+    return static_cast<int32_t>(
+        lesser<int64_t>(kSortedChunk, walk_.along.size - number * kSortedChunk));
+  }
+
+  __aicore__ inline void sort_sample() const {
+    constexpr int32_t kPiece = 8;
+    const int32_t real = kSortedChunk - tiling_.stand_ins;
+    const int32_t pieces = real / kPiece;
+    load_box(chunk_,
+             {index_, walk_.index_bytes, 1, pieces, kPiece, 0, walk_.along.size / pieces, true},
+             {0, kPiece});
+    wait_for<HardEvent::MTE2_V>();
+    const Ints& keys = sorted_.keys;
+    find_slots(walk_.range, keys, narrow(chunk_, walk_, sorted_.spare, real), sorted_.spare,
+               nullptr, real);
+    const auto spaced = as<float>(keys[real]);
+    const int32_t count = tiling_.stand_ins;
+    convert(spaced, places_, RoundMode::CAST_RINT, count);
+    AscendC::Muls(spaced, spaced, static_cast<float>(walk_.range.slots) / static_cast<float>(count),
+                  count);
+    vector_barrier();
+    convert(keys[real], spaced, RoundMode::CAST_FLOOR, count);
+    add(keys, kKeyOffset, kSortedChunk);
+    sorted_.sort();
+  }
+
+  __aicore__ inline void cut_windows() const {
+    wait_for<HardEvent::V_S>();
+    Cutter(tiling_, sorted_.pairs).cut(firsts_, cuts_);
+    wait_for<HardEvent::S_V>();
+    if (AscendC::GetBlockIdx() > 0) return;
+    wait_for<HardEvent::S_MTE3>();
+    store(global<int32_t>(workspace_ + tiling_.at.firsts), firsts_, tiling_.cores + 1);
+    store(global<int32_t>(workspace_ + tiling_.at.cuts), cuts_, tiling_.cuts);
+  }
+
+  // Every buffer is single: the next load starts as soon as the vector unit has taken its contents,
+  // and is over long before the sort is.
+  __aicore__ inline void load_chunk(int64_t number) const {
+    if (number >= walk_.tasks) return;
+    wait_for<HardEvent::V_MTE2>();
+    load(chunk_, global<uint8_t>(index_ + number * kSortedChunk * walk_.index_bytes),
+         length_of(number) * walk_.index_bytes);
+  }
+
+  __aicore__ inline void sort_chunk(int64_t number) const {
+    const int32_t size = walk_.element_bytes;
+    const int32_t length = length_of(number);
+    const int64_t first = number * kSortedChunk;
+    wait_for<HardEvent::MTE2_V>();
+    // What lies past the last index is older indices, and so holds nothing new to report.
+    guard_.confine(sorted_.keys, chunk_, sorted_.pairs, kSortedChunk);
+    if (moves_values()) {
+      wait_for<HardEvent::V_MTE2>();
+      load(values_, global<uint8_t>(updates_ + first * size), length * size);
+    }
+    load_chunk(number + task_step());
+    wait_for<HardEvent::MTE3_V>();
+    make_pairs(length);
+    sorted_.sort();
+    find_bounds();
+
+    const int32_t entry_bytes = has_rows() ? 4 : 2;
+    if (has_rows()) {
+      take_every<uint32_t>(entries_, kSecondOfTwo);
+    } else {
+      take_every<uint16_t>(entries_, kFirstOfFour);
+    }
+    if (moves_values()) {
+      take_every<uint32_t>(as<uint8_t>(sorted_.keys), kSecondOfTwo);
+      wait_for<HardEvent::MTE2_V>();
+      pick(as<uint8_t>(sorted_.spare), values_, sorted_.keys, sorted_.pairs, mask_, size,
+           kSortedChunk);
+    }
+    wait_for<HardEvent::V_MTE3>();
+    if (moves_values()) {
+      store(global<uint8_t>(workspace_ + tiling_.at.values + first * size),
+            as<uint8_t>(sorted_.spare), length * size);
+    }
+    store(global<uint8_t>(workspace_ + tiling_.at.entries + first * entry_bytes), entries_,
+          length * entry_bytes);
+    store(global<uint8_t>(workspace_ + tiling_.at.bounds + number * tiling_.cuts * 2), bounds_,
+          tiling_.cuts * 2);
+  }
+
+  // Skipped indices, and the places past `length`, sort below every window.
+  __aicore__ inline void make_pairs(int32_t length) const {
+    const Ints& keys = sorted_.keys;
+    const Ints& payload = sorted_.payload;
+    if (length < kSortedChunk) {
+      multiply(payload, places_, -1, kSortedChunk);
+      add(payload, length - 1, kSortedChunk);
+      shift_right(payload, payload, 31, kSortedChunk);
+      bitwise_or(as<uint8_t>(keys), as<uint8_t>(keys), as<uint8_t>(payload), kSortedChunk * 4);
+      vector_barrier();
+    }
+    if (has_rows()) {
+      multiply(payload, keys, 1 << 16, kSortedChunk);
+      add(payload, places_, kSortedChunk);
+    } else if (moves_values()) {
+      multiply(payload, places_, walk_.element_bytes, kSortedChunk);
+    }
+    add(keys, kKeyOffset, kSortedChunk);
+  }
+
+  // A binary search for all cuts at once. Its last step comes twice, to reach the chunk's end.
+  __aicore__ inline void find_bounds() const {
+    const int32_t count = tiling_.cuts;
+    const Ints& offsets = sorted_.keys;
+    const Ints& limits = sorted_.payload;
+    const Ints& probes = sorted_.spare;
+    clear(as<uint8_t>(offsets), count * 4);
+    AscendC::Adds(limits, cuts_, kKeyOffset - 1, count);
+    vector_barrier();
+    for (int32_t half = kSortedChunk / 2; half >= 0; half = half > 0 ? half / 2 : -1) {
+      const int32_t step = 8 * (half > 0 ? half : 1);
+      AscendC::Gather(probes, sorted_.pairs, as<uint32_t>(offsets), static_cast<uint32_t>(step - 8),
+                      static_cast<uint32_t>(count));
+      vector_barrier();
+      subtract(probes, limits, probes, count);
+      shift_right(probes, probes, 31, count);
+      multiply(probes, probes, -step, count);
+      add(offsets, probes, count);
+    }
+    shift_right(offsets, offsets, 3, count);
+    convert(as<int16_t>(bounds_), offsets, RoundMode::CAST_NONE, count);
+  }
+
+  // GatherMask's fixed patterns.
+  static constexpr uint8_t kSecondOfTwo = 2;
+  static constexpr uint8_t kFirstOfFour = 3;
+
+  template <class T>
+  __aicore__ inline void take_every(const Bytes& to, uint8_t pattern) const {
+    uint64_t found = 0;
+    AscendC::GatherMask(as<T>(to), as<T>(sorted_.pairs), pattern, true,
+                        static_cast<uint32_t>(kSortedChunk * 8 / sizeof(T)),
+                        AscendC::GatherMaskParams{1, 1, 8, 8}, found);
+    vector_barrier();
+  }
+
+  GM_ADDR index_;
+  GM_ADDR updates_;
+  GM_ADDR workspace_;
+  const SortedScatter& tiling_;
+  const Walk& walk_;
+  const SortBuffers& sorted_;
+  IndexGuard guard_;
+  Ints places_;
+  Bytes chunk_;
+  Bytes values_;
+  Bytes entries_;
+  Ints cuts_;
+  Bytes bounds_;
+  Ints firsts_;
+  Bytes mask_;
+};
+
+__global__ __vector__ void sort_updates(GM_ADDR index, GM_ADDR updates, GM_ADDR workspace,
+                                        GM_ADDR faults, EarlierReports earlier,
+                                        SortedScatter tiling) {
+  AscendC::TPipe pipe;
+  const auto& spaces = tiling.sort_spaces;
+  const SortBuffers buffers{allocate_ints(spaces.pairs), allocate_ints(spaces.spare),
+                            allocate_ints(spaces.keys), allocate_ints(spaces.payload)};
+  Report report(faults, false);
+  report.inherit(earlier);
+  UpdateSorter(index, updates, workspace, tiling, buffers, report).run();
+}
+
+void launch_sort_updates(const SortedScatter& tiling, const EarlierReports& earlier,
+                         const IndexCall& call, int cores) {
+  ACLNN_OPS_LAUNCH(cores, call.stream, sort_updates)
+  (call.index, call.updates, call.workspace, call.report, earlier, tiling);
+}
+
+}  // namespace aclnn_ops::ascend

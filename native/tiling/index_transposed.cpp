@@ -1,0 +1,220 @@
+// Along a long axis that is not the last, a tile has room only for strips so narrow that copying
+// their rows takes most of the time. So a panel of lanes is transposed into the workspace, tiled
+// there, and transposed back.
+#include "tiling/index_tiles.h"
+
+namespace aclnn_ops::ascend {
+namespace {
+
+// A panel stays in L2 beside the operands that stream through, and is still worth three launches.
+constexpr int64_t kPanelBytes = kL2Bytes / 4;
+
+// With an odd number of blocks between rows, a column's blocks lie in different banks.
+int32_t odd_pitch(int64_t bytes) {
+  return static_cast<int32_t>((divide_up(bytes, kBlockBytes) | 1) * kBlockBytes);
+}
+
+// Sets the tile, whose rows are long on both sides.
+Matrices with_tile(Matrices shape) {
+  constexpr int64_t kTileBytes = 32 * 1024;
+  constexpr int64_t kRowGrain = 32;  // Bytes are transposed 32 rows at a time.
+  const int64_t size = shape.to_bytes;
+  const int64_t columns =
+      std::min<int64_t>(kLineBytes / shape.from_bytes, size <= 2 ? 256 / size : 128);
+  shape.tile_columns =
+      static_cast<int32_t>(std::min(columns, align_up(shape.columns, kBlockBytes / size)));
+  shape.tile_rows = static_cast<int32_t>(
+      std::min(kTileBytes / (columns * shape.from_bytes), align_up(shape.rows, kRowGrain)));
+  shape.from_pitch = odd_pitch(shape.tile_columns * size);
+  shape.to_pitch = odd_pitch(shape.tile_rows * size);
+  shape.tiles = shape.batches * divide_up(shape.rows, shape.tile_rows) *
+                divide_up(shape.columns, shape.tile_columns);
+  return shape;
+}
+
+void set_spaces(Transposes& tiling) {
+  int64_t input = 0, output = 0, narrowed = 0, offsets = 0;
+  for (const Matrices& shape : tiling.operands) {
+    if (shape.tiles == 0) continue;
+    const int64_t tile = shape.tile_rows * shape.from_pitch;
+    input = std::max(input, tile * shape.from_bytes / shape.to_bytes);
+    output = std::max<int64_t>(output, shape.tile_columns * shape.to_pitch);
+    if (shape.from_bytes != shape.to_bytes) narrowed = tile;
+    if (shape.to_bytes == 8) offsets = std::max<int64_t>(offsets, 16 * shape.tile_rows);
+  }
+  Budget budget;
+  tiling.spaces = {budget.take(input, 2), budget.take(output, 2), budget.take(narrowed),
+                   budget.take(offsets)};
+}
+
+double estimate(const Transposes& tiling, int cores, double load_misses, double store_misses) {
+  Work all;
+  Work tile;
+  for (const Matrices& shape : tiling.operands) {
+    if (shape.tiles == 0) continue;
+    const int64_t rows = std::min<int64_t>(shape.tile_rows, shape.rows);
+    const int64_t columns = std::min<int64_t>(shape.tile_columns, shape.columns);
+    const auto grain = [](int64_t bytes) { return bytes == 0 ? kLineBytes : bytes & -bytes; };
+    const double bytes = real(rows * columns * shape.to_bytes);
+    tile = load_work({1, real(rows), columns * shape.from_bytes,
+                      grain(shape.from_row * shape.from_bytes), 0, load_misses}) +
+           store_work({1, real(columns), rows * shape.to_bytes,
+                       grain(shape.to_row * shape.to_bytes), 0, store_misses}) +
+           vector_work(3, shape.to_bytes == 8 ? 16 / cost::kGatheredPerCycle : 0.5, bytes);
+    all += tile * (real(shape.batches * shape.rows * shape.columns) / real(rows * columns) / cores);
+  }
+  return launch_cycles(cores) + all.overlapped(cores) + tile.in_turn(1) + cost::kLoadLatencyCycles;
+}
+
+// Long lanes start on the pieces in which they are written.
+int64_t lane_pitch(int64_t length, int64_t size) {
+  return align_up(length, (length * size >= 8 * kLineBytes ? 2 * kPieceBytes : kBlockBytes) / size);
+}
+
+class Panels {
+ public:
+  Panels(const Walk& walk, std::shared_ptr<const TileKernel> kernel, int cores)
+      : walk_(walk),
+        kernel_(std::move(kernel)),
+        cores_(cores),
+        size_(walk.element_bytes),
+        slot_pitch_(lane_pitch(walk.range.slots, size_)),
+        row_pitch_(lane_pitch(walk.along.size, std::min<int64_t>(size_, 4))),
+        has_third_((kernel_->chunk_operands & ~kIndex) != 0) {
+    const int64_t lane_bytes = slot_pitch_ * size_ + row_pitch_ * (has_third_ ? 4 + size_ : 4);
+    const int64_t grain = kLineBytes / size_;
+    const int64_t lanes = std::max(kPanelBytes / lane_bytes, grain);
+    columns_ = std::min(align_up(even_step(walk.column.size, lanes), grain), walk.column.size);
+    batches_ = even_step(walk.batch.size, lanes / columns_);
+    index_at_ = align_up(batches_ * columns_ * slot_pitch_ * size_, kLineBytes);
+    third_at_ = index_at_ + align_up(batches_ * columns_ * row_pitch_ * 4, kLineBytes);
+  }
+
+  std::optional<Method> plan() {
+    // Only the first panel's stores to the workspace reach memory, and a gather's output is one.
+    const double panels = real(walk_.batch.size * walk_.column.size) / real(batches_ * columns_);
+    const double misses = 1 / panels;
+    const std::optional<TileShape> shape =
+        best_tile_shape(lanes(batches_, columns_), *kernel_, cores_, 0.2 * misses);
+    if (!shape) return std::nullopt;
+    shape_ = *shape;
+    const double cycles = estimate(inward(batches_, columns_), cores_, 1, misses) + shape->cycles +
+                          estimate(outward(batches_, columns_), cores_, 0, 1);
+    return Method{panels * cycles,
+                  [*this](const IndexCall& call, const EarlierReports&) { launch(call); },
+                  third_at_ + (has_third_ ? batches_ * columns_ * row_pitch_ * size_ : 0)};
+  }
+
+ private:
+  // A panel in the workspace. Its columns have become batches.
+  Walk lanes(int64_t batches, int64_t columns) const {
+    const auto axis = [&](const WalkAxis& from, int64_t size, int64_t slots, int64_t rows) {
+      return WalkAxis{
+          size,
+          1,
+          {slots, rows, kernel_->scatters && has_third_ ? rows : 0,
+           kernel_->scatters ? slots : rows, from.strides.position, from.strides.given}};
+    };
+    Walk lanes = walk_;
+    lanes.index_bytes = 4;
+    lanes.along = axis(walk_.along, walk_.along.size, 1, 1);
+    lanes.column = {1, 1, {}};
+    lanes.batch = axis(walk_.column, columns, slot_pitch_, row_pitch_);
+    lanes.loops[0] = axis(walk_.batch, batches, columns_ * slot_pitch_, columns_ * row_pitch_);
+    lanes.loop_count = 1;
+    return lanes;
+  }
+
+  Transposes inward(int64_t batches, int64_t columns) const {
+    const auto operand = [&](int64_t Strides::* stride, int64_t rows, int64_t pitch,
+                             int32_t from_bytes, int32_t to_bytes) {
+      return with_tile({batches, rows, columns, walk_.batch.strides.*stride,
+                        walk_.along.strides.*stride, columns_ * pitch, pitch, from_bytes, to_bytes,
+                        0, 0, 0, 0, 0});
+    };
+    const int64_t rows = walk_.along.size;
+    const int32_t size = walk_.element_bytes;
+    Transposes tiling{};
+    tiling.operands[0] = operand(&Strides::data, walk_.range.slots, slot_pitch_, size, size);
+    tiling.operands[1] = operand(&Strides::index, rows, row_pitch_, walk_.index_bytes, 4);
+    if (kernel_->scatters && has_third_) {
+      tiling.operands[2] = operand(&Strides::updates, rows, row_pitch_, size, size);
+    }
+    set_spaces(tiling);
+    return tiling;
+  }
+
+  Transposes outward(int64_t batches, int64_t columns) const {
+    const int64_t length = kernel_->scatters ? walk_.range.slots : walk_.along.size;
+    const int64_t pitch = kernel_->scatters ? slot_pitch_ : row_pitch_;
+    Transposes tiling{};
+    tiling.operands[0] = with_tile({batches, columns, length, columns_ * pitch, pitch,
+                                    walk_.batch.strides.out, walk_.along.strides.out,
+                                    walk_.element_bytes, walk_.element_bytes, 0, 0, 0, 0, 0});
+    set_spaces(tiling);
+    return tiling;
+  }
+
+  void launch(const IndexCall& call) const {
+    for (int64_t batch = 0; batch < walk_.batch.size; batch += batches_) {
+      for (int64_t column = 0; column < walk_.column.size; column += columns_) {
+        launch_panel(call, batch, column);
+      }
+    }
+  }
+
+  void launch_panel(const IndexCall& call, int64_t batch, int64_t column) const {
+    const int64_t batches = std::min(batches_, walk_.batch.size - batch);
+    const int64_t columns = std::min(columns_, walk_.column.size - column);
+    const auto first = [&](int64_t Strides::* stride) {
+      return batch * (walk_.batch.strides.*stride) + column * (walk_.column.strides.*stride);
+    };
+    IndexCall inner = call;
+    inner.data = call.workspace;
+    inner.index = call.workspace + index_at_;
+    uint8_t* third = call.workspace + third_at_;
+    inner.out = kernel_->scatters ? inner.data : third;
+    if (kernel_->scatters && has_third_) inner.updates = third;
+
+    TileShape shape = shape_;
+    Walk& walk = shape.walk;
+    walk.batch.size = columns;
+    walk.loops[0].size = batches;
+    walk.tasks = count_tasks(walk);
+    walk.origin.position = first(&Strides::position);
+    walk.origin.given = first(&Strides::given);
+    walk.continues = batch > 0 || column > 0;
+
+    launch_transpose(inward(batches, columns),
+                     {call.data + first(&Strides::data) * size_,
+                      call.index + first(&Strides::index) * walk_.index_bytes,
+                      call.updates + first(&Strides::updates) * size_},
+                     {inner.data, inner.index, third}, call, cores_);
+    kernel_->launch(shape, inner, cores_of(walk, cores_));
+    launch_transpose(outward(batches, columns), {inner.out, nullptr, nullptr},
+                     {call.out + first(&Strides::out) * size_, nullptr, nullptr}, call, cores_);
+  }
+
+  Walk walk_;
+  std::shared_ptr<const TileKernel> kernel_;
+  int cores_;
+  int64_t size_;
+  int64_t slot_pitch_;  // Between lanes in the workspace, in elements: of the data,
+  int64_t row_pitch_;   // and of the others.
+  bool has_third_;      // Beside the data and the index: a gather's output, or updates that vary.
+  int64_t columns_;     // These two make a panel.
+  int64_t batches_;
+  int64_t index_at_;  // In the workspace.
+  int64_t third_at_;
+  TileShape shape_{};
+};
+
+}  // namespace
+
+std::optional<Method> tile_transposed(const Walk& walk, std::shared_ptr<const TileKernel> kernel,
+                                      int cores) {
+  if (walk.column.size == 1 || walk.loop_count > 0) return std::nullopt;
+  return Panels(walk, std::move(kernel), cores).plan();
+}
+
+}  // namespace aclnn_ops::ascend

@@ -1,0 +1,141 @@
+// Tiles scatter_groups.
+#include "tiling/scatter.h"
+
+namespace aclnn_ops::ascend {
+namespace {
+
+// Multiplying by 2^32 over the golden ratio spreads any stretch of slots evenly over the keys, so
+// the parts share the work even if the indices crowd together. A few slots are better dealt out.
+Keys deal_keys(int64_t slots, int64_t parts) {
+  if (slots <= 8 * parts) return {1, 0, 0, slots - 1, divide_up(slots, parts)};
+  const int64_t count = align_up(slots, int64_t{1} << 32);
+  constexpr uint32_t kFactor = 0x9E3779B1;
+  // The offset gives a skipped index the least key, which no part has unless a slot needs it.
+  const int64_t least = -kMaxInt32 - 1;
+  return {static_cast<int32_t>(kFactor), static_cast<int32_t>(kFactor + 0x80000000),
+          slots > kMaxInt32 ? least : least + 1, least + count - 1, divide_up(count, parts)};
+}
+
+// For each update. Most slots of a sparse index are hit once, and so are loaded and stored for it.
+Work update_work(const Update& how, RowMethod method, int64_t width, int size) {
+  const Traffic row = lone_row(width * size);
+  const Work work = load_work(row) + store_work(row);
+  if (method == RowMethod::kLastWins) return work + scalar_work(4);
+  if (how.combine == Combine::kOverwrite) return work + scalar_work(13);
+  const Work combining =
+      size == 1 || size == 8 ? scalar_work(3 * real(width)) : vector_work(1, 2, real(width));
+  return work + scalar_work(13) + load_work(row) + combining;
+}
+
+// A stage holds three rows at least. The limits in shape_groups() leave room for the rest.
+int64_t stage_bytes(RowMethod method) { return (method == RowMethod::kLastWins ? 36 : 12) * 1024; }
+
+void lay_out(ScatterGroups& tiling) {
+  const Walk& walk = tiling.walk;
+  const Update& how = tiling.update;
+  const int64_t places = walk.capacity;
+  const int64_t updates = walk.batch.step * walk.along.size * walk.column.step;
+  const auto table = [](int64_t entries) {
+    int64_t buckets = 4;
+    while (buckets < 2 * entries) buckets *= 2;
+    return buckets;
+  };
+  Budget budget;
+  auto& spaces = tiling.spaces;
+  spaces.index = budget.take(places * walk.index_bytes, 2);
+  if (tiling.method == RowMethod::kLastWins) {
+    spaces.targets = budget.take(table(places) * 8);
+  } else {
+    const int64_t listed = std::min<int64_t>(updates, kMaxListed);
+    spaces.targets = budget.take(listed * 8);
+    spaces.sources = budget.take(listed * 8);
+    spaces.heads = budget.take(table(listed) * 2);
+  }
+  if (tiling.filtered) {
+    spaces.places = budget.take(places * 4);
+    spaces.keys = budget.take(places * 4);
+    spaces.kept = budget.take(places * 4);
+    spaces.mask = budget.take(places / 8);
+  }
+
+  const int64_t pitch = align_up(walk.run.step * walk.element_bytes, kBlockBytes);
+  const int64_t total = how.widened ? 2 * pitch : pitch;
+  const int64_t rows =
+      std::min({stage_bytes(tiling.method) / pitch, 2 * updates, int64_t{kMaxStagedRows}});
+  spaces.rows.stage = budget.take(rows * pitch, 2);
+  spaces.rows.wide = budget.take(how.widened ? rows * total : 0);
+  spaces.rows.carried = budget.take(how.combine != Combine::kOverwrite ? total : 0);
+  spaces.rows.constant = budget.take(how.constant ? pitch : 0);
+  if (!how.mean) return;
+  spaces.rows.sum = budget.take(total);
+  spaces.rows.error = budget.take(total);
+  spaces.rows.scratch = budget.take(align_up(total, kRepeatBytes));
+  spaces.rows.mask = budget.take(align_up(total, kRepeatBytes) / 32);
+}
+
+ScatterGroups shape_groups(Walk walk, const Update& how, RowMethod method, int cores) {
+  const bool rounds = how.widened && how.combine != Combine::kMax && how.combine != Combine::kMin;
+  const bool whole_groups = rounds || counts_hits(how);
+  const int64_t rows = walk.along.size;
+  const int64_t size = walk.element_bytes;
+  const int64_t lines = divide_up(walk.run.size * size, kLineBytes);
+  const auto cut_run = [&](int64_t strips) {
+    walk.run.step = std::min(divide_up(lines, strips) * kLineBytes / size, walk.run.size);
+  };
+  const int64_t widest = stage_bytes(method) / (how.mean ? 8 : 3);
+  const int64_t strips = divide_up(lines, widest / kLineBytes);
+  cut_run(strips);
+
+  // Lanes share a task only if all their updates fit in one list.
+  const int64_t spread = lane_count(walk) * strips / (cores == 1 ? 1 : 4 * cores);
+  const int64_t lanes = method == RowMethod::kLastWins
+                            ? 1
+                            : std::max<int64_t>(1, std::min(kMaxListed / rows, spread));
+  const int64_t chunk = method == RowMethod::kLastWins ? 2048 : 1024;
+  shape_index_chunk(walk, lanes, chunk, chunk);
+  Keys keys = deal_keys(walk.range.slots, 1);
+  if (lanes == 1) {
+    // Parts of the slots come first: each strip of the run would repeat the scalar work.
+    const int64_t most = std::min(walk.range.slots, rows);
+    const int64_t least = whole_groups ? std::min(divide_up(rows, kMaxListed * 3 / 4), most) : 1;
+    keys = deal_keys(walk.range.slots, pieces_to_fill(least, most, walk.tasks, cores));
+    walk.slot_parts = divide_up(keys.last - keys.first + 1, keys.per_part);
+    cut_run(pieces_to_fill(strips, lines, lane_count(walk) * walk.slot_parts, cores));
+    walk.tasks = count_tasks(walk);
+  }
+  const bool filtered = walk.slot_parts > 1 && walk.range.slots <= kMaxInt32 && walk.chunk.row == 1;
+  ScatterGroups tiling{walk, how, keys, whole_groups, filtered, method, {}};
+  lay_out(tiling);
+  return tiling;
+}
+
+Method by_groups(const Walk& given, const Update& how, RowMethod method) {
+  const double count = real(lane_count(given) * given.along.size);
+  const int size = given.element_bytes;
+  const int most = cores_for(update_work(how, method, given.run.size, size).overlapped(1) * count);
+  const ScatterGroups tiling = shape_groups(given, how, method, most);
+  const Walk& walk = tiling.walk;
+  const int cores = cores_of(walk, most);
+  const double updates = real(walk.batch.step * walk.along.size * walk.column.step);
+  const double chunks = real(divide_up(walk.along.size, walk.along.step));
+  Work task = update_work(how, method, walk.run.step, size) * (updates / real(walk.slot_parts));
+  task.scalar +=
+      cost::kLoadLatencyCycles + chunks * cost::kL2LatencyCycles +
+      (tiling.filtered ? vector_work(9 * chunks, 12, updates).vector : scalar_work(updates).scalar);
+  return {launch_cycles(cores) + cost::kLoadLatencyCycles +
+              real(divide_up(walk.tasks, cores)) * task.overlapped(cores),
+          [=](const IndexCall& call, const EarlierReports&) {
+            launch_scatter_groups(tiling, call, cores);
+          }};
+}
+
+}  // namespace
+
+Method scatter_by_groups(const Walk& walk, const Update& how) {
+  Method best = by_groups(walk, how, RowMethod::kGroups);
+  if (how.combine == Combine::kOverwrite)
+    keep_faster(best, by_groups(walk, how, RowMethod::kLastWins));
+  return best;
+}
+
+}  // namespace aclnn_ops::ascend

@@ -1,0 +1,144 @@
+// Tiles scatter_tiles.
+#include "tiling/index_tiles.h"
+#include "tiling/scatter.h"
+
+namespace aclnn_ops::ascend {
+namespace {
+
+bool repeats_along(const WalkAxis& axis) { return axis.size > 1 && axis.strides.updates == 0; }
+
+class ScatterKernel final : public TileKernel {
+ public:
+  ScatterKernel(const Update& how, bool repeats, bool selects) : how_(how), repeats_(repeats) {
+    tile_operands = kData | kOut;
+    chunk_operands = how.constant || repeats ? kIndex : kIndex | kUpdates;
+    scatters = true;
+    whole_repeats = selects;
+  }
+
+  int64_t spare_bytes(const TileShape& shape) const override {
+    ScatterTiles tiling;
+    const int64_t spare = lay_out(shape, tiling);
+    if (whole_repeats) return spare;
+    return std::min(
+        spare, (kMaxTilePlaces - tiling.tile.margin - shape.places()) * shape.walk.element_bytes);
+  }
+
+  Work chunk_work(const TileShape& shape, double misses) const override {
+    const Walk& walk = shape.walk;
+    const int size = walk.element_bytes;
+    const double share = real(shape.window) / real(walk.range.slots);
+    Work work = load_work(shape.chunk.traffic(walk.index_bytes, misses)) +
+                guard_work(walk.index_bytes, walk.capacity);
+    if (!how_.constant) work += load_work(place_updates(shape).traffic(size, misses));
+    if (picks(shape)) work += pick_work(size, walk.capacity * share);
+    if (whole_repeats) {
+      const double tries = real(walk.along.step * walk.range.slots);
+      const bool combines = how_.combine != Combine::kOverwrite;
+      const double selecting = size == 2 && !how_.widened ? 1 : 2;
+      work += vector_work(2 * (combines ? tries : real(walk.along.step)),
+                          (1 + selecting + (combines ? 2 : 0)) * tries, walk.chunk.row);
+      work.scalar += 2 * tries * cost::kIssueCycles;
+      return work;
+    }
+    const Work applying =
+        scalar_work(real(walk.batch.step * walk.along.step * walk.column.step) * share *
+                    accesses_to_apply(how_, size) * (1 + 0.5 / real(shape.chunk.span_elements)));
+    if (!shape.is_windowed()) return work + vector_work(4, 5, walk.capacity) + applying;
+    work += vector_work(12, 16, walk.capacity);
+    work.scalar = work.vector + applying.scalar;  // It waits for the count.
+    return work;
+  }
+
+  void launch(const TileShape& shape, const IndexCall& call, int cores) const override {
+    ScatterTiles tiling;
+    lay_out(shape, tiling);
+    tiling.walk = shape.walk;
+    launch_scatter_tiles(tiling, call, cores);
+  }
+
+ private:
+  bool picks(const TileShape& shape) const {
+    return !how_.constant && (repeats_ || shape.is_windowed());
+  }
+
+  // Without the axes along which they repeat.
+  Placement place_updates(const TileShape& shape) const {
+    if (!repeats_) return shape.chunk;
+    Walk walk = shape.walk;
+    for (WalkAxis* axis : {&walk.batch, &walk.along, &walk.column}) {
+      if (repeats_along(*axis)) axis->size = axis->step = 1;
+    }
+    return place(walk, walk.along.step, walk.along.size, kUpdates,
+                 kBlockBytes / walk.element_bytes);
+  }
+
+  int64_t lay_out(const TileShape& shape, ScatterTiles& tiling) const {
+    const Walk& walk = shape.walk;
+    tiling.update = how_;
+    tiling.method = whole_repeats         ? TileMethod::kSelects
+                    : shape.is_windowed() ? TileMethod::kWindows
+                                          : TileMethod::kLanes;
+    const bool lanes = tiling.method == TileMethod::kLanes;
+    // Skipped updates go to the margin, which is whole blocks in every type.
+    tiling.tile = {shape.tile.pitches, static_cast<int32_t>(shape.window),
+                   lanes && walk.range.skips ? kBlockBytes : 0};
+    const Pitches pitches = place_updates(shape).pitches;
+    const int64_t updates = !repeats_
+                                ? walk.capacity
+                                : (repeats_along(walk.batch) ? 1 : walk.batch.step) * pitches.batch;
+    tiling.repeats = repeats_;
+    tiling.update_pitches = {repeats_along(walk.batch) ? 0 : pitches.batch,
+                             repeats_along(walk.along) ? 0 : pitches.row};
+    tiling.update_column_pitch = repeats_along(walk.column) ? 0 : 1;
+
+    const int64_t size = walk.element_bytes;
+    const int64_t places = walk.capacity;
+    const int64_t tile = tiling.tile.margin + shape.places();
+    const int64_t turns = lanes ? 2 : 1;  // Of what the vector unit makes for the scalar unit.
+    Budget budget;
+    auto& spaces = tiling.spaces;
+    spaces.tile = budget.take(tile * size, shape.buffers);
+    spaces.totals = take_totals(budget, how_, tile);
+    spaces.index = budget.take(places * walk.index_bytes, 2);
+    spaces.updates = budget.take(updates * size, how_.constant ? 1 : 2);
+    spaces.picked = budget.take(picks(shape) ? places * size : 0, turns);
+    spaces.wide_updates = budget.take(how_.widened ? places * 4 : 0, turns);
+    spaces.places = budget.take(whole_repeats ? kBlockBytes : places * 2, turns);
+    spaces.lanes = budget.take(whole_repeats ? 0 : places * 4);
+    spaces.sources = budget.take(picks(shape) ? places * 4 : 0);
+    spaces.slots = budget.take(places * 4);
+    spaces.scratch = budget.take(places * (picks(shape) ? std::max<int64_t>(size, 4) : 4));
+    spaces.mask = budget.take(
+        whole_repeats ? shape.window * align_up(walk.chunk.row / 8, kBlockBytes) : places / 8);
+    return budget.spare();
+  }
+
+  Update how_;
+  bool repeats_;
+};
+
+}  // namespace
+
+std::optional<Method> scatter_by_tiles(const Walk& walk, const Update& how) {
+  const bool repeats = !how.constant && (repeats_along(walk.batch) || repeats_along(walk.along) ||
+                                         repeats_along(walk.column));
+  const int size = walk.element_bytes;
+  const int cores = cores_for_tiles(walk, accesses_to_apply(how, size) * cost::kAccessCycles);
+  const auto kernel = std::make_shared<ScatterKernel>(how, repeats, false);
+  std::optional<Method> best = tile_directly(walk, kernel, cores);
+  if (!best) return best;
+
+  // Trying a slot takes the vector unit 3 cycles or more for 64 updates.
+  const bool may_select = !counts_hits(how) && (size == 2 || size == 4) &&
+                          real(walk.range.slots) * 2 / 64 < 3 * cost::kAccessCycles;
+  if (may_select) {
+    keep_faster(*best,
+                tile_directly(walk, std::make_shared<ScatterKernel>(how, repeats, true), cores));
+  }
+  if (!repeats && is_worth_transposing(*best))
+    keep_faster(*best, tile_transposed(walk, kernel, cores));
+  return best;
+}
+
+}  // namespace aclnn_ops::ascend
