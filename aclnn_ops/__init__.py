@@ -3,7 +3,8 @@
 Importing opens no device and starts no thread. Any thread may call anything.
 """
 
-from aclnn_ops._errors import AclError, DeviceUnavailableError, OutOfMemoryError
+from aclnn_ops._errors import AclError, BadIndexError, DeviceUnavailableError, OutOfMemoryError
+from aclnn_ops._operators.creation import empty, empty_pinned, full, to_device, zeros
 from aclnn_ops._operators.foreign import load_operator
 from aclnn_ops._operators.indexing import gather, gather_slices, scatter, scatter_slices
 from aclnn_ops._operators.statistics import (
@@ -14,34 +15,27 @@ from aclnn_ops._operators.statistics import (
     std_mean_correction,
 )
 from aclnn_ops._runtime.array import DeviceArray
-from aclnn_ops._runtime.creation import (
-    empty,
-    empty_pinned,
-    from_dlpack,
-    from_pointer,
-    to_device,
-    zeros,
-)
-from aclnn_ops._runtime.device import (
-    Device,
-    current_device,
-    devices,
-    get_num_threads,
-    set_default_device,
-    set_num_threads,
-)
+from aclnn_ops._runtime.borrowing import from_dlpack, from_pointer
+from aclnn_ops._runtime.defaults import current_device, set_default_device
+from aclnn_ops._runtime.device import Device, devices, get_num_threads, set_num_threads
+from aclnn_ops._runtime.graph import Graph
 from aclnn_ops._runtime.pool import MemoryStats
+from aclnn_ops._runtime.process import install_hooks as _install_hooks
 from aclnn_ops._runtime.stream import Event, Stream
+
+_install_hooks()
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AclError",
+    "BadIndexError",
     "BatchNormStats",
     "Device",
     "DeviceArray",
     "DeviceUnavailableError",
     "Event",
+    "Graph",
     "MemoryStats",
     "OutOfMemoryError",
     "StdMean",
@@ -53,6 +47,7 @@ __all__ = [
     "empty_pinned",
     "from_dlpack",
     "from_pointer",
+    "full",
     "gather",
     "gather_slices",
     "get_num_threads",

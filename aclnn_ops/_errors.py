@@ -36,6 +36,31 @@ class OutOfMemoryError(AclError, MemoryError):
     __module__ = "aclnn_ops"
 
 
+class BadIndexError(IndexError):
+    """An index, or an offset of a segment, is out of range.
+
+    Attributes
+    ----------
+    value : int
+        The first such value.
+    position : tuple of int
+        Where it stands in its array.
+    size : int
+        The size of the axis that it points into.
+    """
+
+    __module__ = "aclnn_ops"
+
+    def __init__(self, message: str, value: int, position: tuple[int, ...], size: int) -> None:
+        super().__init__(message)
+        self.value = value
+        self.position = position
+        self.size = size
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (*self.args, self.value, self.position, self.size), self.__dict__
+
+
 class DeviceUnavailableError(RuntimeError):
     """A device cannot be opened, or can no longer be used. The message says what was tried."""
 

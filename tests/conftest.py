@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import aclnn_ops
-from aclnn_ops._operators.replay import use_isa
+from aclnn_ops._runtime.device import use_isa
 from aclnn_ops._runtime.settings import get_isa, list_isas
 from tests import simulator
 
@@ -39,7 +39,7 @@ class Target:
     @property
     def has_our_kernels(self):
         """If not, the gaps of CANN's operators that docs/ascend-host.md lists apply."""
-        return self.device._engine.provider.is_ours
+        return self.device._open().provider.is_ours
 
 
 def pytest_addoption(parser):
@@ -64,7 +64,7 @@ def target(request):
     with contextlib.ExitStack() as stack:
         device = stack.enter_context(aclnn_ops.Device(name))
         if name == "cpu" and variant:
-            stack.callback(use_isa, get_isa(device._engine.provider.library))
+            stack.callback(use_isa, get_isa(device._open().provider.library))
             use_isa(variant)
         elif variant:
             stack.enter_context(simulator.cores(int(variant)))

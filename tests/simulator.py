@@ -9,7 +9,7 @@ DEFAULT_CORES = 48
 
 
 def engine(device="sim"):
-    return aclnn_ops.Device(device)._engine
+    return aclnn_ops.Device(device)._open()
 
 
 def _read_struct(device, kind, fill):
@@ -59,6 +59,19 @@ def cores(count):
 
 def delay(stream, milliseconds):
     """Keep a stream busy."""
-    acl = stream._engine.acl
-    call = "aclnnOpsSimDelay", stream._queue.handle, milliseconds
-    stream._engine.submit(stream._queue, (), (), lambda: acl.call(*call))
+    enqueue(stream, "aclnnOpsSimDelay", milliseconds)
+
+
+def fail_kernel(stream, status=507035):
+    """Queue a kernel that fails."""
+    enqueue(stream, "aclnnOpsSimFailKernel", status)
+
+
+def enqueue(stream, name, *arguments):
+    books, own = stream._books, stream._stream
+    books.change(own.enqueue, books.acl.call, name, own.handle, *arguments)
+
+
+def waits(device="sim"):
+    """Count the synchronisations so far."""
+    return engine(device).acl.runtime.aclnnOpsCountWaits()

@@ -1,6 +1,7 @@
 """Promises about the shape of the project: symbols, sonames, layers and the public names."""
 
 import ast
+import graphlib
 import re
 import subprocess
 
@@ -9,7 +10,7 @@ import pytest
 import aclnn_ops
 from aclnn_ops._binding.declarations import bundle, get_ffi
 from aclnn_ops._binding.dtypes import TYPE_CODES
-from aclnn_ops._runtime import faults
+from aclnn_ops._runtime import reports
 from tests.processes import ROOT
 
 RUNTIME = ["acl/acl", "aclnn/acl_meta", "aclnn_ops/usage"]
@@ -53,17 +54,73 @@ def test_pythons_constants_are_those_of_the_headers():
     for name, code in TYPE_CODES.items():
         assert codes["ACL_" + names.get(name, name.upper())] == code
     slots = ffi.dlopen(None).ACLNN_OPS_INDEX_REPORT_SLOTS
-    assert faults.new_reports(1).nbytes == slots * ffi.sizeof("aclnnOpsIndexFault")
+    assert reports.REPORT_BYTES == slots * ffi.sizeof("aclnnOpsIndexFault")
 
 
-def test_imports_point_downwards():
-    layers = ["_errors", "_binding", "_runtime", "_operators", "_reference", "_cli"]
-    for path in (ROOT / "aclnn_ops").glob("_*/*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("aclnn_ops."):
-                assert layers.index(node.module.split(".")[1]) <= layers.index(path.parent.name), (
-                    path
-                )
+LAYERS = ["_errors", "_binding", "_runtime", "_programs", "_operators", "__init__", "_reference"]
+LAYERS += ["testing", "_cli", "_pyinstaller", "__main__"]
+
+
+def imported_modules(source):
+    """Yield the modules of ours that some source imports, in whichever way and wherever."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "imports are absolute"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        for name in names:
+            parts = name.split(".")
+            if parts[0] == "aclnn_ops":
+                while not (paths := [p for p in module_paths(parts) if p.is_file()]):
+                    parts.pop()  # It was a name in a module.
+                yield paths[0]
+
+
+def module_paths(parts):
+    return ROOT.joinpath(*parts).with_suffix(".py"), ROOT.joinpath(*parts, "__init__.py")
+
+
+def layer_of(path):
+    return LAYERS.index(path.relative_to(ROOT / "aclnn_ops").parts[0].removesuffix(".py"))
+
+
+@pytest.mark.parametrize(
+    ("source", "layer"),
+    [
+        ("from aclnn_ops import gather", "__init__"),
+        ("import aclnn_ops", "__init__"),
+        ("from aclnn_ops import _operators", "_operators"),
+        ("def f():\n import aclnn_ops._programs.runner as r", "_programs"),
+        ("from aclnn_ops._runtime.pool import Pool", "_runtime"),
+    ],
+)
+def test_every_form_of_import_is_seen(source, layer):
+    assert [LAYERS[layer_of(path)] for path in imported_modules(source)] == [layer]
+
+
+def test_imports_point_downwards_and_form_no_cycle():
+    paths = [path for path in (ROOT / "aclnn_ops").rglob("*.py") if "_lib" not in path.parts]
+    imports = {path: set(imported_modules(path.read_text())) for path in paths}
+    for path, others in imports.items():
+        assert [other for other in others if layer_of(other) > layer_of(path)] == [], path
+    graphlib.TopologicalSorter(imports).prepare()
+
+
+def test_the_host_runtime_knows_nothing_of_sim():
+    sources = [path for path in (ROOT / "src/runtime").rglob("*") if path.is_file()]
+    assert sources
+    assert [
+        path for path in sources if re.search(r'#include "(sim|model)/', path.read_text())
+    ] == []
+
+
+def test_no_finalizer_is_written_in_python():
+    """One would swallow a signal."""
+    sources = (ROOT / "aclnn_ops").glob("_*/*.py")
+    assert [p for p in sources if re.search(r"__del__|weakref\.finalize", p.read_text())] == []
 
 
 def test_every_public_name_is_listed_and_documented():

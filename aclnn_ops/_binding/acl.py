@@ -1,18 +1,17 @@
 """The runtime's C functions, with statuses turned into exceptions."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from aclnn_ops._binding.declarations import get_ffi, status_name
-from aclnn_ops._errors import AclError, OutOfMemoryError
-
-Handle = Any  # A context, stream, event or executor: an opaque cffi pointer.
+from aclnn_ops._binding.owned import Handle, Owned
+from aclnn_ops._errors import AclError, DeviceUnavailableError, OutOfMemoryError
 
 OUT_OF_MEMORY = 207001
 _OUT_OF_MEMORY_CODES = (OUT_OF_MEMORY, 200000, 207018)
-KERNEL_FAILURES = (507011, 507014, 507015, 507017, 507018, 507034, 507035)
 _ALREADY_INITIALIZED = 100002
-_NO_CONTEXT = 107002
+NO_CONTEXT = 107002
 _C_TYPES = ["void*", "void**", "uintptr_t", "int32_t*", "uint32_t*", "uint64_t*", "float*"]
 _C_TYPES += ["aclOpExecutor**", "aclrtEventRecordedStatus*"]
 
@@ -22,6 +21,11 @@ def make_error(code: int, call: str, detail: str) -> AclError:
     return kind(code, status_name(code), call, detail)
 
 
+def is_kernel_failure(status: int) -> bool:
+    """Whether a synchronisation's status is about the device's work, and not about the call."""
+    return status // 1000 == 507
+
+
 class Acl:
     """One runtime: CANN's, sim's or cpu's. Addresses are ints."""
 
@@ -29,7 +33,18 @@ class Acl:
         self.ffi = get_ffi()
         self.runtime = runtime
         self.descriptors = descriptors
-        self.buffer_pointer: Callable[[Any], Handle] = self.ffi.from_buffer  # Of a dense array.
+        self.lost: str | None = None  # Why it may no longer be called.
+        self.null = self.ffi.NULL
+        # cffi's own functions, without their Python wrappers: faster, and no place for a signal.
+        backend = self.ffi._backend
+        self.new: Callable[[Any], Any] = backend.newp
+        self.with_destructor: Callable[[Handle, Any], Handle] = backend.gcp
+        self.pointer: Callable[[int], Handle] = functools.partial(
+            backend.cast, self.ffi.typeof("void*")
+        )
+        self.handle_cell = self.ffi.typeof("void**")
+        self.executor_cell = self.ffi.typeof("aclOpExecutor**")
+        self.size_cell = self.ffi.typeof("uint64_t*")
         # cffi learns each name under a lock that is not re-entrant. A user's finalizer that calls
         # us while it is held would hang, so let it learn them all now.
         for kind in _C_TYPES:
@@ -37,6 +52,10 @@ class Acl:
         for library in (runtime, descriptors):
             for name in dir(library):
                 getattr(library, name, None)
+
+    def check_usable(self) -> None:
+        if self.lost is not None:
+            raise DeviceUnavailableError(self.lost)
 
     def text(self, pointer: Any) -> str:
         return self.ffi.string(pointer).decode(errors="replace").strip() if pointer else ""
@@ -56,8 +75,13 @@ class Acl:
         self.call(name, result, *arguments)
         return result[0]
 
-    def pointer(self, address: int) -> Handle:
-        return self.ffi.cast("void*", address)
+    def owned(self) -> Owned:
+        """Return a place for a handle or an address that a C function is about to create."""
+        return Owned(self.new(self.handle_cell))
+
+    def release(self, name: str, owned: Owned) -> None:
+        if status := owned.give_to(getattr(self.runtime, name)):
+            raise self.error(status, name)
 
     def address(self, pointer: Handle) -> int:
         return int(self.ffi.cast("uintptr_t", pointer))
@@ -88,24 +112,16 @@ class Acl:
 
     def current_context(self) -> Handle:
         """Return the thread's context, which is null if it has none."""
-        context = self.ffi.new("void**")
+        context = self.new(self.handle_cell)
         status = self.runtime.aclrtGetCurrentContext(context)
-        if status not in (0, _NO_CONTEXT):
+        if status not in (0, NO_CONTEXT):
             raise self.error(status, "aclrtGetCurrentContext")
         return context[0]
 
-    def malloc(self, size: int) -> int:
-        policy = self.runtime.ACL_MEM_MALLOC_HUGE_FIRST
-        return self.address(self._get("void**", "aclrtMalloc", size, policy))
-
-    def free(self, address: int) -> None:
-        self.call("aclrtFree", self.pointer(address))
-
-    def malloc_host(self, size: int) -> int:
-        return self.address(self._get("void**", "aclrtMallocHost", size))
-
-    def free_host(self, address: int) -> None:
-        self.call("aclrtFreeHost", self.pointer(address))
+    def malloc(self, owned: Owned, size: int, *, huge_pages: bool = True) -> int:
+        policy = "ACL_MEM_MALLOC_HUGE_FIRST" if huge_pages else "ACL_MEM_MALLOC_NORMAL_ONLY"
+        self.call("aclrtMalloc", owned.cell, size, getattr(self.runtime, policy))
+        return self.address(owned.cell[0])
 
     def upload(self, target: int, source: int, size: int) -> None:
         """Copy now, waiting for no stream."""
@@ -127,12 +143,9 @@ class Acl:
         if size:
             self.call("aclrtMemsetAsync", self.pointer(target), size, byte, size, stream)
 
-    def create_stream(self) -> Handle:
-        return self._get("void**", "aclrtCreateStream")
-
-    def create_event(self, *, timed: bool) -> Handle:
+    def create_event(self, owned: Owned, *, timed: bool) -> None:
         flags = self.runtime.ACL_EVENT_SYNC | (self.runtime.ACL_EVENT_TIME_LINE if timed else 0)
-        return self._get("void**", "aclrtCreateEventExWithFlag", flags)
+        self.call("aclrtCreateEventExWithFlag", owned.cell, flags)
 
     def has_happened(self, event: Handle) -> bool:
         status = self.ffi.new("aclrtEventRecordedStatus*")

@@ -15,16 +15,13 @@ _parsed: dict[str, Any] = {}
 _all: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-def _unlock_cffi() -> None:
+def unlock_cffi() -> None:
     """cffi locks while it learns a type or a symbol, and a forked child would wait for ever."""
     for ffi in _all:
         ffi._lock = threading.Lock()
     for module, name in (("cffi.cparser", "lock"), ("cffi.model", "global_lock")):
         if hasattr(sys.modules.get(module), name):
             setattr(sys.modules[module], name, threading.Lock())
-
-
-os.register_at_fork(after_in_child=_unlock_cffi)
 
 
 @functools.cache

@@ -14,6 +14,12 @@ DType = np.dtype[Any]
 
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
+UINT8: DType = np.dtype(np.uint8)
+INT32: DType = np.dtype(np.int32)
+INT64: DType = np.dtype(np.int64)
+
+# By size, a type that every gather and scatter can move. CANN would run int16 on its AI CPU.
+CARRIERS: dict[int, DType] = {1: np.dtype(np.int8), 2: np.dtype(np.float16), 4: INT32, 8: INT64}
 
 # aclDataType's values.
 TYPE_CODES = {
@@ -41,12 +47,18 @@ def name_of(dtype: DType) -> str:
     return dtype.name
 
 
+@functools.lru_cache(64)
 def type_code(dtype: DType) -> int:
-    return TYPE_CODES[name_of(dtype)]
+    """An Atlas A2 has no float8, which is only ever moved, so it goes as uint8."""
+    return TYPE_CODES["uint8" if is_float8(dtype) else name_of(dtype)]
 
 
 def is_supported(dtype: DType) -> bool:
-    return name_of(dtype) in TYPE_CODES
+    return name_of(dtype) in TYPE_CODES or is_float8(dtype)
+
+
+def is_float8(dtype: DType) -> bool:
+    return name_of(dtype).startswith("float8_")
 
 
 def is_bfloat16(dtype: DType) -> bool:
@@ -66,7 +78,7 @@ def native(dtype: DType) -> DType:
 
 
 def as_dtype(value: Any, subject: str = "dtype") -> DType:
-    if isinstance(value, str) and value == "bfloat16":
+    if isinstance(value, str) and value.startswith(("bfloat16", "float8_")):
         importlib.import_module("ml_dtypes")  # It teaches NumPy the name.
     try:
         dtype: DType = np.dtype(value)

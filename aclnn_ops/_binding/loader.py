@@ -1,6 +1,7 @@
-"""Opens a device family's libraries, in an order that works, and picks its operators."""
+"""Opens the libraries of one kind of device, in an order that works, and picks its operators."""
 
 import os
+import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,6 @@ from aclnn_ops._binding.two_stage import Operator
 from aclnn_ops._errors import DeviceUnavailableError
 
 OURS, CUSTOM_MATH, STOCK = PROVIDERS = ("aclnn_ops", "custom_math", "stock")
-_A2_CHIPS = ("Ascend910B", "Ascend910_93")
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,12 @@ def _require(install: Install, *names: str) -> Path:
     return path
 
 
-def locate(family: str) -> Install:
-    return find_install() if family == "npu" else Install(bundle() / family)
+def locate(kind: str) -> Install:
+    return find_install() if kind == "npu" else Install(bundle() / kind)
 
 
-def load_runtime(family: str, install: Install) -> Acl:
-    if family == "cpu":
+def load_runtime(kind: str, install: Install) -> Acl:
+    if kind == "cpu":
         library = _open(install.root / "libaclnn_ops_cpu.so")
         return Acl(library, library)
     runtime = _open(install.runtime or _require(install, "libacl_rt.so"))
@@ -82,11 +82,18 @@ def _load_ours(path: Path) -> Provider:
     return Provider(OURS, {path: library})
 
 
+def _supported_chips() -> tuple[str, ...]:
+    """Return how the names of the chips begin that our kernels are for."""
+    description = (bundle() / "source/native/kernels/chip.h").read_text("utf-8")
+    names = description.partition("kChipPrefixes[] = {")[2].partition("}")[0]
+    return tuple(re.findall(r'"(\w+)"', names))
+
+
 def _load_ours_for(chip: str) -> Provider:
     path = kernels_prefix() / CUSTOM_LIBRARY
     if not os.path.isfile(path):
         raise DeviceUnavailableError(f"{path} does not exist; run `aclnn-ops build`")
-    if chip.startswith("Ascend") and not chip.startswith(_A2_CHIPS):
+    if chip.startswith("Ascend") and not chip.startswith(_supported_chips()):
         raise DeviceUnavailableError(f"{path} holds kernels for Atlas A2, but the chip is {chip}")
     return _load_ours(path)
 
@@ -141,7 +148,7 @@ def _choose_npu_provider(install: Install, chip: str) -> Provider:
     return _load_vendor(install, custom)
 
 
-def load_provider(family: str, install: Install, acl: Acl) -> Provider:
-    if family == "npu":
+def load_provider(kind: str, install: Install, acl: Acl) -> Provider:
+    if kind == "npu":
         return _choose_npu_provider(install, acl.soc_name())
-    return _load_ours(install.root / ("libaclnn_ops_cpu.so" if family == "cpu" else CUSTOM_LIBRARY))
+    return _load_ours(install.root / ("libaclnn_ops_cpu.so" if kind == "cpu" else CUSTOM_LIBRARY))

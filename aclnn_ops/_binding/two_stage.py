@@ -1,14 +1,15 @@
-"""The two-stage call that every aclnn operator goes through."""
+"""The two stages of an aclnn operator: run back to back, or stage one alone, to be kept."""
 
-import functools
+import ctypes
 from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from aclnn_ops._binding.acl import Acl, Handle
-from aclnn_ops._binding.dtypes import type_code
-from aclnn_ops._binding.tensor import Scalar, Tensor
+from aclnn_ops._binding.acl import Acl
+from aclnn_ops._binding.dtypes import DType, type_code
+from aclnn_ops._binding.layout import Layout
+from aclnn_ops._binding.owned import Handle, Owned
+from aclnn_ops._errors import AclError
 
 _STORAGE_ALIGNMENT = 32
 _FORMAT_ND = 2
@@ -21,91 +22,86 @@ class Operator(NamedTuple):
     library: Any
     extensions: Any  # If it is ours, the library with the functions of aclnn_ops/extensions.h.
 
-
-class IndexCheck(NamedTuple):
-    """The arguments of aclnnOpsSetIndexCheck."""
-
-    report: int
-    before_writing: bool
+    def error(self, acl: Acl, status: int, call: str) -> AclError:
+        ours = "" if self.extensions is None else acl.text(self.extensions.aclnnOpsGetLastError())
+        return acl.error(status, call, ours)
 
 
-class _Prepared:
-    """The outcome of stage one. It owns the descriptors, and the executor until that is run."""
+class Tensor(NamedTuple):
+    """An argument that goes as an aclTensor."""
+
+    address: int  # Of the first element.
+    layout: Layout
+
+
+class Scalar(NamedTuple):
+    """An argument that goes as an aclScalar."""
+
+    data: bytes
+    dtype: DType
+
+
+class _Stages:
+    """Owns the descriptors of one call, and its executor until that is run or kept.
+
+    A Tensor, a Scalar and a tuple of ints go as descriptors, None as a null pointer, and anything
+    else as it is.
+    """
 
     def __init__(self, acl: Acl, operator: Operator) -> None:
-        self._acl = acl
-        self._operator = operator
-        self._descriptors: list[tuple[str, Handle]] = []
-        self._executor = acl.ffi.new("aclOpExecutor**")
-        self.workspace_size = 0
+        self.acl = acl
+        self.operator = operator
+        self.executor = Owned(acl.new(acl.executor_cell))
+        # Even a stage one that fails may hand out an executor.
+        self._owned = [("aclDestroyAclOpExecutor", self.executor)]
 
-    @property
-    def executor(self) -> Handle:
-        return self._executor[0]
+    def stage_one(self, arguments: Sequence[Any]) -> int:
+        """Return the size of the workspace."""
+        size = self.acl.new(self.acl.size_cell)
+        described = map(self._describe, arguments)
+        self.call(self.operator.name + "GetWorkspaceSize", *described, size, self.executor.cell)
+        return int(size[0])
 
-    def stage_one(self, arguments: Sequence[Any]) -> None:
-        size = self._acl.ffi.new("uint64_t*")
-        described = [self._describe(argument) for argument in arguments]
-        self._call(self._operator.name + "GetWorkspaceSize", *described, size, self._executor)
-        self.workspace_size = size[0]
+    def call(self, name: str, *arguments: Any) -> None:
+        if status := getattr(self.operator.library, name)(*arguments):
+            raise self.operator.error(self.acl, status, name)
 
-    def set_index_check(self, check: IndexCheck) -> None:
-        report = self._acl.pointer(check.report)
-        self._call("aclnnOpsSetIndexCheck", self.executor, report, check.before_writing)
-
-    def stage_two(self, workspace: int, stream: Handle) -> None:
-        pointer = self._acl.pointer(workspace)
-        # Stage two frees the executor, even when it fails.
-        self._call(self._operator.name, pointer, self.workspace_size, self.take_executor(), stream)
-
-    def take_executor(self) -> Handle:
-        executor, self._executor[0] = self.executor, self._acl.ffi.NULL
-        return executor
-
-    def close(self) -> None:
-        """Destroy all that is left, even if a part of that fails."""
-        if self.executor:  # Also after a failed stage one: some operators hand one out anyway.
-            self._descriptors.append(("aclDestroyAclOpExecutor", self.take_executor()))
-        while self._descriptors:
-            destroy, handle = self._descriptors.pop()
-            if status := getattr(self._acl.descriptors, destroy)(handle):
-                try:
-                    raise self._acl.error(status, destroy)
-                finally:
-                    self.close()
-
-    def _call(self, name: str, *arguments: Any) -> None:
-        _, library, extensions = self._operator
-        if status := getattr(library, name)(*arguments):
-            ours = "" if extensions is None else self._acl.text(extensions.aclnnOpsGetLastError())
-            raise self._acl.error(status, name, ours)
+    def close(self) -> AclError | None:
+        """Destroy all that is left, and return the first failure in that. It may be repeated."""
+        error = None
+        for destroy, owned in self._owned:
+            if status := owned.give_to(getattr(self.acl.descriptors, destroy)):
+                error = error or self.acl.error(status, destroy)
+        return error
 
     def _describe(self, argument: Any) -> Any:
-        if isinstance(argument, Tensor):
-            return self._create("Tensor", *self._tensor_fields(argument))
-        if isinstance(argument, Scalar):
-            value = self._acl.ffi.from_buffer(np.array([argument.value], argument.dtype))
+        kind = type(argument)
+        if kind is Tensor:
+            return self._create_tensor(*argument)
+        if kind is Scalar:
+            value = self.acl.ffi.from_buffer(argument.data)
             return self._create("Scalar", value, type_code(argument.dtype))
-        if isinstance(argument, tuple):
+        if kind is tuple:
             return self._create("IntArray", argument, len(argument))
-        return self._acl.ffi.NULL if argument is None else argument
+        return self.acl.null if argument is None else argument
 
-    def _tensor_fields(self, tensor: Tensor) -> tuple[Any, ...]:
-        address, shape, strides, dtype = tensor
-        low, high = tensor.extent()
+    def _create_tensor(self, address: int, layout: Layout) -> Handle:
+        shape, size = layout.shape, layout.dtype.itemsize
+        low = address + layout.low
         base = low - low % _STORAGE_ALIGNMENT  # CANN wants a slice as an offset from such a base.
-        offset = (address - base) // dtype.itemsize
+        offset = (address - base) // size
         # Two dimensions, because one sends a broadcast index down a special path of CANN's.
-        storage = shape if not offset and tensor.is_dense else (1, (high - base) // dtype.itemsize)
-        view = shape, len(shape), type_code(dtype), strides, offset, _FORMAT_ND
-        return *view, storage, len(storage), self._acl.pointer(base)
+        storage = shape if layout.is_dense and not offset else (1, offset + layout.high // size)
+        view = shape, len(shape), type_code(layout.dtype), layout.strides, offset, _FORMAT_ND
+        return self._create("Tensor", *view, storage, len(storage), self.acl.pointer(base))
 
     def _create(self, kind: str, *fields: Any) -> Handle:
-        handle = getattr(self._acl.descriptors, "aclCreate" + kind)(*fields)
-        if not handle:
-            raise self._acl.error(self._acl.runtime.ACLNN_ERR_INNER_NULLPTR, "aclCreate" + kind)
-        self._descriptors.append(("aclDestroy" + kind, handle))
-        return handle
+        cell: list[Handle] = [None]
+        self._owned.append(("aclDestroy" + kind, Owned(cell)))
+        cell[:] = starmap(getattr(self.acl.descriptors, "aclCreate" + kind), (fields,))
+        if not cell[0]:
+            raise self.acl.error(self.acl.runtime.ACLNN_ERR_INNER_NULLPTR, "aclCreate" + kind)
+        return cell[0]
 
 
 def call_operator(
@@ -114,30 +110,46 @@ def call_operator(
     arguments: Sequence[Any],
     stream: Handle,
     get_workspace: Callable[[int], int],
-    index_check: IndexCheck | None = None,
 ) -> None:
-    """Enqueue an operator.
+    """Enqueue an operator. The stages run back to back: CANN keeps state between them."""
+    stages = _Stages(acl, operator)
+    try:
+        size = stages.stage_one(arguments)
+        workspace = acl.pointer(get_workspace(size) if size else 0)
+        # Stage two frees the executor, even when it fails.
+        stage_two = getattr(operator.library, operator.name)
+        if status := next(map(stage_two, [workspace], [size], stages.executor.once, [stream]), 0):
+            raise operator.error(acl, status, operator.name)
+        if error := stages.close():
+            raise error
+    except BaseException:
+        stages.close()
+        raise
 
-    A Tensor, a Scalar and a tuple of ints go as descriptors, None as a null pointer, and anything
-    else as it is. Both stages run back to back, because CANN keeps state between them per thread.
+
+def keep_executor(
+    acl: Acl, operator: Operator, arguments: Sequence[Any], checks_first: bool = False
+) -> tuple[Handle, int]:
+    """Run stage one of an operator of ours; return an executor for aclnnOpsRun, and its workspace.
+
+    The executor is destroyed, by C code alone, when the last reference to it goes. With
+    `checks_first` it writes nothing if an index is bad.
     """
-    prepared = _Prepared(acl, operator)
+    stages = _Stages(acl, operator)
     try:
-        prepared.stage_one(arguments)
-        if index_check is not None:
-            prepared.set_index_check(index_check)
-        size = prepared.workspace_size
-        prepared.stage_two(get_workspace(size) if size else 0, stream)
-    finally:
-        prepared.close()
+        size = stages.stage_one(arguments)
+        if checks_first:
+            stages.call("aclnnOpsSetIndexCheck", stages.executor.cell[0], acl.null, True)
+        destroy = acl.descriptors.aclDestroyAclOpExecutor
+        executor = next(map(acl.with_destructor, stages.executor.once, [destroy]))
+        if error := stages.close():
+            raise error
+    except BaseException:
+        stages.close()
+        raise
+    return executor, size
 
 
-def prepare_replay(acl: Acl, operator: Operator, arguments: Sequence[Any]) -> Callable[..., int]:
-    """Run stage one of a cpu operator, and return aclnnOpsReplay bound to its executor."""
-    prepared = _Prepared(acl, operator)
-    try:
-        prepared.stage_one(arguments)
-        executor = acl.ffi.gc(prepared.take_executor(), acl.descriptors.aclDestroyAclOpExecutor)
-    finally:
-        prepared.close()
-    return functools.partial(operator.extensions.aclnnOpsReplay, executor)
+def never_destroy(holder: object) -> None:
+    """Keep an object, and the executors in it, past the end of a runtime that they need."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(holder))

@@ -82,12 +82,12 @@ def _median_ms(call: Callable[[], object], runs: int) -> float:
 
 
 def _describe(device: aclnn_ops.Device) -> str:
-    provider = device._engine.provider
+    provider = device._open().provider
     if device == "cpu":
         return f"{settings.get_isa(provider.library)}, {aclnn_ops.get_num_threads()} thread(s)"
     if device.name.startswith("sim"):
         return "a model on the host: its times say nothing about an NPU"
-    return f"{device._engine.acl.soc_name()}, {provider.name} operators; times include transfers"
+    return f"{device._open().acl.soc_name()}, {provider.name} operators; times include transfers"
 
 
 def run(device: aclnn_ops.Device) -> int:

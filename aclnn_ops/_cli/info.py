@@ -12,12 +12,12 @@ import aclnn_ops
 from aclnn_ops._runtime import registry, settings
 
 
-def _describe_family(name: str) -> dict[str, Any]:
+def _describe_kind(name: str) -> dict[str, Any]:
     try:
         aclnn_ops.Device(name)
     except (aclnn_ops.DeviceUnavailableError, ValueError) as error:
         return {"available": False, "reason": str(error)}
-    install, acl, provider = registry.open_family(name)
+    install, acl, provider = registry.open_libraries(name)
     report = {"available": True, "count": acl.device_count(), "hardware": acl.soc_name()}
     report |= {"provider": provider.name, "operators": [str(path) for path in provider.libraries]}
     if name == "cpu":
@@ -30,7 +30,7 @@ def _describe_family(name: str) -> dict[str, Any]:
 def collect() -> dict[str, Any]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        families = {name: _describe_family(name) for name in ("npu", "cpu", "sim")}
+        kinds = {name: _describe_kind(name) for name in ("npu", "cpu", "sim")}
         try:
             default = str(aclnn_ops.current_device())
         except ValueError as error:
@@ -45,7 +45,7 @@ def collect() -> dict[str, Any]:
         },
         "platform": platform.platform(),
         "default_device": default,
-        "devices": families,
+        "devices": kinds,
         "environment": {k: v for k, v in sorted(os.environ.items()) if k.startswith(prefixes)},
         "warnings": [str(warning.message) for warning in caught],
     }

@@ -7,22 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_ops._binding.dtypes import DType, is_bfloat16, is_supported, native
-from aclnn_ops._binding.tensor import MAX_RANK, Shape
-from aclnn_ops._operators.calls import Spec
+from aclnn_ops._binding.layout import MAX_RANK, Layout, Shape
 from aclnn_ops._runtime import host
 from aclnn_ops._runtime.array import DeviceArray
-from aclnn_ops._runtime.device import as_integer
+from aclnn_ops._runtime.checks import as_integer
 from aclnn_ops._runtime.host import NumpyArray
 
-Operand = NumpyArray | DeviceArray
+Array = NumpyArray | DeviceArray
 
 
 def is_dask(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
-def as_operand(value: Any, subject: str) -> Operand:
+def as_array(value: Any, subject: str) -> Array:
     if isinstance(value, DeviceArray):
         return value
     if is_dask(value):
@@ -31,19 +29,6 @@ def as_operand(value: Any, subject: str) -> Operand:
             "use map_blocks, or compute it first"
         )
     return host.as_numpy(value, subject)
-
-
-def as_index(value: Any, subject: str) -> Operand:
-    index = as_operand(value, subject)
-    if isinstance(value, list | tuple | range | int) and index.dtype.kind in "fO":
-        # NumPy finds no integer type for an empty list, nor for ints beyond 64 bits.
-        exact = np.array(value, dtype=object)
-        if all(isinstance(item, numbers.Integral) for item in exact.flat):
-            for position, item in np.ndenumerate(exact):
-                if not -(2**63) <= item < 2**63:
-                    raise IndexError(f"{subject} holds {item} at {position}, beyond any size")
-            return exact.astype(np.int64)
-    return index
 
 
 def pick(name: str, value: Any, is_given: bool, **aliases: Any) -> Any:
@@ -76,7 +61,7 @@ def as_eps(value: Any, subject: str) -> float:
     return float(value)
 
 
-def check_rank(array: Spec, subject: str, lowest: int = 1) -> None:
+def check_rank(array: Layout, subject: str, lowest: int = 1) -> None:
     if not lowest <= len(array.shape) <= MAX_RANK:
         raise ValueError(
             f"{subject} has shape {array.shape}; reshape it to a rank of {lowest} to {MAX_RANK}"
@@ -96,59 +81,7 @@ def wrap_dim(dim: int, rank: int, subject: str) -> int:
     return dim % rank
 
 
-def _round_to_bfloat16(values: NumpyArray, dtype: DType) -> NumpyArray:
-    # The cast goes through float32. Rounding that step to odd keeps it from rounding twice.
-    near = values.astype(np.float32)
-    bits = near.view(np.uint32) - (np.abs(near) > np.abs(values)).astype(np.uint32)
-    odd = np.where(np.isnan(near), near.view(np.uint32), bits | (near != values))
-    return odd.astype(np.uint32).view(np.float32).astype(dtype)
-
-
-def _as_inexact(values: NumpyArray, dtype: DType, subject: str) -> NumpyArray:
-    try:
-        wide = values.astype(np.complex128 if dtype.kind == "c" else np.float64)
-    except OverflowError:
-        raise ValueError(f"{subject} holds an integer that overflows {dtype}") from None
-    with np.errstate(all="ignore"):
-        result = _round_to_bfloat16(wide, dtype) if is_bfloat16(dtype) else wide.astype(dtype)
-        overflows = np.isfinite(wide) & ~np.isfinite(result)
-    if overflows.any():
-        raise ValueError(f"{subject} holds {wide[overflows][0]}, which overflows {dtype}")
-    return result
-
-
-def _as_integers(values: NumpyArray, dtype: DType, subject: str) -> NumpyArray:
-    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    suspects = values.ravel().tolist() if values.dtype.kind == "O" else [values.min(), values.max()]
-    for item in suspects:
-        if not isinstance(item, numbers.Integral | np.bool_) and not (
-            math.isfinite(item) and item == int(item)
-        ):
-            raise ValueError(
-                f"{subject} holds {item}, which is not a whole number as {dtype} needs"
-            )
-        if not low <= int(item) <= high:
-            raise ValueError(f"{subject} holds {item}, which overflows {dtype}")
-    return values.astype(dtype)
-
-
-def as_updates(value: Any, dtype: DType, subject: str) -> Operand:
-    """Return arrays as they are, and round numbers and lists to the data's dtype."""
-    if not isinstance(value, numbers.Number | np.generic | list | tuple | range):
-        return as_operand(value, subject)
-    dtype = native(dtype)
-    values = host.as_numpy(value, subject)
-    if values.dtype == dtype or not (values.size and is_supported(dtype)):
-        return values.astype(dtype) if not values.size else values
-    if is_bfloat16(values.dtype):
-        values = values.astype(np.float32)
-    allowed = numbers.Complex if dtype.kind == "c" else numbers.Real
-    if values.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf") and not (
-        values.dtype.kind == "O" and all(isinstance(item, allowed) for item in values.flat)
-    ):
-        raise TypeError(f"{subject} holds {values.dtype} values, which {dtype} cannot take")
-    if dtype.kind not in "biu":
-        return _as_inexact(values.reshape(-1), dtype, subject).reshape(values.shape)
-    if values.dtype.kind == "f":  # Large ints beside a float have been rounded already.
-        values = np.array(value, dtype=object)
-    return _as_integers(values, dtype, subject)
+def as_pair_of_outs(out: Any, name: str) -> tuple[Any, ...]:
+    if not (isinstance(out, tuple | list) and len(out) == 2):
+        raise TypeError(f"{name}: out must be a pair of arrays, one for each result")
+    return tuple(out)

@@ -1,13 +1,13 @@
 """Statistics of a Dask array: our kernels take each chunk's moments, and float64 merges them."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, native
-from aclnn_ops._binding.tensor import Shape
-from aclnn_ops._operators.calls import Spec, StatisticsCall
+from aclnn_ops._binding.layout import Layout, Shape, dense
 from aclnn_ops._runtime.device import find_device
 from aclnn_ops._runtime.host import NumpyArray
 
@@ -19,10 +19,20 @@ _MOMENTS = np.dtype([("count", "f8"), ("mean", "f8"), ("squares", "f8")])
 _MAX_OFFSET = 16
 
 
-def spec_of(array: Any) -> Spec:
+class Statistic(NamedTuple):
+    name: str
+    dtype: DType
+    dims: Shape
+    correction: int
+    keepdim: bool
+    invert: bool
+    eps: float
+
+
+def layout_of(array: Any) -> Layout:
     if np.isnan(array.shape).any():
         raise ValueError("the Dask array has chunks of unknown size; call compute_chunk_sizes()")
-    return Spec(array.shape, native(array.dtype))
+    return dense(array.shape, native(array.dtype))
 
 
 def _measure(chunk: NumpyArray, kernel: Kernel, dims: Shape, device: str | None) -> NumpyArray:
@@ -63,18 +73,18 @@ def _merge(parts: NumpyArray, axis: Shape, keepdims: bool) -> NumpyArray:
     return merged if keepdims else merged.squeeze(axis)
 
 
-def _finish(moments: NumpyArray, call: StatisticsCall, field: str) -> NumpyArray:
+def _finish(moments: NumpyArray, call: Statistic, count: int, field: str) -> NumpyArray:
     with np.errstate(all="ignore"):
-        value = moments[field] if call.count else np.full(moments.shape, np.nan)
+        value = moments[field] if count else np.full(moments.shape, np.nan)
         if field == "squares":
-            freedom = call.count - call.correction
+            freedom = count - call.correction
             value = np.sqrt((value / freedom if freedom > 0 else value * 0) + call.eps)
             value = 1 / value if call.invert else value
-        return np.array(value, call.results[0].dtype)
+        return np.array(value, call.dtype)
 
 
 def reduce(
-    x: Any, call: StatisticsCall, kernel: Kernel, out: Any, device: Any, stream: Any
+    x: Any, call: Statistic, kernel: Kernel, out: Any, device: Any, stream: Any
 ) -> tuple[Any, Any]:
     """Return the lazy spread and mean. Without `device`, each worker uses its own default."""
     import dask.array
@@ -90,6 +100,9 @@ def reduce(
     moments = dask.array.reduction(
         parts, _merge, _merge, call.dims, call.keepdim, _MOMENTS, meta=meta
     )
-    result = np.empty((0,) * moments.ndim, call.results[0].dtype)
-    spread, mean = (moments.map_blocks(_finish, call, f, meta=result) for f in ("squares", "mean"))
+    result = np.empty((0,) * moments.ndim, call.dtype)
+    count = math.prod(x.shape[dim] for dim in call.dims)
+    spread, mean = (
+        moments.map_blocks(_finish, call, count, f, meta=result) for f in ("squares", "mean")
+    )
     return spread, mean

@@ -11,15 +11,16 @@ import numpy as np
 
 from aclnn_ops._binding.declarations import get_ffi, open_library, parse
 from aclnn_ops._binding.dtypes import as_supported_dtype, type_code
-from aclnn_ops._binding.tensor import Scalar
-from aclnn_ops._binding.two_stage import Operator
+from aclnn_ops._binding.two_stage import Operator, Scalar
 from aclnn_ops._operators.arguments import as_flag
+from aclnn_ops._programs.call import AsIs, Call
+from aclnn_ops._programs.lowering import Lowering
+from aclnn_ops._programs.runner import run
 from aclnn_ops._runtime import registry
 from aclnn_ops._runtime.array import DeviceArray
-from aclnn_ops._runtime.device import Device, as_integer
-from aclnn_ops._runtime.faults import inherit
-from aclnn_ops._runtime.launch import launch
-from aclnn_ops._runtime.stream import Stream, resolve_queue, resolve_target
+from aclnn_ops._runtime.checks import as_integer
+from aclnn_ops._runtime.device import Device, find_device
+from aclnn_ops._runtime.stream import Stream
 
 _PROTOTYPE = re.compile(r"\b(aclnn\w+)GetWorkspaceSize\s*\(([^()]*)\)")
 _PARAMETER = re.compile(r"\s*(const\s+)?(\w+)\s*(const\b)?\s*(\**)\s*(\w*)\s*")
@@ -28,7 +29,7 @@ _PARAMETER = re.compile(r"\s*(const\s+)?(\w+)\s*(const\b)?\s*(\**)\s*(\w*)\s*")
 def _to_tensor(value: Any, subject: str) -> Any:
     if not isinstance(value, DeviceArray):
         raise TypeError(f"{subject} must be a DeviceArray, not {type(value).__name__}")
-    return value._tensor
+    return value
 
 
 def _to_integer(kind: str) -> Callable[[Any, str], int]:
@@ -58,7 +59,8 @@ def _to_float(value: Any, subject: str) -> float:
 def _to_scalar(value: Any, subject: str) -> Scalar:
     if not isinstance(value, numbers.Number | np.generic):
         raise TypeError(f"{subject} must be a number, not {value!r}")
-    return Scalar(value, as_supported_dtype(np.asarray(value).dtype, subject))
+    number = np.asarray(value)
+    return Scalar(number.tobytes(), as_supported_dtype(number.dtype, subject))
 
 
 def _to_text(value: Any, subject: str) -> bytes:
@@ -124,15 +126,15 @@ class _ForeignOperator:
         )
 
     def _find(self, device: Device) -> Operator:
-        install, _, provider = registry.open_family(device._family)
+        install, _, provider = registry.open_libraries(device._kind)
         paths = list(provider.libraries)
-        if self._library is not None and device._family != "npu":
+        if self._library is not None and device._kind != "npu":
             raise ValueError(
                 f"{self._name}: {self._library} can run only on an npu, not on {device}"
             )
         if self._library is not None:  # A bare name is one of the install's libraries.
             paths = [install.library(os.fspath(self._library)) or Path(self._library).absolute()]
-        elif device._family == "npu":
+        elif device._kind == "npu":
             paths += install.operator_libraries()
         for path in paths:
             library = open_library(path, ffi=self._ffi)
@@ -146,40 +148,39 @@ class _ForeignOperator:
         if len(arguments) != len(parameters):
             names = ", ".join(parameter.name for parameter in parameters)
             raise TypeError(f"{name} takes ({names}), but got {len(arguments)} argument(s)")
-        pairs = list(zip(parameters, arguments, strict=True))
-        converted = [
-            None
-            if value is None and p.kind.endswith("*")
-            else _CONVERTERS[p.kind](value, f"{name}: {p.name}")
-            for p, value in pairs
-        ]
-        arrays = [value for value in arguments if isinstance(value, DeviceArray)]
-        outputs = [v for p, v in pairs if isinstance(v, DeviceArray) and not p.is_const]
-        targets = {resolve_target(name, array.device, stream) for array in arrays}
-        if len(targets) != 1:
-            raise ValueError(
-                f"{name}: its arrays must be on one device, not {sorted(map(str, targets))}"
-            )
-        if not all(array._writable for array in outputs):
-            raise ValueError(f"{name}: an output is read-only")
+        operands: list[DeviceArray] = []
+        options: list[Any] = []
+        for parameter, value in zip(parameters, arguments, strict=True):
+            if value is not None or not parameter.kind.endswith("*"):
+                value = _CONVERTERS[parameter.kind](value, f"{name}: {parameter.name}")
+            if isinstance(value, DeviceArray):
+                if not (parameter.is_const or value._writable):
+                    raise ValueError(f"{name}: an output is read-only")
+                options.append(AsIs(len(operands), is_read=True, is_written=not parameter.is_const))
+                operands.append(value)
+            else:
+                options.append(value.hex() if type(value) is float else value)
+        if len(devices := {array._books.name for array in operands}) != 1:
+            raise ValueError(f"{name}: its arrays must be on one device, not {sorted(devices)}")
+        run(name, self._describe, tuple(operands), (tuple(options),), None, None, stream)
 
-        device = arrays[0].device
-        engine = device._engine
-        if device._family not in self._operators:
-            self._operators[device._family] = self._find(device)
-        # All arrays count as written, since some of CANN's prototypes call an output const.
-        launch(
-            engine,
-            resolve_queue(device, stream),
-            self._operators[device._family],
-            converted,
+    def _describe(self, name: str, *layouts_and_options: Any) -> Call:
+        # Floats come as text, which tells the two zeros apart.
+        options = [float.fromhex(o) if type(o) is str else o for o in layouts_and_options[-1]]
+        return Call(
+            name,
+            dict(zip(map(str, range(len(options))), options, strict=True)),
             (),
-            arrays,
+            lower=self._lower,
         )
-        with engine.guard.lock:
-            faults = inherit(array._buffer for array in arrays)
-            for array in outputs:
-                array._buffer.faults = faults
+
+    def _lower(self, lowering: Lowering, staged: dict[str, Any]) -> None:
+        device = find_device(lowering.books.name)
+        if device._kind not in self._operators:
+            self._operators[device._kind] = self._find(device)
+        # A kept executor would expect some scalars again at each launch, and we cannot know which.
+        keeps = not any(type(argument) is Scalar for argument in staged.values())
+        lowering.launch(self._operators[device._kind], *staged.values(), keeps=keeps)
 
     def __repr__(self) -> str:
         return f"<{self._name}({', '.join(parameter.name for parameter in self._parameters)})>"

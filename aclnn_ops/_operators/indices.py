@@ -1,60 +1,85 @@
-"""Brings any integer index to int32 or int64, and checks one on the host."""
+"""What an index may hold, and the error when it does not."""
+
+import math
+import numbers
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from aclnn_ops._binding.dtypes import DType, native
-from aclnn_ops._operators import vendor
-from aclnn_ops._operators.calls import IndexCall
-from aclnn_ops._runtime.array import DeviceArray, allocate
-from aclnn_ops._runtime.creation import clone
+from aclnn_ops._binding.layout import Layout, Shape
+from aclnn_ops._errors import BadIndexError
+from aclnn_ops._operators.arguments import Array, as_array
 from aclnn_ops._runtime.host import NumpyArray
-from aclnn_ops._runtime.launch import launch
-from aclnn_ops._runtime.queue import Queue
 
-_INT32, _INT64, _UINT64 = map(np.dtype, ("int32", "int64", "uint64"))
+Negative = Literal["raise", "wrap", "skip"]
 
-
-def _is_ready(dtype: DType) -> bool:
-    return dtype in (_INT32, _INT64)
+RAISE, WRAP, SKIP = range(3)  # ACLNN_OPS_NEGATIVE_...
+NEGATIVES = {"raise": RAISE, "wrap": WRAP, "skip": SKIP}
 
 
-def widen_on_host(index: NumpyArray) -> NumpyArray:
-    index = index.astype(native(index.dtype), copy=False)
-    if index.dtype == _UINT64:  # Values that turn negative were out of range anyway.
-        return index.view(_INT64)
-    return (
-        index if _is_ready(index.dtype) else index.astype(_INT32 if index.itemsize < 4 else _INT64)
-    )
+def as_negative(negative: Any, name: str) -> int:
+    try:
+        return NEGATIVES[negative]
+    except (KeyError, TypeError):
+        known = ", ".join(map(repr, NEGATIVES))
+        raise ValueError(f"{name}: negative is {negative!r}; it must be one of {known}") from None
 
 
-def widen_on_device(index: DeviceArray, queue: Queue) -> DeviceArray:
-    if _is_ready(index.dtype):
-        return index
-    if index.dtype == _UINT64 or index.size == 0:
-        return index._view(index._tensor._replace(dtype=_INT64))
-    engine = index.device._engine
-    if not engine.provider.is_ours:
-        return vendor.cast(index, _INT64, queue)
-    flat = (index if index._tensor.is_dense else clone(index, queue)).reshape(-1)
-    wide = allocate(index.device, flat.shape, _INT64, queue)
-    operator = engine.provider.find("aclnnOpsWidenIndex")
-    launch(engine, queue, operator, [flat._tensor, wide._tensor], [flat], [wide])
-    return wide.reshape(index.shape)
+def as_index(value: Any, subject: str, data: Array, dim: int) -> Array:
+    """Return an index into `data` along `dim` as an array. Its values are checked later."""
+    index = as_array(value, subject)
+    if isinstance(value, list | tuple | range | int) and index.dtype.kind in "fO":
+        # NumPy finds no integer type for an empty list, nor for ints beyond 64 bits.
+        exact = np.array(value, dtype=object)
+        if all(isinstance(item, numbers.Integral) for item in exact.flat):
+            for position, item in np.ndenumerate(exact):
+                if not -(2**63) <= item < 2**63:
+                    size = data.shape[dim] if -data.ndim <= dim < data.ndim else 0
+                    message = f"{subject} holds {item} at {position}, beyond any size"
+                    raise BadIndexError(message, int(item), position, size)
+            return exact.astype(np.int64)
+    return index
 
 
-def download(index: DeviceArray) -> NumpyArray:
-    """Wait for an index and copy it, leaving its own faults to whoever reads the result."""
-    index._wait_until_written()
-    values = np.empty(index.shape, index.dtype)
-    index._copy_to(values)
-    return widen_on_host(values)
+class IndexRange(NamedTuple):
+    """The values that an index may hold. `IndexRange.of` makes one."""
 
+    name: str
+    layout: Layout  # As the caller gave it.
+    dim: int
+    size: int
+    negative: int  # For the kernel.
 
-def find_fault(call: IndexCall, index: NumpyArray) -> str:
-    """Describe the first bad value of an int32 or int64 index; the empty string means none."""
-    unsigned = index.view(f"u{index.itemsize}")  # So that one pass finds both kinds.
-    limit = unsigned.dtype.type(min(call.size, 1 << 8 * index.itemsize - 1))
-    if index.size == 0 or unsigned.max() < limit:
-        return ""
-    position = int((unsigned >= limit).argmax())
-    return call.explain(position, int(index.flat[position]))
+    @classmethod
+    def of(cls, name: str, index: Layout, dim: int, size: int, negative: int) -> "IndexRange":
+        if index.dtype.kind not in "iu":
+            raise TypeError(
+                f"{name}: the index has dtype {index.dtype}; cast it to an integer type"
+            )
+        # A kernel sees uint64 as int64, and must not take a huge value for a negative one.
+        return cls(name, index, dim, size, RAISE if index.dtype.kind == "u" else negative)
+
+    def find_bad(self, index: NumpyArray) -> BadIndexError | None:
+        """Check an index on the host."""
+        lowest = (0, -self.size, -math.inf)[self.negative]
+        if index.size == 0 or (int(index.max()) < self.size and int(index.min()) >= lowest):
+            return None
+        is_bad = (
+            index >= self.size if self.negative == SKIP else (index >= self.size) | (index < lowest)
+        )
+        position = int(is_bad.argmax())
+        return self.explain(position, int(index.flat[position]))
+
+    def explain(self, position: int, value: int) -> BadIndexError:
+        """Describe a bad value, from its position in C order."""
+        where: Shape = tuple(map(int, np.unravel_index(position, self.layout.shape)))
+        value = value % 2**64 if self.layout.dtype.kind == "u" else value
+        lowest = -self.size if self.negative == WRAP else 0
+        hint = ""
+        if value < 0 and self.negative == RAISE:
+            hint = "; negative indices do not wrap unless negative='wrap'"
+        message = (
+            f"{self.name}: index {value} at position {where} is outside [{lowest}, {self.size}), "
+            f"as dim {self.dim} has size {self.size}{hint}"
+        )
+        return BadIndexError(message, value, where, self.size)

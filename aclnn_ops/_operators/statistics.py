@@ -5,22 +5,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclnn_ops._binding.dtypes import FLOAT32, DType, as_dtype, is_float, is_half
-from aclnn_ops._binding.tensor import Shape
+from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, as_dtype, is_float, is_half
+from aclnn_ops._binding.layout import Layout, Shape, dense
 from aclnn_ops._operators import chunked
 from aclnn_ops._operators.arguments import (
+    as_array,
     as_dims,
     as_eps,
     as_flag,
-    as_operand,
+    as_pair_of_outs,
     check_rank,
     is_dask,
     pick,
     wrap_dim,
 )
-from aclnn_ops._operators.calls import BatchNormCall, Spec, StdMeanCall, StdWithMeanCall
-from aclnn_ops._operators.dispatch import run
-from aclnn_ops._runtime.device import Device, as_integer
+from aclnn_ops._programs.call import Call, In, Out
+from aclnn_ops._programs.runner import run
+from aclnn_ops._runtime.array import DeviceArray
+from aclnn_ops._runtime.checks import as_integer
+from aclnn_ops._runtime.device import Device
 from aclnn_ops._runtime.stream import Stream
 
 Dims = int | tuple[int, ...] | list[int] | None
@@ -45,7 +48,7 @@ StdMean.__module__ = BatchNormStats.__module__ = "aclnn_ops"
 _new_pair = tuple.__new__  # Twice as fast as a named tuple's own constructor.
 
 
-def _result_type(name: str, x: Spec, dtype: DType | None, lowest_rank: int = 1) -> DType:
+def _result_type(name: str, x: Layout, dtype: DType | None, lowest_rank: int = 1) -> DType:
     if not is_float(x.dtype):
         raise TypeError(
             f"{name}: x has dtype {x.dtype}; cast it to float32, float16, bfloat16 or float64"
@@ -57,10 +60,8 @@ def _result_type(name: str, x: Spec, dtype: DType | None, lowest_rank: int = 1) 
     raise TypeError(f"{name}: dtype is {dtype}; for this x it must be {allowed}, so cast x instead")
 
 
-def _reduction(
-    name: str, shape: Shape, dims: Shape | None, keepdim: bool
-) -> tuple[Shape, int, Shape]:
-    """Return the sorted dims, the number of elements that they hold, and the result's shape."""
+def _reduction(name: str, shape: Shape, dims: Shape | None, keepdim: bool) -> tuple[Shape, Shape]:
+    """Return the sorted dims, and the result's shape."""
     rank = len(shape)
     if dims == ():
         raise ValueError(f"{name}: dim is empty; pass None to reduce everything")
@@ -68,7 +69,7 @@ def _reduction(
     if len(set(reduced)) < len(reduced):
         raise ValueError(f"{name}: dim {dims} names an axis twice")
     kept = [1 if i in reduced else n for i, n in enumerate(shape) if keepdim or i not in reduced]
-    return tuple(reduced), math.prod(shape[dim] for dim in reduced), tuple(kept)
+    return tuple(reduced), tuple(kept)
 
 
 def _options(
@@ -90,37 +91,40 @@ def _options(
     )
 
 
-def _std_mean_call(
-    x: Spec, dims: Shape | None, correction: int, keepdim: bool, dtype: DType | None
-) -> StdMeanCall:
-    name = "std_mean_correction"
+def _describe_std_mean(
+    name: str, x: Layout, dims: Shape | None, correction: int, keepdim: bool, dtype: DType | None
+) -> Call:
     result_type = _result_type(name, x, dtype)
-    reduced, count, shape = _reduction(name, x.shape, dims, keepdim)
-    results = (Spec(shape, result_type),) * 2
-    return StdMeanCall(
-        name, x.dtype, results, reduced, count, min(correction, _MAX_CORRECTION), keepdim
-    )
+    reduced, shape = _reduction(name, x.shape, dims, keepdim)
+    arguments = {
+        "self": In(0),
+        "dim": reduced,
+        "correction": min(correction, _MAX_CORRECTION),
+        "keepdim": keepdim,
+        "stdOut": Out(0),
+        "meanOut": Out(1),
+    }
+    results = (dense(shape, result_type),) * 2
+    return Call("aclnnStdMeanCorrection", arguments, results, None, x.dtype == FLOAT64)
 
 
-def _batch_norm_call(x: Spec, eps: float, dtype: DType | None) -> BatchNormCall:
-    name = "batch_norm_stats"
-    result_type = _result_type(name, x, dtype, lowest_rank=2)
-    reduced, count, shape = _reduction(name, x.shape, (0, *range(2, len(x.shape))), keepdim=False)
-    results = (Spec(shape, result_type),) * 2
-    return BatchNormCall(name, x.dtype, results, reduced, count, invert=True, eps=eps)
+def _describe_batch_norm(name: str, x: Layout, eps: float, dtype: DType | None) -> Call:
+    results = (dense(x.shape[1:2], _result_type(name, x, dtype, lowest_rank=2)),) * 2
+    arguments = {"input": In(0), "eps": eps, "mean": Out(0), "invstd": Out(1)}
+    return Call("aclnnBatchNormStats", arguments, results, None, x.dtype == FLOAT64)
 
 
-def _std_with_mean_call(
-    x: Spec,
-    mean: Spec,
+def _describe_std_with_mean(
+    name: str,
+    x: Layout,
+    mean: Layout,
     dims: Shape | None,
     correction: int,
     keepdim: bool,
     dtype: DType | None,
     invert: bool,
     eps: float,
-) -> StdWithMeanCall:
-    name = "reduce_std_with_mean"
+) -> Call:
     result_type = _result_type(name, x, dtype)
     if mean.dtype not in (x.dtype, FLOAT32):
         raise TypeError(f"{name}: mean has dtype {mean.dtype}; cast it to x's dtype or to float32")
@@ -133,9 +137,19 @@ def _std_with_mean_call(
         )
     if eps and not invert:
         raise ValueError(f"{name}: eps is {eps}, but it applies only with invert=True")
-    reduced, count, shape = _reduction(name, x.shape, dims, keepdim)
-    formula = min(correction, _MAX_CORRECTION), keepdim, invert, eps
-    return StdWithMeanCall(name, x.dtype, (Spec(shape, result_type),), reduced, count, *formula)
+    reduced, shape = _reduction(name, x.shape, dims, keepdim)
+    arguments = {
+        "self": In(0),
+        "mean": In(1),
+        "dim": reduced,
+        "correction": min(correction, _MAX_CORRECTION),
+        "keepdim": keepdim,
+        "invert": invert,
+        "eps": eps,
+        "out": Out(0),
+    }
+    results = (dense(shape, result_type),)
+    return Call("aclnnReduceStdWithMean", arguments, results, None, x.dtype == FLOAT64)
 
 
 def _chunk_moments(chunk: Any, dims: Shape, dtype: DType, device: str | None) -> StdMean:
@@ -189,13 +203,18 @@ def std_mean_correction(
     >>> aclnn_ops.std_mean_correction(np.float32([[1, 2, 3], [2, 4, 6]]), dim=1)
     StdMean(std=array([1., 2.], dtype=float32), mean=array([2., 4.], dtype=float32))
     """
-    options = _options("std_mean_correction", dim, axis, correction, keepdim, keepdims, dtype)
-    if type(x) is not np.ndarray:
+    name = "std_mean_correction"
+    options = _options(name, dim, axis, correction, keepdim, keepdims, dtype)
+    if type(x) is not np.ndarray and type(x) is not DeviceArray:
         if is_dask(x):
-            call = _std_mean_call(chunked.spec_of(x), *options)
-            return StdMean(*chunked.reduce(x, call, _chunk_moments, out, device, stream))
-        x = as_operand(x, "std_mean_correction: x")
-    return _new_pair(StdMean, run(_std_mean_call, (x,), options, out, device, stream))
+            call = _describe_std_mean(name, chunked.layout_of(x), *options)
+            given = call.arguments
+            formula = given["dim"], given["correction"], given["keepdim"], False, 0.0
+            statistic = chunked.Statistic(name, call.results[0].dtype, *formula)
+            return StdMean(*chunked.reduce(x, statistic, _chunk_moments, out, device, stream))
+        x = as_array(x, f"{name}: x")
+    outs = None if out is None else as_pair_of_outs(out, name)
+    return _new_pair(StdMean, run(name, _describe_std_mean, (x,), options, outs, device, stream))
 
 
 def batch_norm_stats(
@@ -218,16 +237,21 @@ def batch_norm_stats(
     >>> mean, invstd
     (array([2. , 1.5], dtype=float32), array([0.5, 2. ], dtype=float32))
     """
+    name = "batch_norm_stats"
     if type(eps) is not float or not 0 <= eps < math.inf:
-        eps = as_eps(eps, "batch_norm_stats")
-    options = eps, None if dtype is None else as_dtype(dtype, "batch_norm_stats")
-    if type(x) is not np.ndarray:
+        eps = as_eps(eps, name)
+    options = eps, None if dtype is None else as_dtype(dtype, name)
+    if type(x) is not np.ndarray and type(x) is not DeviceArray:
         if is_dask(x):
-            call = _batch_norm_call(chunked.spec_of(x), *options)
-            invstd, mean = chunked.reduce(x, call, _chunk_moments, out, device, stream)
+            call = _describe_batch_norm(name, chunked.layout_of(x), *options)
+            formula = (0, *range(2, x.ndim)), 0, False, True, eps
+            statistic = chunked.Statistic(name, call.results[0].dtype, *formula)
+            invstd, mean = chunked.reduce(x, statistic, _chunk_moments, out, device, stream)
             return BatchNormStats(mean, invstd)
-        x = as_operand(x, "batch_norm_stats: x")
-    return _new_pair(BatchNormStats, run(_batch_norm_call, (x,), options, out, device, stream))
+        x = as_array(x, f"{name}: x")
+    outs = None if out is None else as_pair_of_outs(out, name)
+    results = run(name, _describe_batch_norm, (x,), options, outs, device, stream)
+    return _new_pair(BatchNormStats, results)
 
 
 def reduce_std_with_mean(
@@ -263,5 +287,6 @@ def reduce_std_with_mean(
     name = "reduce_std_with_mean"
     options = _options(name, dim, axis, correction, keepdim, keepdims, dtype)
     options += as_flag(invert, f"{name}: invert"), as_eps(eps, name)
-    operands = as_operand(x, f"{name}: x"), as_operand(mean, f"{name}: mean")
-    return run(_std_with_mean_call, operands, options, out, device, stream)[0]
+    operands = as_array(x, f"{name}: x"), as_array(mean, f"{name}: mean")
+    outs = None if out is None else (out,)
+    return run(name, _describe_std_with_mean, operands, options, outs, device, stream)[0]

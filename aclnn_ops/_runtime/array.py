@@ -1,40 +1,60 @@
 """Arrays in a device's memory."""
 
 import math
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
 from aclnn_ops._binding.dtypes import DType, native
-from aclnn_ops._binding.tensor import Shape, Tensor
-from aclnn_ops._runtime import dlpack, host
-from aclnn_ops._runtime.buffer import Buffer
-from aclnn_ops._runtime.device import Device, as_integer
-from aclnn_ops._runtime.faults import raise_if_bad
+from aclnn_ops._binding.layout import Layout, Shape, dense
+from aclnn_ops._runtime import dlpack, host, results
+from aclnn_ops._runtime.buffer import Buffer, Extent
+from aclnn_ops._runtime.checks import as_integer
+from aclnn_ops._runtime.cleanups import Lease
+from aclnn_ops._runtime.device import Device, find_device
+from aclnn_ops._runtime.device_books import DeviceBooks
 from aclnn_ops._runtime.host import NumpyArray
-from aclnn_ops._runtime.queue import Queue
+from aclnn_ops._runtime.late_errors import raise_if_bad
+from aclnn_ops._runtime.stream_books import StreamBooks
+from aclnn_ops._runtime.subscripts import select
 
 
 class DeviceArray:
     """An array on a device, from `to_device`, `empty`, `from_pointer` or an operator.
 
     It is C-contiguous, except that on ``cpu`` it may borrow any strides. It may be dropped, or
-    used on another stream, while work on it is queued.
+    used on another stream, while work on it is queued. A subscript that selects contiguous memory,
+    such as ``x[i]``, ``x[a:b]`` or ``x[i, j, a:b]``, gives a view, which shares its base's memory,
+    ordering and late errors. There is no arithmetic: see `load_operator`.
 
     Examples
     --------
     >>> x = aclnn_ops.to_device(np.arange(6), "sim")
-    >>> x.reshape(2, -1).numpy()
-    array([[0, 1, 2],
-           [3, 4, 5]])
+    >>> x.reshape(2, -1)[1].numpy()
+    array([3, 4, 5])
     """
 
     __module__ = "aclnn_ops"
-    __slots__ = ("__weakref__", "_buffer", "_device", "_tensor", "_writable")
+    __slots__ = (
+        "__weakref__",
+        "_address",
+        "_books",
+        "_buffer",
+        "_layout",
+        "_lease",
+        "_owner",
+        "_writable",
+    )
+    __array_ufunc__ = None  # So that NumPy leaves `array == x` to us.
+    _books: DeviceBooks
     _buffer: Buffer
-    _device: Device
-    _tensor: Tensor
+    _address: int
+    _layout: Layout
+    _lease: Lease  # Keeps memory of the pool from being used again.
+    _owner: object  # Keeps borrowed memory alive.
     _writable: bool
+    _cast: ClassVar[Callable[..., "DeviceArray"]]  # An operator, so the layer above sets it.
 
     def __init__(self, *arguments: object) -> None:
         raise TypeError("a DeviceArray comes from to_device, empty, from_pointer or an operator")
@@ -42,66 +62,105 @@ class DeviceArray:
     @property
     def shape(self) -> Shape:
         """The size of each axis."""
-        return self._tensor.shape
+        return self._layout.shape
 
     @property
     def dtype(self) -> DType:
         """The NumPy dtype of its elements."""
-        return self._tensor.dtype
+        return self._layout.dtype
 
     @property
     def device(self) -> Device:
         """Where it lives."""
-        return self._device
+        return find_device(self._books.name)
 
     @property
     def ptr(self) -> int:
         """The device address of its first element. Queued work may still be writing there."""
-        return self._tensor.address
+        return self._address
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self._tensor.shape)
+        return len(self._layout.shape)
 
     @property
     def size(self) -> int:
         """The number of elements."""
-        return self._tensor.size
+        return self._layout.size
 
     @property
     def nbytes(self) -> int:
         """The bytes that its elements take."""
-        return self._tensor.size * self._tensor.dtype.itemsize
+        return self._layout.nbytes
 
     def reshape(self, *shape: Any) -> "DeviceArray":
         """Return a view of the same memory in another shape. One size may be -1."""
         sizes = shape[0] if len(shape) == 1 and np.ndim(shape[0]) else shape
-        wanted = tuple(as_integer(size, "reshape: each size") for size in sizes)
-        known = math.prod(size for size in wanted if size != -1)
+        wanted = tuple([as_integer(size, "reshape: each size") for size in sizes])
+        known = math.prod([size for size in wanted if size != -1])
         result = wanted
         if wanted.count(-1) == 1 and known > 0:
-            result = tuple(self.size // known if size == -1 else size for size in wanted)
-        if math.prod(result) != self.size or any(size < 0 for size in result):
+            result = tuple([self.size // known if size == -1 else size for size in wanted])
+        if math.prod(result) != self.size or min(result, default=0) < 0:
             raise ValueError(f"reshape: an array of shape {self.shape} cannot take shape {wanted}")
-        if not self._tensor.is_dense:
+        if not self._layout.is_dense:
             raise ValueError("reshape: the array is not contiguous; copy it with to_device first")
-        return self._view(Tensor.dense(self.ptr, result, self.dtype))
+        return self._view(self._address, dense(result, self.dtype))
+
+    def astype(
+        self, dtype: Any, *, out: "DeviceArray | None" = None, stream: Any = None
+    ) -> "DeviceArray":
+        """Return a copy in another float type, rounded to nearest even. The call only enqueues.
+
+        The types are float32, float16, bfloat16 and, on ``cpu``, float64.
+
+        Examples
+        --------
+        >>> aclnn_ops.to_device(np.float32([0.5, 1e6]), "sim").astype(np.float16).numpy()
+        array([0.5, inf], dtype=float16)
+        """
+        return self._cast(dtype, out, stream)
 
     def numpy(self, out: NumpyArray | None = None) -> NumpyArray:
         """Wait for the array's contents, and copy them to a new NumPy array or into ``out``.
 
         Raises
         ------
-        IndexError
+        BadIndexError
             If they were computed from a bad index. ``out`` is then unchanged.
+        AclError
+            If they may come from a kernel that failed.
         """
+        layout = dense(self.shape, self.dtype)
         if out is not None:
-            check_numpy_out(out, self.shape, self.dtype, "numpy: out")
-        self._wait_until_readable()
-        result = host.new_result(self.shape, self.dtype, self.nbytes) if out is None else out
+            check_out(as_numpy_out(out, "numpy: out"), layout, "numpy: out")
+        raise_if_bad(self._books, self._buffer)
+        result = results.new_result(layout) if out is None else out
         self._copy_to(result)
         return result
+
+    def __getitem__(self, subscript: Any) -> "DeviceArray":
+        offset, layout = select(self._layout, subscript)
+        return self._view(self._address + offset, layout)
+
+    def __setitem__(self, subscript: Any, value: object) -> NoReturn:
+        raise TypeError("to write into a DeviceArray, use to_device(value, out=x[...]) or scatter")
+
+    def __iter__(self) -> Iterator["DeviceArray"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __len__(self) -> int:
+        if not self._layout.shape:
+            raise TypeError("len() of a 0-d DeviceArray")
+        return self._layout.shape[0]
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, int | float | complex | list | np.generic | np.ndarray):
+            raise TypeError("a DeviceArray cannot be compared by value; call .numpy() first")
+        return NotImplemented
+
+    __hash__ = object.__hash__
 
     def __dlpack__(
         self,
@@ -116,19 +175,20 @@ class DeviceArray:
         target = own if dl_device is None else (int(dl_device[0]), int(dl_device[1]))
         if target == dlpack.HOST and (copy or (copy is None and own != dlpack.HOST)):
             array = self.numpy()
-            tensor = Tensor.dense(host.address_of(array), self.shape, self.dtype)
-            return dlpack.export(tensor, array, target, max_version, is_copy=True)
+            copied = host.address_of(array), dense(self.shape, self.dtype), array
+            return dlpack.export(*copied, target, max_version, is_copy=True)
         if copy or not dlpack.is_same_device(own, target):
-            raise BufferError(f"cannot export from {self._device} to {target} with copy={copy}")
-        for queue, ticket in self._buffer.uses.copy().items():
-            queue.wait(ticket)
-        self._wait_until_readable()
-        return dlpack.export(self._tensor, self, target, max_version, writable=self._writable)
+            raise BufferError(f"cannot export from {self.device} to {target} with copy={copy}")
+        raise_if_bad(self._books, self._buffer)
+        for user, ticket in self._buffer.uses.copy().items():
+            self._books.wait(user, ticket)
+        memory = self._address, self._layout, self
+        return dlpack.export(*memory, target, max_version, writable=self._writable)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        if self._device._family == "sim":
+        if self.device._kind == "sim":
             raise BufferError("sim's addresses are made up, so they cannot be shared; use .numpy()")
-        return dlpack.HOST if self._device._family == "cpu" else (dlpack.NPU, self._device._number)
+        return dlpack.HOST if self._books.is_host else (dlpack.NPU, self._books.number)
 
     def __array__(self, *arguments: object, **options: object) -> NoReturn:
         raise TypeError("a DeviceArray does not copy itself to the host silently; call .numpy()")
@@ -136,70 +196,102 @@ class DeviceArray:
     def __reduce__(self) -> NoReturn:
         raise TypeError("a DeviceArray cannot be copied or pickled; use to_device or .numpy()")
 
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("len() of a 0-d DeviceArray")
-        return self.shape[0]
-
     def __bool__(self) -> NoReturn:
         raise TypeError("a DeviceArray has no truth value; call .numpy() first")
 
     def __repr__(self) -> str:
-        return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device='{self._device}')"
+        return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device='{self._books.name}')"
 
-    def _view(self, tensor: Tensor) -> "DeviceArray":
-        return wrap(self._device, self._buffer, tensor, writable=self._writable)
+    @property
+    def _extent(self) -> Extent:
+        return self._address + self._layout.low, self._address + self._layout.high
 
-    def _wait_until_written(self) -> None:
-        if write := self._buffer.write:
-            write[0].wait(write[1])
-            write[0].raise_if_failed(write[1])
-
-    def _wait_until_readable(self) -> None:
-        context = self._device._engine.context
-        self._wait_until_written()
-        raise_if_bad(self._buffer, context)
+    def _view(self, address: int, layout: Layout) -> "DeviceArray":
+        view = wrap(
+            self._books, self._buffer, address, layout, self._owner, writable=self._writable
+        )
+        view._lease = self._lease
+        return view
 
     def _host_view(self) -> NumpyArray:
         """Return a NumPy array over the memory of an array on cpu."""
-        return host.view(self._tensor, self)
+        return host.view(self._address, self._layout, self)
 
     def _copy_to(self, target: NumpyArray) -> None:
-        engine = self._device._engine
-        if engine.is_host:
+        books = self._books
+        if books.is_host:
             np.copyto(target, self._host_view())
             return
         is_plain = target.flags.c_contiguous and target.dtype.isnative
         staging = target if is_plain else np.empty(self.shape, self.dtype)
-        with engine.context.bound() as acl:
-            acl.download(host.address_of(staging), self.ptr, self.nbytes)
+        books.context.run(books.acl.download, host.address_of(staging), self._address, self.nbytes)
         if not is_plain:
             np.copyto(target, staging)
 
 
-def wrap(device: Device, buffer: Buffer, tensor: Tensor, *, writable: bool = True) -> DeviceArray:
-    array = object.__new__(DeviceArray)
-    array._device, array._buffer, array._tensor, array._writable = device, buffer, tensor, writable
+_new = object.__new__
+
+
+def wrap(
+    books: DeviceBooks,
+    buffer: Buffer,
+    address: int,
+    layout: Layout,
+    owner: object = None,
+    *,
+    writable: bool = True,
+) -> DeviceArray:
+    array = _new(DeviceArray)
+    array._books, array._buffer, array._address, array._layout = books, buffer, address, layout
+    array._lease, array._owner, array._writable = None, owner, writable
     return array
 
 
-def allocate(device: Device, shape: Shape, dtype: DType, queue: Queue | None) -> DeviceArray:
-    """Return an array that is ready in the order of `queue`; without one, ready now."""
-    buffer = device._engine.allocate(math.prod(shape) * dtype.itemsize, queue)
-    return wrap(device, buffer, Tensor.dense(buffer.address, shape, dtype))
+def take_from_pool(
+    books: DeviceBooks, layout: Layout, size_class: int, stream: StreamBooks | None
+) -> DeviceArray:
+    """Return an array that is ready in the order of `stream`, or now. It needs the lock."""
+    if not size_class:
+        return wrap(books, Buffer(0, 0), 0, layout)
+    array = _new(DeviceArray)  # As `wrap` does; this is the hottest function of all.
+    block, array._lease = books.pool.lend(size_class, layout.nbytes, stream)
+    array._books = books
+    array._buffer = block
+    array._address = block.address
+    array._layout = layout
+    array._owner = None
+    array._writable = True
+    return array
 
 
-def check_out(out: Any, shape: Shape, dtype: DType, subject: str) -> None:
-    """Refuse an array that cannot take a result of this shape and dtype."""
-    if native(out.dtype) != dtype:
-        raise TypeError(f"{subject} has dtype {out.dtype}, but the result is {dtype}")
-    if out.shape != shape:
-        raise ValueError(f"{subject} has shape {out.shape}, but the result has shape {shape}")
-    if not (out._writable if isinstance(out, DeviceArray) else out.flags.writeable):
-        raise ValueError(f"{subject} is read-only")
+def allocate(books: DeviceBooks, layout: Layout, stream: StreamBooks | None) -> DeviceArray:
+    return books.change(take_from_pool, books, layout, books.pool.size_class(layout.nbytes), stream)
 
 
-def check_numpy_out(out: Any, shape: Shape, dtype: DType, subject: str) -> None:
+def upload(books: DeviceBooks, source: NumpyArray) -> DeviceArray:
+    """Copy into memory that no stream is using, so that there is none to wait for."""
+    array = allocate(books, dense(source.shape, native(source.dtype)), None)
+    if books.is_host:
+        np.copyto(array._host_view(), source)
+    else:
+        plain = np.ascontiguousarray(source, array.dtype)
+        books.context.run(books.acl.upload, array._address, host.address_of(plain), array.nbytes)
+    return array
+
+
+def as_numpy_out(out: Any, subject: str) -> NumpyArray:
     if not isinstance(out, np.ndarray):
         raise TypeError(f"{subject} must be an array, not {type(out).__name__}")
-    check_out(host.as_numpy(out, subject), shape, dtype, subject)
+    return host.as_numpy(out, subject)
+
+
+def check_out(out: NumpyArray | DeviceArray, result: Layout, subject: str) -> None:
+    """Refuse an array that cannot take a result."""
+    if native(out.dtype) != result.dtype:
+        raise TypeError(f"{subject} has dtype {out.dtype}, but the result is {result.dtype}")
+    if out.shape != result.shape:
+        raise ValueError(
+            f"{subject} has shape {out.shape}, but the result has shape {result.shape}"
+        )
+    if not (out._writable if isinstance(out, DeviceArray) else out.flags.writeable):
+        raise ValueError(f"{subject} is read-only")

@@ -1,39 +1,90 @@
-"""A piece of device memory, and the queued work that uses it."""
+"""A piece of device memory: the queued work that uses it, and the faults behind its contents."""
 
-from typing import TYPE_CHECKING
+from aclnn_ops._runtime.faults import KERNEL, NONE, Faults, combine, only, unraised
+from aclnn_ops._runtime.stream_books import StreamBooks
 
-from aclnn_ops._runtime.queue import Queue
+Extent = tuple[int, int]  # The address of a view's first byte, and the one after its last.
 
-if TYPE_CHECKING:
-    from aclnn_ops._runtime.faults import Faults
-
-Uses = dict[Queue, int]  # Each stream's latest ticket.
-
-
-def have_passed(uses: Uses) -> bool:
-    return all(queue.has_passed(ticket) for queue, ticket in uses.items())
+_MAX_PARTS = 256
+_NO_PARTS: dict[Extent, Faults] = {}
 
 
 class Buffer:
-    """Shared by an array and its views. Whoever lent the memory shares `uses`, and outlives it."""
+    """Shared by an array and its views."""
 
-    __slots__ = ("__weakref__", "address", "faults", "faults_once", "owner", "uses", "write")
+    __slots__ = ("address", "faults", "nbytes", "once", "parts", "uses", "writer", "written")
 
-    def __init__(self, address: int, uses: Uses, owner: object = None) -> None:
+    def __init__(self, address: int, nbytes: int) -> None:
         self.address = address
-        self.uses = uses
-        self.owner = owner
-        self.write: tuple[Queue, int] | None = None
-        self.faults: Faults = {}  # Index checks that the contents depend on.
-        self.faults_once: Faults = {}  # Of scatters in place, which change nothing if they fail.
+        self.nbytes = nbytes
+        self.uses: dict[StreamBooks, int] = {}  # Each stream's latest ticket.
+        self.writer: StreamBooks | None = None
+        self.written = 0  # The writer's ticket.
+        self.faults = NONE  # Every read raises these, until the whole buffer is overwritten.
+        self.parts = _NO_PARTS  # The same for views, until that view is overwritten.
+        self.once = NONE  # Of scatters in place, which changed nothing: one read raises them.
 
-    def note_use(self, queue: Queue, ticket: int, *, is_write: bool) -> None:
-        is_new = queue not in self.uses
-        self.uses[queue] = ticket
-        if is_write:
-            self.write = queue, ticket
-        if (is_write or is_new) and len(self.uses) > 1:
-            for other, last in list(self.uses.items()):
-                # A write was ordered after all earlier uses, so it stands for them.
-                if other is not queue and (is_write or last <= other.finished):
-                    del self.uses[other]
+    def reset(self, nbytes: int) -> None:
+        """Make it the memory of a new array. Queued work on the old one is still waited for."""
+        self.nbytes, self.writer = nbytes, None
+        self.faults, self.parts, self.once = NONE, _NO_PARTS, NONE
+
+    def set_faults(self, faults: Faults) -> None:
+        self.faults, self.parts, self.once = faults, _NO_PARTS, NONE
+
+    def order_read(self, stream: StreamBooks, ticket: int) -> None:
+        """Book a read, which follows the last write."""
+        if self.writer is not stream and self.writer is not None:
+            stream.follow(self.writer, self.written)
+        uses = self.uses
+        if stream not in uses:
+            for other in [other for other, last in uses.items() if last <= other.finished]:
+                del uses[other]
+        uses[stream] = ticket
+
+    def order_write(self, stream: StreamBooks, ticket: int) -> None:
+        """Book a write, which follows every use, and so stands for them from now on."""
+        uses = self.uses
+        if len(uses) == 1 and stream in uses:
+            uses[stream] = ticket
+        else:
+            for other, last in uses.items():
+                stream.follow(other, last)
+            self.uses = {stream: ticket}
+        self.writer, self.written = stream, ticket
+
+    def inherited(self, *overwritten: Extent) -> Faults:
+        """Return the faults of whatever is computed from the contents."""
+        if not self.once and not self.parts:
+            return self.faults
+        parts = [faults for part, faults in self.parts.items() if not _within(part, overwritten)]
+        # A target in place kept its values, so once its error has been seen it is as good as new.
+        return combine(self.faults, *parts, unraised(self.once))
+
+    def all_faults(self) -> Faults:
+        """Return the faults that a read must look at."""
+        return combine(self.faults, *self.parts.values(), self.once)
+
+    def overwrite(self, extent: Extent, faults: Faults, *, is_certain: bool = True) -> None:
+        """Book new contents. Until it is certain that they replace the old, both may be there."""
+        if extent[1] - extent[0] >= self.nbytes:
+            if is_certain:
+                self.set_faults(faults)
+            else:
+                self.faults = combine(self.faults, faults)
+            return
+        parts = {
+            part: suspects
+            for part, old in self.parts.items()
+            if not (is_certain and _within(part, (extent,))) and (suspects := combine(old))
+        }
+        if own := combine(parts.get(extent, NONE), only(faults, ~KERNEL)):
+            parts[extent] = own
+        self.faults = combine(self.faults, only(faults, KERNEL))
+        if len(parts) > _MAX_PARTS:
+            self.faults, parts = combine(self.faults, *parts.values()), {}
+        self.parts = parts
+
+
+def _within(part: Extent, extents: tuple[Extent, ...]) -> bool:
+    return any(begin <= part[0] and part[1] <= end for begin, end in extents)

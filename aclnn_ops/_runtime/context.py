@@ -1,63 +1,47 @@
-"""The two things to hold while calling a runtime: its device's lock and a context."""
+"""CANN's contexts. A thread must make one current before most calls, and inherits none."""
 
-import threading
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from aclnn_ops._binding.acl import Acl, Handle
-from aclnn_ops._errors import DeviceUnavailableError
+from aclnn_ops._binding.acl import NO_CONTEXT, Acl
+from aclnn_ops._binding.owned import Handle
+from aclnn_ops._errors import AclError
 
-
-class Guard:
-    """One device's lock, which cannot be had once the device is lost."""
-
-    def __init__(self) -> None:
-        self._lock: Any = threading.RLock()
-        self.lost: str | None = None
-
-    @property
-    def is_held(self) -> bool:
-        """Whether this thread has the lock, as when a finalizer runs inside one of our calls."""
-        return bool(self._lock._is_owned())
-
-    @property
-    def lock(self) -> Any:
-        # Callers write `with guard.lock`: unlike a context manager of ours, Ctrl-C cannot split it.
-        if self.lost is not None:
-            raise DeviceUnavailableError(self.lost)
-        return self._lock
+Result = TypeVar("Result")
 
 
 class Context:
-    """A runtime context. A thread must bind it before most calls, and does not inherit it."""
-
-    def __init__(self, acl: Acl, guard: Guard, handle: Handle | None) -> None:
+    def __init__(self, acl: Acl, handle: Handle, *, is_borrowed: bool = False) -> None:
         self.acl = acl
-        self.guard = guard
-        self.handle = handle  # None on cpu, whose runtime needs none.
+        self.handle = handle  # Null on cpu, whose runtime needs none.
+        self.is_borrowed = is_borrowed  # Somebody else may destroy it at any time.
 
-    def bound(self) -> "_Binding":
-        """Return a context manager that binds this context and then restores the caller's."""
-        return _Binding(self)
+    def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Call a function with this context current, and then restore the caller's."""
+        acl = self.acl
+        acl.check_usable()
+        if not self.handle:
+            return function(*arguments)
+        callers = acl.current_context()
+        # CANN has no call that leaves a thread without a context again.
+        must_restore = bool(callers) and callers != self.handle
+        try:
+            if callers != self.handle:
+                acl.call("aclrtSetCurrentContext", self.handle)
+            if self.is_borrowed:
+                acl.current_device()  # Only this call notices a context that has been destroyed.
+            result = function(*arguments)
+            if must_restore:
+                acl.call("aclrtSetCurrentContext", callers)
+        except BaseException:
+            if must_restore:
+                acl.runtime.aclrtSetCurrentContext(callers)
+            raise
+        return result
+
+    def call(self, name: str, *arguments: Any) -> None:
+        self.run(self.acl.call, name, *arguments)
 
 
-class _Binding:
-    __slots__ = ("_context", "_previous")
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._previous = None
-
-    def __enter__(self) -> Acl:
-        context = self._context
-        if context.guard.lost is not None:
-            raise DeviceUnavailableError(context.guard.lost)
-        if context.handle is not None:
-            current = context.acl.current_context()
-            if current != context.handle:
-                context.acl.call("aclrtSetCurrentContext", context.handle)
-                self._previous = current
-        return context.acl
-
-    def __exit__(self, *exception: object) -> None:
-        if self._previous:  # CANN has no call that leaves a thread without a context again.
-            self._context.acl.call("aclrtSetCurrentContext", self._previous)
+def says_context_is_gone(error: AclError) -> bool:
+    return (error.call, error.code) == ("aclrtGetDevice", NO_CONTEXT)

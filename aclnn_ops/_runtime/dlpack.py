@@ -6,13 +6,15 @@ has gone. NumPy makes the capsules that we export, and we correct their device a
 
 import ctypes
 import functools
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aclnn_ops._binding.declarations import parse
 from aclnn_ops._binding.dtypes import TYPE_CODES, as_dtype, is_bfloat16
-from aclnn_ops._binding.tensor import Tensor, dense_strides
+from aclnn_ops._binding.layout import Layout, dense_strides, strided
 from aclnn_ops._runtime import host
 
 HOST = (1, 0)  # kDLCPU
@@ -24,7 +26,7 @@ _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}  # And 6, 
 # A capsule keeps a pointer to its name, so these must outlive it.
 _USED_NAMES = {b"dltensor": b"used_dltensor", b"dltensor_versioned": b"used_dltensor_versioned"}
 
-_LAYOUTS = """
+_STRUCTS = """
 typedef struct {
   uintptr_t data;
   int32_t device_type, device_id, rank;
@@ -46,7 +48,7 @@ typedef struct {
 
 @functools.cache
 def _ffi() -> Any:
-    return parse(_LAYOUTS)
+    return parse(_STRUCTS)
 
 
 @functools.cache
@@ -70,7 +72,8 @@ def is_same_device(a: tuple[int, int], b: tuple[int, int]) -> bool:
 
 
 def export(
-    tensor: Tensor,
+    address: int,
+    layout: Layout,
     owner: object,
     device: tuple[int, int],
     max_version: tuple[int, int] | None,
@@ -79,32 +82,24 @@ def export(
     is_copy: bool = False,
 ) -> Any:
     """Return a capsule that keeps `owner` alive. The memory is never touched."""
-    bits = tensor._replace(dtype=np.dtype(np.uint16)) if is_bfloat16(tensor.dtype) else tensor
-    array = host.view(bits, owner, writable=writable)
+    bits = layout.with_dtype(np.dtype(np.uint16)) if is_bfloat16(layout.dtype) else layout
+    array = host.view(address, bits, owner, writable=writable)
     if max_version is not None and np.lib.NumpyVersion(np.__version__) >= "2.1.0":
         capsule = array.__dlpack__(max_version=max_version)
     else:
         capsule = array.__dlpack__()
     name, managed = _open(capsule)
     managed.view.device_type, managed.view.device_id = device
-    if is_bfloat16(tensor.dtype):
+    if is_bfloat16(layout.dtype):
         managed.view.type_code = 4
     if is_copy and name == b"dltensor_versioned":
         managed.flags |= _IS_COPIED
     return capsule
 
 
-class _Owner:
-    def __init__(self, managed: Any) -> None:
-        self._managed = managed
-
-    def __del__(self) -> None:
-        if self._managed.deleter:
-            self._managed.deleter(self._managed)
-
-
 class Imported(NamedTuple):
-    tensor: Tensor
+    address: int
+    layout: Layout
     device: tuple[int, int]
     writable: bool
     owner: object  # Dropping it tells the producer that we are done.
@@ -134,9 +129,13 @@ def consume(producer: Any) -> Imported:
     dtype = as_dtype(type_name)
     shape = tuple(view.shape[axis] for axis in range(view.rank))
     strides = tuple(view.strides[0 : view.rank]) if view.strides else dense_strides(shape)
-    tensor = Tensor.strided(view.data + view.byte_offset, shape, strides, dtype)
+    address, layout = view.data + view.byte_offset, strided(shape, strides, dtype)
     writable = not (is_versioned and managed.flags & _READ_ONLY)
-    _capsule_function("PyCapsule_SetName", ctypes.c_int, ctypes.c_char_p)(
-        capsule, _USED_NAMES[name]
-    )
-    return Imported(tensor, (view.device_type, view.device_id), writable, _Owner(managed))
+    rename = _capsule_function("PyCapsule_SetName", ctypes.c_int, ctypes.c_char_p)
+    steps: Iterator[object] = map(rename, [capsule], [_USED_NAMES[name]])
+    if managed.deleter:
+        steps = chain(steps, map(_ffi()._backend.gcp, [managed], [managed.deleter]))
+    # Taking the tensor over and arming its deleter are one step, which no signal can split. Inside
+    # a NumPy array the cycle collector cannot call the deleter before a finalizer that needs it.
+    owner = np.fromiter(steps, object)
+    return Imported(address, layout, (view.device_type, view.device_id), writable, owner)

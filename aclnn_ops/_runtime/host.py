@@ -1,84 +1,22 @@
-"""NumPy arrays as operands and as results."""
+"""NumPy arrays as addresses and layouts, and back."""
 
-from collections.abc import Callable
-from time import monotonic
+import ctypes
 from typing import Any
 
 import numpy as np
 
 from aclnn_ops._binding.dtypes import DType
-from aclnn_ops._binding.tensor import Shape, Tensor
+from aclnn_ops._binding.layout import Layout, Shape, strided
 
 NumpyArray = np.ndarray[Any, Any]
 
-# From this size up, the C allocator tends to return pages to the system, and faulting them in
-# again costs more than a gather does.
-LARGE = 128 << 10
-_CACHE_BYTES = 256 << 20
-_CACHE_ENTRIES = 16
-_CACHE_SECONDS = 2.0
-_ALIGNMENT = 64
-
-# By address, the storage of dropped results and when it was dropped, oldest first. Dict operations
-# are atomic, so no lock.
-_Idle = dict[int, tuple[NumpyArray, float]]
-_idle: _Idle = {}
-
-
-class Memory:
-    """Shows NumPy some bytes. NumPy keeps this object, and so `owner`, as long as any view."""
-
-    def __init__(self, address: int, size: int, owner: object, *, writable: bool = True) -> None:
-        self.owner: Any = owner
-        # NumPy refuses a null address, even for no bytes.
-        data = address or _ALIGNMENT, not writable
-        self.__array_interface__ = {"version": 3, "shape": (size,), "typestr": "|u1", "data": data}
-
-
-class _Lease(Memory):
-    def __del__(self, idle: _Idle = _idle, now: Callable[[], float] = monotonic) -> None:
-        address, storage = self.owner
-        idle[address] = storage, now()
-        kept = {address: len(storage) for address, (storage, _) in idle.copy().items()}
-        while len(kept) > _CACHE_ENTRIES or sum(kept.values()) > _CACHE_BYTES:
-            oldest = next(iter(kept))
-            del kept[oldest]
-            idle.pop(oldest, None)
-
-
-def _take_storage(size: int) -> tuple[int, NumpyArray]:
-    kept = _idle.copy()
-    for address, (storage, _) in reversed(kept.items()):
-        if size <= len(storage) <= size + size // 4 and _idle.pop(address, None) is not None:
-            return address, storage
-    # Before growing, give back what the current shapes do not use.
-    for address, (_, dropped_at) in kept.items():
-        if monotonic() - dropped_at > _CACHE_SECONDS:
-            _idle.pop(address, None)
-    storage = np.empty(size, np.uint8)
-    return address_of(storage), storage
-
-
-def new_result(shape: Shape, dtype: DType, size: int) -> NumpyArray:
-    """Return an uninitialised array of `size` bytes, on recycled pages if it is large."""
-    if not LARGE <= size <= _CACHE_BYTES - _ALIGNMENT:
-        return np.empty(shape, dtype)
-    address, _ = owner = _take_storage(size + _ALIGNMENT)
-    return np.ndarray(
-        shape, dtype, np.asarray(_Lease(address + -address % _ALIGNMENT, size, owner))
-    )
-
-
-def cached_bytes() -> int:
-    return sum(storage.size for storage, _ in _idle.copy().values())
-
-
-def empty_cache() -> None:
-    _idle.clear()
+# `DATA_POINTERS[id(array) >> 3]` is the array's address. NumPy's ABI fixes that field right after
+# the object's header, and reading it there is ten times faster than `array.ctypes.data`.
+DATA_POINTERS: Any = ctypes.cast(object.__basicsize__, ctypes.POINTER(ctypes.c_uint64))
 
 
 def address_of(array: NumpyArray) -> int:
-    return array.ctypes.data
+    return int(DATA_POINTERS[id(array) >> 3])
 
 
 def as_numpy(value: Any, subject: str) -> NumpyArray:
@@ -94,21 +32,32 @@ def as_numpy(value: Any, subject: str) -> NumpyArray:
         raise ValueError(f"{subject} is not an array: {error}") from None
 
 
-def describe_layout(address: int, shape: Shape, strides: Shape, dtype: DType) -> Tensor | None:
-    """Return a NumPy view as the kernels see it, or None if they cannot read it in place."""
+def layout_of(array: NumpyArray) -> Layout | None:
+    """Return an array's layout, or None if the kernels cannot use it where it is."""
+    shape: Shape = array.shape
+    dtype: DType = array.dtype
     size = dtype.itemsize or 1
-    if not dtype.isnative or address % size or any(step % size for step in strides):
+    if not dtype.isnative or address_of(array) % size:
         return None
-    return Tensor.strided(address, shape, tuple([step // size for step in strides]), dtype)
+    strides = []
+    for step in array.strides:
+        if step % size:
+            return None
+        strides.append(step // size)
+    return strided(shape, tuple(strides), dtype)
 
 
-def describe(array: NumpyArray) -> Tensor | None:
-    return describe_layout(address_of(array), array.shape, array.strides, array.dtype)
+class _Memory:
+    """Shows NumPy some bytes. NumPy keeps this object, and so `owner`, as long as any view."""
+
+    def __init__(self, address: int, size: int, owner: object, *, writable: bool) -> None:
+        self.owner = owner
+        data = address or 64, not writable  # NumPy refuses a null address, even for no bytes.
+        self.__array_interface__ = {"version": 3, "shape": (size,), "typestr": "|u1", "data": data}
 
 
-def view(tensor: Tensor, owner: object, *, writable: bool = True) -> NumpyArray:
-    """Return a NumPy array over a tensor's memory."""
-    low, high = tensor.extent()
-    memory = np.asarray(Memory(low, high - low, owner, writable=writable))
-    strides = [step * tensor.dtype.itemsize for step in tensor.strides]
-    return np.ndarray(tensor.shape, tensor.dtype, memory, tensor.address - low, strides)
+def view(address: int, layout: Layout, owner: object, *, writable: bool = True) -> NumpyArray:
+    """Return a NumPy array over some memory."""
+    memory = _Memory(address + layout.low, layout.high - layout.low, owner, writable=writable)
+    strides = [step * layout.dtype.itemsize for step in layout.strides]
+    return np.ndarray(layout.shape, layout.dtype, np.asarray(memory), -layout.low, strides)

@@ -1,20 +1,28 @@
 """A stream-ordered cache of device memory."""
 
 import contextlib
+import math
 import weakref
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aclnn_ops._binding.acl import OUT_OF_MEMORY, make_error
-from aclnn_ops._errors import OutOfMemoryError
-from aclnn_ops._runtime.buffer import Buffer, Uses, have_passed
+from aclnn_ops._binding.owned import Owned
+from aclnn_ops._errors import AclError, OutOfMemoryError
+from aclnn_ops._runtime.buffer import Buffer
+from aclnn_ops._runtime.cleanups import Lease, new_lease
 from aclnn_ops._runtime.context import Context
-from aclnn_ops._runtime.queue import Queue
+from aclnn_ops._runtime.stream_books import StreamBooks
 
 _GRAIN = 512
 _MIN_CACHE = 256 << 20
 _MAX_AGE = 4096
 _MAX_SIZE = 1 << 62
+# aclrtMalloc pads each block, and then rounds one of over 1 MiB up to whole huge pages.
+_PADDING = 32
+_HUGE_PAGE = 2 << 20
+# A few more small blocks cost less than asking the runtime whether a cached one is idle.
+_SMALL, _SPARES = 64 << 10, 8
 
 
 class MemoryStats(NamedTuple):
@@ -25,20 +33,34 @@ class MemoryStats(NamedTuple):
     peak: int
 
 
-class _Block(NamedTuple):
-    address: int
-    size: int
-    uses: Uses  # Work that may still touch it.
-    dropped_at: int = 0  # Time here counts allocations.
+class PoolExhaustedError(Exception):
+    """Memory ran out under the lock. Waiting, or collecting garbage, may still free some."""
+
+    def error(self) -> AclError:
+        return make_error(*self.args)
+
+
+class Block(Buffer):
+    """One aclrtMalloc, which gives it the alignment and the padding that kernels expect."""
+
+    __slots__ = ("counted", "dropped_at", "lease", "memory", "size")
+
+    def __init__(self, memory: Owned, size: int) -> None:
+        super().__init__(0, size)  # The address is 0 while it is being made or freed.
+        self.memory = memory
+        self.size = size
+        self.lease: _LeaseRef | None = None
+        self.counted = 0  # What it adds to the bytes in use.
+        self.dropped_at = 0  # Time here counts allocations.
+
+
+class _LeaseRef(weakref.ref[Lease]):
+    __slots__ = ("block",)
+    block: Block
 
 
 def _round_up(size: int, step: int) -> int:
     return -(-size // step) * step
-
-
-def size_class(size: int) -> int:
-    """Round up to one of eight sizes per doubling, so that changing shapes reuse blocks."""
-    return _round_up(size, max(_GRAIN, 1 << max(size.bit_length() - 4, 0)))
 
 
 def format_bytes(size: float) -> str:
@@ -49,64 +71,134 @@ def format_bytes(size: float) -> str:
     return f"{size:.4g} GiB"
 
 
-class Pool:
-    """Each block is one aclrtMalloc, which gives it the alignment and padding that kernels expect.
+def _is_idle(block: Block) -> bool:
+    return all(stream.has_passed(ticket) for stream, ticket in block.uses.items())
 
-    A dropped block can be reused at once by the stream that used it last, and by others when that
-    work has finished. All methods need the device's lock, so none of them waits.
+
+class Pool:
+    """A dropped block serves its own stream again at once, and others when its work has finished.
+
+    The truth is the set of blocks, each of which is in use while its lease is alive. The free lists
+    and the counters follow from that, and are worked out anew if a change was cut short. All
+    methods but `size_class` need the device's lock, so none of them waits.
     """
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._lent: dict[weakref.ref[Buffer], tuple[_Block, bool]] = {}  # And whether it counts.
-        self._dropped: deque[weakref.ref[Buffer]] = deque()
-        self._free: dict[int, list[_Block]] = {}  # By size, oldest first.
+        self._blocks: set[Block] = set()
+        self._dropped: deque[Any] = deque()
+        self._free: dict[int, list[Block]] = {}  # By size, oldest first.
+        self._is_changing = False
         self._allocations = 0
         self._in_use = self._cached = self._peak = 0
-        self.limit: int | None = None
+        self.limit: float = math.inf
+
+    def size_class(self, size: int) -> int:
+        """Round up to one of eight sizes per doubling, so that changing shapes reuse blocks."""
+        if size <= 16 * _GRAIN:
+            return (size + _GRAIN - 1) & -_GRAIN
+        step = 1 << size.bit_length() - 4
+        whole_pages = _round_up(size + _PADDING, max(step, _HUGE_PAGE))
+        if self._context.handle and whole_pages <= size + size // 8:
+            return whole_pages - _PADDING
+        return _round_up(size, step)
 
     def stats(self) -> MemoryStats:
         self._collect()
         self._hold_to_limit(0)
         return MemoryStats(self._in_use, self._cached, self._peak)
 
-    def allocate(self, size: int, queue: Queue | None, is_counted: bool) -> Buffer:
-        """Return memory that is ready in the order of `queue`; without one, ready now."""
-        if size == 0:
-            return Buffer(0, {})
-        self._collect()
-        self._allocations += 1
-        try:
-            block = self._obtain(size_class(size), queue, is_counted)
-        except OutOfMemoryError:
-            block = self._obtain_tightly(size, queue, is_counted)
-        buffer = Buffer(block.address, block.uses)
-        # The callback is not Python code, where Ctrl-C would be swallowed and the block lost.
-        self._lent[weakref.ref(buffer, self._dropped.append)] = block, is_counted
-        if queue is not None and queue in block.uses:
-            buffer.note_use(queue, block.uses[queue], is_write=True)
-        else:
-            block.uses.clear()
-        if is_counted:
-            self._in_use += block.size
-            self._peak = max(self._peak, self._in_use)
-        return buffer
+    def find(
+        self, size_class: int, size: int, stream: StreamBooks | None, is_counted: bool = True
+    ) -> Block:
+        """Return a block that is ready in the order of `stream`; without one, ready now.
 
-    def pending_uses(self) -> list[tuple[Queue, int]]:
+        It stays in the cache, so it serves as workspace only until the pool is next asked.
+        """
+        if self._dropped or self._is_changing:
+            self._collect()
+        self._allocations += 1
+        blocks, total = self._free.get(size_class), self._in_use + size_class
+        if blocks and total <= self._peak and total <= self.limit:
+            uses = blocks[-1].uses
+            if not uses or (stream in uses and len(uses) == 1):
+                return blocks[-1]
+        try:
+            block = self._obtain(size_class, stream, is_counted)
+        except OutOfMemoryError:
+            block = self._obtain_tightly(size, stream, is_counted)
+        if is_counted:
+            self._peak = max(self._peak, self._in_use + block.size)
+        return block
+
+    def lend(
+        self, size_class: int, size: int, stream: StreamBooks | None, is_counted: bool = True
+    ) -> tuple[Block, Lease]:
+        """Return such a block, and the lease that keeps it out of the cache."""
+        block = self.find(size_class, size, stream, is_counted)
+        lease = new_lease()
+        reference = _LeaseRef(lease, self._dropped.append)
+        reference.block = block
+        self._is_changing = True
+        block.counted = block.size if is_counted else 0
+        block.lease = reference
+        self._free[block.size].pop()
+        self._in_use += block.counted
+        self._cached -= block.size
+        self._is_changing = False
+        block.reset(size)
+        return block, lease
+
+    def pending_uses(self) -> list[tuple[StreamBooks, int]]:
         """Return the work to wait for before all of the cache can be freed."""
         return [use for block in self._oldest_first() for use in block.uses.items()]
 
-    def trim(self, keep: int = 0) -> None:
+    def trim(self, keep: float = 0) -> None:
         """Free idle blocks, the longest unused first, until `keep` bytes are cached."""
         for block in self._oldest_first():
-            if self._cached > keep and have_passed(block.uses):
+            if self._cached > keep and _is_idle(block):
                 self._release(block)
+
+    def _collect(self) -> None:
+        """Put the blocks whose leases have ended back into the cache."""
+        if self._is_changing:
+            self._recount()
+        self._is_changing = True
+        dropped = self._dropped
+        while dropped:
+            reference = dropped.popleft()
+            block = reference.block
+            if block.lease is reference:
+                block.lease, block.dropped_at = None, self._allocations
+                self._in_use -= block.counted
+                self._cached += block.size
+                self._free[block.size].append(block)
+        self._is_changing = False
+
+    def _recount(self) -> None:
+        self._free, self._in_use, self._cached = {}, 0, 0
+        for block in sorted(self._blocks, key=lambda block: block.dropped_at):
+            if not block.address:
+                self._context.run(self._context.acl.release, "aclrtFree", block.memory)
+                self._blocks.discard(block)
+                continue
+            free = self._free.setdefault(block.size, [])
+            if block.lease is not None and block.lease() is not None:
+                self._in_use += block.counted
+            else:
+                block.lease = None
+                self._cached += block.size
+                free.append(block)
+
+    def _oldest_first(self) -> list[Block]:
+        self._collect()
+        blocks = [block for blocks in self._free.values() for block in blocks]
+        return sorted(blocks, key=lambda block: block.dropped_at)
 
     def _hold_to_limit(self, extra: int) -> bool:
         """Make room for `extra` bytes under the limit, and return whether there is."""
-        if self.limit is None or self._in_use + self._cached + extra <= self.limit:
-            return True
-        self.trim(max(self.limit - self._in_use - extra, 0))
+        if self._in_use + self._cached + extra > self.limit:
+            self.trim(max(self.limit - self._in_use - extra, 0))
         return self._in_use + self._cached + extra <= self.limit
 
     def _forget(self) -> None:
@@ -115,69 +207,70 @@ class Pool:
             is_stale = self._allocations - block.dropped_at > _MAX_AGE
             if not is_stale and self._cached <= max(_MIN_CACHE, self._peak):
                 return
-            if have_passed(block.uses):
+            if _is_idle(block):
                 self._release(block)
 
-    def _oldest_first(self) -> list[_Block]:
-        self._collect()
-        blocks = [block for blocks in self._free.values() for block in blocks]
-        return sorted(blocks, key=lambda block: block.dropped_at)
+    def _release(self, block: Block) -> None:
+        self._is_changing = True
+        block.address = 0
+        self._free[block.size].remove(block)
+        self._cached -= block.size
+        self._context.run(self._context.acl.release, "aclrtFree", block.memory)
+        self._blocks.discard(block)
+        self._is_changing = False
 
-    def _release(self, block: _Block) -> None:
-        with self._context.bound() as acl:
-            acl.free(self._take(block.size, self._free[block.size].index(block)).address)
-
-    def _collect(self) -> None:
-        while self._dropped:
-            block, is_counted = self._lent.pop(self._dropped.popleft())
-            self._in_use -= block.size if is_counted else 0
-            self._put(block)
-
-    def _put(self, block: _Block) -> None:
-        self._cached += block.size
-        self._free.setdefault(block.size, []).append(block._replace(dropped_at=self._allocations))
-
-    def _take(self, size: int, position: int) -> _Block:
-        blocks = self._free[size]
-        block = blocks.pop(position)
-        if not blocks:
-            del self._free[size]
-        self._cached -= size
+    def _reuse(self, size: int, stream: StreamBooks | None) -> Block | None:
+        """Move a block that is ready to the end of its list, and return it."""
+        blocks = self._free.get(size, [])
+        for block in reversed(blocks):
+            if all(other is stream or last <= other.finished for other, last in block.uses.items()):
+                break
+        else:
+            if len(blocks) < (_SPARES if size <= _SMALL else 1) or not _is_idle(blocks[0]):
+                return None
+            block = blocks[0]
+        block.uses = {other: last for other, last in block.uses.items() if last > other.finished}
+        self._is_changing = True
+        blocks.remove(block)
+        blocks.append(block)
+        self._is_changing = False
         return block
 
-    def _reuse(self, size: int, queue: Queue | None) -> _Block | None:
-        blocks = self._free.get(size)
-        if not blocks:
-            return None
-        for position in reversed(range(len(blocks))):
-            uses = blocks[position].uses
-            if all(other is queue or ticket <= other.finished for other, ticket in uses.items()):
-                return self._take(size, position)
-        return self._take(size, 0) if have_passed(blocks[0].uses) else None
-
-    def _obtain(self, size: int, queue: Queue | None, is_counted: bool) -> _Block:
+    def _obtain(self, size: int, stream: StreamBooks | None, is_counted: bool) -> Block:
         if size > _MAX_SIZE:
             raise make_error(OUT_OF_MEMORY, "aclrtMalloc", "no device has that much")
-        fits = not is_counted or self.limit is None or self._in_use + size <= self.limit
-        if fits and (block := self._reuse(size, queue)):
+        self._collect()
+        fits = not is_counted or self._in_use + size <= self.limit
+        if fits and (block := self._reuse(size, stream)):
             return block
         self._forget()
         if not fits or (is_counted and not self._hold_to_limit(size)):
             raise make_error(OUT_OF_MEMORY, "aclrtMalloc", "drop arrays or raise the limit")
-        with self._context.bound() as acl:  # Leaving this can fail, so book the block inside.
-            self._put(_Block(acl.malloc(size), size, {}))
-        return self._take(size, -1)
+        acl = self._context.acl
+        block = Block(acl.owned(), size)
+        block.dropped_at = self._allocations
+        # Huge pages only where the block fills them, so that it takes what the books say.
+        huge_pages = size <= _HUGE_PAGE // 2 or (size + _PADDING) % _HUGE_PAGE == 0
+        self._is_changing = True
+        self._blocks.add(block)
+        block.address = self._context.run(
+            lambda: acl.malloc(block.memory, size, huge_pages=huge_pages)
+        )
+        self._free.setdefault(size, []).append(block)
+        self._cached += size
+        self._is_changing = False
+        return block
 
-    def _obtain_tightly(self, size: int, queue: Queue | None, is_counted: bool) -> _Block:
+    def _obtain_tightly(self, size: int, stream: StreamBooks | None, is_counted: bool) -> Block:
         """Try again without rounding up, and then without the cache."""
         exact = _round_up(size, _GRAIN)
         with contextlib.suppress(OutOfMemoryError):
-            return self._obtain(exact, queue, is_counted)
+            return self._obtain(exact, stream, is_counted)
         self.trim()
         try:
-            return self._obtain(exact, queue, is_counted)
+            return self._obtain(exact, stream, is_counted)
         except OutOfMemoryError as error:
-            limit = "no limit" if self.limit is None else f"limit {format_bytes(self.limit)}"
+            limit = "no limit" if self.limit == math.inf else f"limit {format_bytes(self.limit)}"
             usage = f"{format_bytes(self._in_use)} in use, {format_bytes(self._cached)} cached"
             detail = f"{format_bytes(size)} requested; {usage}, {limit}; {error.detail}"
-            raise make_error(error.code, error.call, detail) from None
+            raise PoolExhaustedError(error.code, error.call, detail) from None

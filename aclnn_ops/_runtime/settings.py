@@ -1,15 +1,11 @@
 """The cpu library's thread count and instruction set."""
 
 import os
-from collections.abc import Callable
 from typing import Any
 
 from aclnn_ops._binding.declarations import get_ffi
 
 MAX_THREADS = 256
-
-# Called after a change, since plans are made for one instruction set and number of threads.
-listeners: list[Callable[[], None]] = []
 
 
 def list_isas(library: Any) -> list[str]:
@@ -24,15 +20,11 @@ def get_isa(library: Any) -> str:
 def set_isa(library: Any, name: str, source: str = "the instruction set") -> None:
     if name not in list_isas(library) or library.aclnnOpsSetIsa(name.encode()):
         raise ValueError(f"{source} is {name!r}; this machine runs {', '.join(list_isas(library))}")
-    for listener in listeners:
-        listener()
 
 
 def set_threads(library: Any, count: int, source: str) -> None:
     if not 1 <= count <= MAX_THREADS or library.aclnnOpsSetThreadCount(count):
         raise ValueError(f"{source} is {count}; it must be 1 to {MAX_THREADS}")
-    for listener in listeners:
-        listener()
 
 
 def apply_environment(library: Any) -> None:

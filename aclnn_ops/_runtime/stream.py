@@ -1,38 +1,28 @@
 """Streams and events, as users see them."""
 
-import threading
 import time
 from typing import Any, NoReturn
 
-from aclnn_ops._binding.acl import Handle
-from aclnn_ops._runtime.device import (
-    Device,
-    Scope,
-    as_integer,
-    current_device,
-    find_device,
-    leave_scope,
-    scope,
-)
-from aclnn_ops._runtime.engine import Engine
-from aclnn_ops._runtime.faults import raise_first
-from aclnn_ops._runtime.queue import Queue, pauses
-
-
-def as_address(value: Any, subject: str) -> int:
-    address = as_integer(value, subject)
-    if not 0 <= address < 1 << 64:
-        raise ValueError(f"{subject} is {address}, which is not an address")
-    return address
+from aclnn_ops._binding.owned import Handle
+from aclnn_ops._runtime.checks import as_address
+from aclnn_ops._runtime.cleanups import Lease
+from aclnn_ops._runtime.defaults import current_device
+from aclnn_ops._runtime.device import Device, find_device
+from aclnn_ops._runtime.device_books import DeviceBooks, is_main_thread, pauses
+from aclnn_ops._runtime.late_errors import raise_unraised
+from aclnn_ops._runtime.locks import is_nested
+from aclnn_ops._runtime.scopes import Scoped, scoped_stream
+from aclnn_ops._runtime.stream_books import StreamBooks
 
 
 class Event:
-    """A point in a stream, from `Stream.record`."""
+    """A point in a stream, from `Stream.record`. It tells of progress, and never of errors."""
 
     __module__ = "aclnn_ops"
-    _engine: Engine
-    _queue: Queue
+    _books: DeviceBooks
+    _stream: StreamBooks
     _handle: Handle
+    _lease: Lease
 
     def __init__(self) -> None:
         raise TypeError("an Event comes from Stream.record()")
@@ -40,39 +30,32 @@ class Event:
     @property
     def done(self) -> bool:
         """Whether the stream has passed this point. It does not wait."""
-        with self._engine.guard.lock, self._queue.context.bound() as acl:
-            return acl.has_happened(self._handle)
+        self._books.refuse_in_graph("asking about an event")
+        return self._stream.context.run(self._books.acl.has_happened, self._handle)
 
     def synchronize(self) -> None:
         """Wait until the stream has passed this point."""
-        if threading.current_thread() is threading.main_thread():  # Polling lets Ctrl-C through.
-            for pause in pauses():
-                if self.done:
-                    break
-                time.sleep(pause)
-        with self._queue.context.bound() as acl:
-            acl.call("aclrtSynchronizeEvent", self._handle)
+        for pause in pauses():
+            if self.done or not is_main_thread():
+                break
+            time.sleep(pause)
+        self._stream.context.call("aclrtSynchronizeEvent", self._handle)
 
     def elapsed_ms(self, later: "Event") -> float:
         """Wait for both events, and return the milliseconds from this one to ``later``."""
         if not isinstance(later, Event):
             raise TypeError(f"elapsed_ms: later must be an Event, not {later!r}")
-        if later._queue is not self._queue:
+        if later._stream is not self._stream:
             raise ValueError("elapsed_ms: both events must be recorded on the same stream")
         self.synchronize()
         later.synchronize()
-        with self._queue.context.bound() as acl:
-            return acl.elapsed_ms(self._handle, later._handle)
+        return self._stream.context.run(self._books.acl.elapsed_ms, self._handle, later._handle)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an Event cannot be copied or pickled")
 
-    def __del__(self) -> None:
-        if hasattr(self, "_handle"):
-            self._engine.defer_release(self._queue.context, "aclrtDestroyEvent", self._handle)
 
-
-class Stream:
+class Stream(Scoped):
     """A queue of work on a device. Work on different streams may overlap.
 
     Inside ``with stream:`` it and its device are the defaults of the current thread or asyncio
@@ -90,24 +73,29 @@ class Stream:
     """
 
     __module__ = "aclnn_ops"
+    _device: Device
+    _books: DeviceBooks
+    _stream: StreamBooks
 
     def __init__(self, device: str | Device | None = None) -> None:
-        self._device = Device(current_device() if device is None else device)
-        self._engine = self._device._engine
-        self._queue = self._engine.create_queue()
+        self._open(current_device() if device is None else device, None)
+
+    def _open(self, device: str | Device, lender: int | None) -> None:
+        self._device = find_device(device)
+        self._books = books = self._device._open()
+        handle = None if lender is None else books.acl.pointer(lender)
+        self._stream, self._lease = books.create_stream(lender=handle)
 
     @classmethod
     def from_handle(cls, handle: int, device: str | Device) -> "Stream":
         """Borrow a stream from pyACL or another library. It is never destroyed by us.
 
-        Call this while the stream's own context is current, unless it belongs to the device's
-        default context. Close the result before you destroy that context.
+        Our calls follow the work that is on it, and its later work follows them. Call this while
+        the stream's own context is current, unless it belongs to the device's default context.
+        Keep the result, which is not cheap to make, and close it before you destroy that context.
         """
-        address = as_address(handle, "from_handle: handle")
         stream = object.__new__(cls)
-        stream._device = Device(device)
-        stream._engine = stream._device._engine
-        stream._queue = stream._engine.borrow_queue(address)
+        stream._open(device, as_address(handle, "from_handle: handle"))
         return stream
 
     @property
@@ -118,63 +106,65 @@ class Stream:
     @property
     def handle(self) -> int:
         """The ``aclrtStream``, as pyACL takes it."""
-        with self._engine.guard.lock:
-            self._queue.check_open()
-            return self._engine.acl.address(self._queue.handle)
+        stream = self._stream
+        self._books.acl.check_usable()
+        stream.check_open()
+        return self._books.acl.address(stream.handle if stream.lender is None else stream.lender)
 
     def _advance(self) -> int:
         """Return a ticket that also covers what others have enqueued through the handle."""
-        return self._engine.submit(self._queue, (), (), lambda: None)
+        self._books.refuse_in_graph("a synchronisation")
+        return self._books.change(self._stream.enqueue)
 
-    def _raise_faults(self) -> None:
-        with self._engine.guard.lock:
-            log = self._engine.logs.get(self._queue)
-            self._engine.tidy()
-            self._queue.raise_if_failed()
-            raise_first(log.take_unraised() if log else [])
+    def _ask_for_failures(self) -> None:
+        self._books.synchronize(self._stream)
+        if self._stream.lender is not None:
+            self._stream.context.call("aclrtSynchronizeStream", self._stream.lender)
 
     def synchronize(self) -> None:
         """Wait for all work on the stream. Ctrl-C ends the wait, and the work goes on.
 
         Raises
         ------
-        IndexError
-            For a bad index on the device that no read has raised yet.
-        AclError
-            If a kernel failed.
+        BadIndexError, AclError
+            For a bad index or a failed kernel that no read has raised yet.
         """
-        self._queue.wait(self._advance())
-        if self._queue.is_borrowed:
-            self._queue.drain()
-        self._raise_faults()
+        self._advance()
+        self._ask_for_failures()
+        self._books.tidy()
+        raise_unraised(self._books, [self._stream])
 
     async def synchronize_async(self) -> None:
         """Like `synchronize`, but the event loop keeps running. Cancelling ends only the wait."""
         import asyncio  # It is slow to import, and the caller has done so already.
 
+        books, stream = self._books, self._stream
         ticket = self._advance()
         for pause in pauses():
-            with self._engine.guard.lock:
-                if self._queue.has_passed(ticket):
-                    is_idle = self._queue.submitted == ticket
-                    break
+            if books.change(stream.has_passed, ticket):
+                break
             await asyncio.sleep(pause)
-        if is_idle and not self._queue.is_borrowed:  # Otherwise asking the runtime could block.
-            self._queue.drain()
-        self._raise_faults()
+        if stream.lender is None and stream.submitted == ticket:
+            self._ask_for_failures()
+        elif stream.lender is not None or stream.verified < ticket:
+            await asyncio.to_thread(self._ask_for_failures)  # It waits for later work too.
+        books.tidy()
+        raise_unraised(books, [stream])
 
     def record(self) -> Event:
         """Return an event that happens when all work enqueued so far has finished."""
+        books, stream = self._books, self._stream
+        books.refuse_in_graph("recording an event")
         event = object.__new__(Event)
-        event._engine, event._queue = engine, queue = self._engine, self._queue
+        event._books, event._stream = books, stream
+        owned, event._lease = books.own(stream.context, "aclrtDestroyEvent")
 
-        def enqueue() -> None:
-            event._handle = engine.acl.create_event(timed=True)
-            engine.acl.call("aclrtRecordEvent", event._handle, queue.handle)
+        def record() -> None:
+            books.acl.create_event(owned, timed=True)
+            books.acl.call("aclrtRecordEvent", owned.cell[0], stream.handle)
 
-        with engine.guard.lock:
-            engine.tidy(2)  # Frees dropped events faster than new ones come.
-            engine.submit(queue, (), (), enqueue)
+        books.change(stream.enqueue, record)
+        event._handle = owned.cell[0]
         return event
 
     def wait(self, event: Event) -> None:
@@ -184,52 +174,48 @@ class Stream:
         """
         if not isinstance(event, Event):
             raise TypeError(f"wait: event must be an Event from Stream.record(), not {event!r}")
-        engine, queue = self._engine, self._queue
-        queue.check_open()
-        if event._engine is not engine or event._queue.context.handle != queue.context.handle:
+        books, stream = self._books, self._stream
+        books.refuse_in_graph("waiting for an event")
+        stream.check_open()
+        if event._books is not books or event._stream.context.handle != stream.context.handle:
             event.synchronize()
-            return
-        with engine.guard.lock:
-            arguments = "aclrtStreamWaitEvent", queue.handle, event._handle
-            engine.submit(queue, (), (), lambda: engine.acl.call(*arguments))
+        else:
+            wait = "aclrtStreamWaitEvent", stream.handle, event._handle
+            books.change(stream.enqueue, books.acl.call, *wait)
 
     def close(self) -> None:
         """Wait for its work and free it; its arrays stay valid. Closing twice is harmless."""
-        engine, queue = self._engine, self._queue
-        if engine.guard.lost is not None:
-            return
-        if engine.guard.is_held:  # The books are half written, so leave the rest for later.
-            engine.retire(queue)
-            return
-        with engine.guard.lock:
-            if queue.is_closed:
-                return
-            ticket = queue.submitted if queue.is_borrowed else self._advance()
-            engine.retire(queue)
-        queue.wait(ticket)
-        with engine.guard.lock:
-            engine.tidy()
+        books, stream = self._books, self._stream
+
+        def stop() -> int:
+            if not stream.is_closed and stream.lender is None:
+                stream.enqueue()  # Covers what others have enqueued through the handle.
+            stream.is_closed = True
+            return stream.submitted
+
+        can_wait = books.acl.lost is None and not is_nested() and books.capture() is None
+        try:
+            if can_wait:
+                books.wait(stream, books.change(stop))
+        finally:
+            stream.is_closed = True
+            self._lease = None
+        if can_wait:
+            books.tidy()
 
     def __enter__(self) -> "Stream":
-        self._queue.check_open()
-        scope.set(Scope(self._device, self._queue, scope.get(), keeps=self))
+        self._stream.check_open()
+        self._enter()
         return self
-
-    def __exit__(self, *exception: object) -> None:
-        leave_scope()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Stream cannot be copied or pickled")
 
-    def __del__(self) -> None:
-        if hasattr(self, "_queue") and not self._queue.is_closed:
-            self._engine.retire(self._queue)
-
     def __repr__(self) -> str:
-        return f"<Stream on {self._device}{', closed' if self._queue.is_closed else ''}>"
+        return f"<Stream on {self._device}{', closed' if self._stream.is_closed else ''}>"
 
 
-def resolve_target(subject: str, device: Any, stream: Any) -> Device | None:
+def named_device(subject: str, device: Any, stream: Any) -> Device | None:
     """Return the device that `device=` and `stream=` name, if they name one."""
     named = None if device is None else find_device(device, f"{subject}: device")
     if stream is None:
@@ -238,12 +224,13 @@ def resolve_target(subject: str, device: Any, stream: Any) -> Device | None:
         raise TypeError(
             f"{subject}: stream must be a Stream, not {stream!r}; Stream.from_handle wraps a handle"
         )
-    if stream._queue.is_closed:
+    if stream._stream.is_closed:
         raise ValueError(f"{subject}: the stream is closed")
-    if named not in (None, stream.device):
+    if named is not None and named is not stream._device:
         raise ValueError(f"{subject}: device is {named}, but the stream is on {stream.device}")
-    return stream.device
+    return stream._device
 
 
-def resolve_queue(device: Device, stream: Stream | None) -> Queue:
-    return device._current_queue() if stream is None else stream._queue
+def current_stream(books: DeviceBooks, stream: Stream | None) -> StreamBooks:
+    """Return the stream that was given, else that of the nearest block, else this thread's own."""
+    return stream._stream if stream is not None else scoped_stream(books) or books.default_stream()

@@ -81,7 +81,7 @@ aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode) {
 }
 
 aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* modelRI) {
-  return call([&](Lock& lock) {
+  return releasing_call([&](Lock& lock) {
     check_non_null(modelRI, "modelRI");
     const auto found = find_stream(lock, stream);
     const auto graph = found->capture;

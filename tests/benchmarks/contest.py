@@ -8,8 +8,8 @@ import numpy as np
 
 import aclnn_ops
 from aclnn_ops import _reference
-from aclnn_ops._operators.replay import use_isa
 from aclnn_ops._runtime import settings
+from aclnn_ops._runtime.device import use_isa
 from tests.benchmarks.floor import floor_time
 from tests.benchmarks.timing import median, our_time, peer_time
 from tests.benchmarks.workloads import Workload
@@ -46,7 +46,7 @@ def arrays_of(arguments):
 
 
 def current_isa():
-    return settings.get_isa(aclnn_ops.Device("cpu")._engine.provider.library)
+    return settings.get_isa(aclnn_ops.Device("cpu")._open().provider.library)
 
 
 @contextlib.contextmanager

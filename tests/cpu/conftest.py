@@ -1,7 +1,7 @@
 import pytest
 
 import aclnn_ops
-from aclnn_ops._operators.replay import use_isa
+from aclnn_ops._runtime.device import use_isa
 from aclnn_ops._runtime.settings import get_isa, list_isas
 from tests import simulator
 

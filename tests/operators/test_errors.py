@@ -85,7 +85,7 @@ BAD_CALLS = [
     (lambda: scatter(X, 0, INDEX, X[0]), ValueError, "equal ranks"),
     (lambda: scatter(X, 0, INDEX, X[:, :7]), ValueError, r"updates shape \(4, 7\) in dimension 1"),
     (lambda: scatter(X, 0, INDEX, X.astype(float)), TypeError, "updates has dtype float64"),
-    (lambda: scatter(X, 0, INDEX, X, "max"), ValueError, "reduce is 'max'.*'amax'"),
+    (lambda: scatter(X, 0, INDEX, X, "largest"), ValueError, "reduce is 'largest'.*'amax'"),
     (lambda: scatter(X, 0, INDEX, X, ["add"]), ValueError, "reduce is"),
     (lambda: scatter(INDEX, 0, INDEX, 1, "mean"), TypeError, "mean of int64"),
     (lambda: scatter(INDEX > 0, 0, INDEX, 1, "add"), TypeError, "bool can only be overwritten"),

@@ -12,19 +12,13 @@ def _holdings():
     held = {}
     for name in ("sim:0", "sim:1", "cpu"):
         device = aclnn_ops.Device(name)
-        device._current_queue()  # This thread's default stream stays.
+        device._open().default_stream()  # This thread's own stays.
         device.empty_cache()
         held[name] = device.memory_stats().in_use
     usage = simulator.usage()
-    spare_events = sum(
-        len(q._spare_events) for n in ("sim:0", "sim:1") for q in simulator.engine(n).logs
-    )
-    fields = ("descriptors", "executors", "streams", "deviceBytes", "pinnedBytes")
-    return (
-        held
-        | {field: getattr(usage, field) for field in fields}
-        | {"events": usage.events - spare_events}
-    )
+    fields = ("descriptors", "executors", "streams", "events", "deviceBytes", "pinnedBytes")
+    held["graphs"] = simulator.engine().acl.runtime.aclnnOpsCountGraphs()
+    return held | {field: getattr(usage, field) for field in fields}
 
 
 @pytest.fixture

@@ -1,0 +1,181 @@
+"""The C calls that put work on a stream. Each is a `submit.Launch`."""
+
+from collections.abc import Sequence
+from itertools import starmap
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aclnn_ops._binding.dtypes import UINT8, DType
+from aclnn_ops._binding.layout import Layout, dense
+from aclnn_ops._binding.owned import Handle
+from aclnn_ops._binding.two_stage import Operator, Scalar, Tensor, call_operator, keep_executor
+from aclnn_ops._runtime import host, results
+from aclnn_ops._runtime.device_books import DeviceBooks
+from aclnn_ops._runtime.stream_books import StreamBooks
+from aclnn_ops._runtime.submit import find_workspace
+
+_ALIGNMENT = 64
+
+
+class Slot(NamedTuple):
+    """A view of the array that has this number among a running program's values."""
+
+    number: int
+    layout: Layout
+
+    def as_type(self, dtype: DType) -> "Slot":
+        return Slot(self.number, self.layout.with_dtype(dtype))
+
+
+class NumberSlot(NamedTuple):
+    """A `Number` among those values."""
+
+    number: int
+    dtype: DType
+
+
+def _bind(argument: Any, words: Sequence[int]) -> Any:
+    kind = type(argument)
+    if kind is Slot:
+        return Tensor(words[argument.number], argument.layout)
+    if kind is NumberSlot:
+        return Scalar(words[argument.number].to_bytes(8, "little"), argument.dtype)
+    return argument
+
+
+class KeptExecutor:
+    """An operator of ours. Stage one runs here, once, and each launch is one C call."""
+
+    def __init__(
+        self,
+        books: DeviceBooks,
+        operator: Operator,
+        arguments: Sequence[Any],
+        stand_ins: Sequence[int],
+        *,
+        checks_first: bool,
+    ) -> None:
+        """`stand_ins` are made-up addresses, which only tell stage one what is the same array."""
+        self._acl, self._operator = books.acl, operator
+        self._run = operator.extensions.aclnnOpsRun
+        self._null = books.acl.null
+        slots = [a.number for a in arguments if type(a) is Slot or type(a) is NumberSlot]
+        self._count = len(slots)
+        self._pick = itemgetter(*slots) if len(slots) > 1 else itemgetter(*slots, 0)
+        bound = [_bind(argument, stand_ins) for argument in arguments]
+        self._executor: Handle
+        self._executor, self.workspace_size = books.context.run(
+            keep_executor, books.acl, operator, bound, checks_first
+        )
+
+    def start(
+        self,
+        stream: StreamBooks,
+        words: list[int],
+        workspace: int,
+        report: int,
+        earlier: Sequence[int],
+        statuses: list[int],
+    ) -> None:
+        arguments = (
+            self._executor,
+            self._pick(words),
+            self._count,
+            workspace,
+            report if self.is_checked else 0,
+            earlier if earlier and self.is_checked else self._null,
+            len(earlier) if self.is_checked else 0,
+            stream.context.handle,
+            stream.handle,
+        )
+        if self.is_checked:
+            statuses.extend(starmap(self._run, (arguments,)))  # See _binding/owned.py.
+            status = statuses[-1]
+        else:
+            status = self._run(*arguments)
+        if status:
+            raise self._operator.error(self._acl, status, self._operator.name)
+
+    is_checked = False  # Whether it is the launch that writes the call's report.
+
+    def run_now(self, words: list[int]) -> None:
+        workspace, null = 0, self._null
+        if self.workspace_size:
+            scratch = results.new_result(dense((self.workspace_size + _ALIGNMENT,), UINT8))
+            workspace = host.address_of(scratch) + _ALIGNMENT - 1 & -_ALIGNMENT
+        operands = self._pick(words)
+        if status := self._run(
+            self._executor, operands, self._count, workspace, 0, null, 0, null, null
+        ):
+            raise self._operator.error(self._acl, status, self._operator.name)
+
+
+class _RuntimeCall:
+    """A launch that needs its stream's context around it, and never writes a report."""
+
+    def __init__(self, books: DeviceBooks) -> None:
+        self._books = books
+
+    def start(self, stream: StreamBooks, words: list[int], *unused: Any) -> None:
+        stream.context.run(self._enqueue, stream, words)
+
+    def run_now(self, words: list[int]) -> None:
+        self._enqueue(None, words)
+
+    def _enqueue(self, stream: StreamBooks | None, words: list[int]) -> None:
+        raise NotImplementedError
+
+    def _handle(self, stream: StreamBooks | None) -> Handle:
+        return self._books.acl.null if stream is None else stream.handle
+
+
+class BothStages(_RuntimeCall):
+    """Any other operator. CANN may refuse to keep an executor, so both stages run every time."""
+
+    def __init__(self, books: DeviceBooks, operator: Operator, arguments: Sequence[Any]) -> None:
+        super().__init__(books)
+        self._operator, self._arguments = operator, arguments
+
+    def _enqueue(self, stream: StreamBooks | None, words: list[int]) -> None:
+        books, scratch = self._books, []
+
+        def get_workspace(size: int) -> int:
+            if stream is not None:
+                return find_workspace(books, stream, books.pool.size_class(size), size)
+            scratch.append(np.empty(size + _ALIGNMENT, np.uint8))
+            return host.address_of(scratch[0]) + _ALIGNMENT - 1 & -_ALIGNMENT
+
+        arguments = [_bind(argument, words) for argument in self._arguments]
+        call_operator(books.acl, self._operator, arguments, self._handle(stream), get_workspace)
+
+
+class CopyBytes(_RuntimeCall):
+    def __init__(self, books: DeviceBooks, source: Slot, target: Slot) -> None:
+        super().__init__(books)
+        self._source, self._target = source, target
+
+    def _enqueue(self, stream: StreamBooks | None, words: list[int]) -> None:
+        addresses = words[self._target.number], words[self._source.number]
+        self._books.acl.copy_async(*addresses, self._target.layout.nbytes, self._handle(stream))
+
+
+class FillBytes(_RuntimeCall):
+    def __init__(self, books: DeviceBooks, target: Slot, byte: int) -> None:
+        super().__init__(books)
+        self._target, self._byte = target, byte
+
+    def _enqueue(self, stream: StreamBooks | None, words: list[int]) -> None:
+        address, size = words[self._target.number], self._target.layout.nbytes
+        self._books.acl.fill_async(address, self._byte, size, self._handle(stream))
+
+
+class CopyWithNumpy(CopyBytes):
+    """On cpu, for the strided arrays that the kernels do not take. It cannot be captured."""
+
+    def _enqueue(self, stream: StreamBooks | None, words: list[int]) -> None:
+        target, source = (
+            host.view(words[n], layout, None) for n, layout in (self._target, self._source)
+        )
+        np.copyto(target, source)

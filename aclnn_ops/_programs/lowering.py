@@ -1,0 +1,389 @@
+"""Turns a call into a program: the steps that run it on one device, for arrays of given layouts."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, NoReturn
+
+from aclnn_ops._binding.dtypes import CARRIERS, INT32, INT64, UINT8, DType, name_of, type_code
+from aclnn_ops._binding.layout import MAX_RANK, Layout, Shape, dense, strided
+from aclnn_ops._binding.two_stage import Operator
+from aclnn_ops._programs import launches, steps
+from aclnn_ops._programs.call import AsIs, Call, In, Index, Out, Role, Value, check_visits
+from aclnn_ops._programs.launches import NumberSlot, Slot
+from aclnn_ops._runtime.device_books import DeviceBooks
+from aclnn_ops._runtime.submit import Work
+
+OVERLAP, SAME = 1, 2  # How two operands share memory. The same: at one address, with one layout.
+
+
+class Target(NamedTuple):
+    """What a device, with its provider, can do."""
+
+    host_memory: bool  # Its kernels use NumPy arrays where they are.
+    asynchronous: bool  # A launch only enqueues.
+    float64: bool
+    our_kernels: bool  # They check indices, and their executors can be kept.
+    capturing: bool
+
+    @classmethod
+    def of(cls, books: DeviceBooks, capturing: bool) -> "Target":
+        is_host = books.is_host
+        return cls(is_host, capturing or not is_host, is_host, books.provider.is_ours, capturing)
+
+
+class Operand(NamedTuple):
+    """All that a program may depend on of an operand, or of an `out`."""
+
+    layout: Layout  # Dense, unless it is usable.
+    on_device: bool
+    is_usable: bool  # The kernels can use it where it is.
+
+
+class RefusedError(Exception):
+    """This device cannot do the call. Under the automatic choice, cpu gets it instead."""
+
+    def __init__(self, kind: type[Exception], message: str) -> None:
+        self.kind = kind
+        self.message = message
+
+
+class Program:
+    """It holds no address, so it runs any number of times, on any thread."""
+
+    __slots__ = (
+        "after",
+        "before",
+        "blanks",
+        "checks",
+        "fills_numpy",
+        "is_immediate",
+        "numpy_arrays",
+        "results",
+        "uses_books",
+        "work",
+        "zeros",
+    )
+
+    def __init__(self, *, is_immediate: bool) -> None:
+        self.is_immediate = is_immediate
+        self.before: list[steps.Step] = []
+        self.numpy_arrays: list[tuple[int, Layout]] = []  # New results and temporaries.
+        self.work = Work()
+        self.after: list[steps.Step] = []
+        self.checks: list[steps.Step] = []  # They find the bad index after a failed launch on cpu.
+        self.fills_numpy = False
+        self.uses_books = False  # Whether any device array takes part.
+        self.results = slice(0)  # Of the values.
+        self.blanks: list[None] = []  # For the values that the caller does not bring.
+        self.zeros: list[int] = []
+
+
+class Lowering:
+    """Builds one program. Its slots are the operands, then the results, then temporaries."""
+
+    def __init__(
+        self,
+        name: str,
+        call: Call,
+        books: DeviceBooks,
+        target: Target,
+        operands: list[Any],
+        outs: list[Operand | None],
+        sharing: Mapping[tuple[int, int], int],
+    ) -> None:
+        """`sharing` says how an array that is written overlaps another, by their slots."""
+        self.name, self.call, self.books, self.target = name, call, books, target
+        self.program = Program(is_immediate=not target.asynchronous)
+        self.work = self.program.work
+        self._operands, self._outs, self._sharing = operands, outs, sharing
+        self._first_result = len(operands)
+        self._slots = len(operands) + len(call.results)
+        places = [array.on_device for array in operands + outs if type(array) is Operand]
+        self._on_device = True in places or not places  # Where new results go.
+        self._in_place: dict[int, int] = {}  # From a result's slot to its operand's.
+        self._direct: list[int] = []  # The outs that the kernel writes itself.
+        self._copies_back: list[tuple[Slot, Slot]] = []
+        self._must_report = False
+
+    def stage_arguments(self) -> dict[str, Any]:
+        """Return the call's arguments with a slot for each role."""
+        if self.call.needs_float64 and not self.target.float64:
+            problem = f"{self.books.name} has no float64 arithmetic"
+            raise RefusedError(
+                TypeError, f"{self.name}: {problem}; cast to float32, or use device='cpu'"
+            )
+        staged = dict(self.call.arguments)
+        for key, role in staged.items():  # Outs first: they decide which inputs must be copied.
+            if type(role) is Out:
+                staged[key] = self._stage_out(role)
+        for key, role in staged.items():
+            kind = type(role)
+            if kind is In or kind is Index:
+                staged[key] = self._stage_in(role)
+            elif kind is Value:
+                staged[key] = NumberSlot(role.operand, self._operands[role.operand])
+            elif kind is AsIs:
+                staged[key] = self.stage_as_is(role)
+        return staged
+
+    def finish(self, given: int) -> Program:
+        """Return the program. `given` counts the values that its caller brings."""
+        program, work = self.program, self.work
+        for source, target in self._copies_back:
+            self.copy(source, target)
+        program.uses_books = self._on_device or self.target.asynchronous
+        if program.fills_numpy and self.target.host_memory:  # The kernel writes there at once.
+            program.before[:0] = map(steps.raise_faults_of, work.reads)
+        if self.target.capturing and (program.before or program.after or program.numpy_arrays):
+            self._refuse_in_graph()
+        program.results = slice(self._first_result, self._first_result + len(self.call.results))
+        program.blanks, program.zeros = [None] * (self._slots - given), [0] * (self._slots - given)
+        return program
+
+    def _refuse_in_graph(self) -> NoReturn:
+        arrays = [o for o in self._operands + self._outs if type(o) is Operand]
+        if all(array.on_device for array in arrays):
+            reason = f"on {self.books.name} this call needs the host, to check its index or to copy"
+        else:
+            reason = "a NumPy operand or a list needs the host; make it a device array beforehand"
+        raise RuntimeError(f"{self.name}: in a Graph block nothing runs, and {reason}")
+
+    def refuse(self, what: str) -> NoReturn:
+        """Say that CANN's own operators lack something."""
+        raise RefusedError(
+            NotImplementedError,
+            f"{self.name}: CANN's {self.books.provider.name} operators on {self.books.name} have "
+            f"no {what}; install our kernels with `aclnn-ops build`, or use device='cpu'",
+        )
+
+    def temporary(self, shape: Shape, dtype: DType) -> Slot:
+        slot = Slot(self._new_slot(), dense(shape, dtype))
+        self._allocate(slot, on_device=self.target.asynchronous)
+        return slot
+
+    def launch(
+        self, entry: str | Operator, *arguments: Any, is_main: bool = False, keeps: bool = True
+    ) -> None:
+        """Add an operator. The main one is the call's own, which checks its index."""
+        operator = self.books.provider.find(entry) if isinstance(entry, str) else entry
+        if operator.extensions is None or not keeps:
+            self.work.launches.append(launches.BothStages(self.books, operator, arguments))
+            return
+        stand_ins = [slot + 1 << 44 for slot in range(self._slots)]
+        for (written, other), how in self._sharing.items():
+            if how == SAME:
+                stand_ins[written] = stand_ins[other]
+        # On cpu a NumPy out must stay unchanged after a bad index.
+        checks_first = is_main and bool(self.program.checks and self._direct)
+        launch = launches.KeptExecutor(
+            self.books, operator, arguments, stand_ins, checks_first=checks_first
+        )
+        if self.target.asynchronous:
+            if is_main and self._must_report:
+                launch.is_checked, self.work.explain = True, self.call.explain
+            if (size := launch.workspace_size) > self.work.workspace[1]:
+                self.work.workspace = self.books.pool.size_class(size), size
+        self.work.launches.append(launch)
+
+    def fill_bytes(self, target: Slot, byte: int) -> None:
+        """Set every byte of a dense array."""
+        self.work.launches.append(launches.FillBytes(self.books, target, byte))
+
+    def copy(self, source: Slot, target: Slot) -> None:
+        """Copy between two views of one shape and dtype. Off the host, the target is dense."""
+        layout = target.layout
+        if not layout.size:
+            return
+        is_dense = source.layout.is_dense and layout.is_dense
+        if not self.target.host_memory:
+            if is_dense:
+                self.work.launches.append(launches.CopyBytes(self.books, source, target))
+            else:
+                self._copy_repeated(source, target)
+        elif is_dense:
+            flat = dense((layout.nbytes,), UINT8)
+            self.launch("aclnnOpsCast", Slot(source.number, flat), Slot(target.number, flat))
+        elif len(layout.shape) <= MAX_RANK and layout.dtype.itemsize <= 8:
+            self.launch("aclnnOpsCast", source, target)
+        elif self.target.capturing:
+            self._refuse_in_graph()
+        else:
+            self.work.launches.append(launches.CopyWithNumpy(self.books, source, target))
+
+    def _copy_repeated(self, source: Slot, target: Slot) -> None:
+        """Spell out the repeated axes of a view, by gathering position 0 along one of them."""
+        axes = [
+            (n, s) for n, s in zip(source.layout.shape, source.layout.strides, strict=True) if n > 1
+        ]
+        shape, strides = tuple([n for n, _ in axes]), tuple([s for _, s in axes])
+        if len(shape) > MAX_RANK:
+            raise RefusedError(
+                ValueError, f"{self.name}: repeat the axes of size 1 yourself, or merge axes"
+            )
+        zero, dim = self.temporary((1,), INT32), strides.index(0)
+        self.fill_bytes(zero, 0)
+        dtype = CARRIERS[source.layout.dtype.itemsize]
+        data = strided((*shape[:dim], 1, *shape[dim + 1 :]), strides, dtype)
+        index = Slot(zero.number, zero.layout.repeated(shape))
+        self.launch(
+            "aclnnGather",
+            Slot(source.number, data),
+            dim,
+            index,
+            Slot(target.number, dense(shape, dtype)),
+        )
+
+    def dense_copy(self, source: Slot) -> Slot:
+        copy = self.temporary(source.layout.shape, source.layout.dtype)
+        self.copy(source, copy)
+        return copy
+
+    def stage_as_is(self, role: AsIs) -> Slot:
+        if role.is_read:
+            self.work.reads.append(role.operand)
+        # Some of CANN's prototypes call an output const, so every array is ordered as if written.
+        (self.work.overwrites if role.is_written else self.work.touches).append(role.operand)
+        return Slot(role.operand, self._operands[role.operand].layout)
+
+    def _new_slot(self) -> int:
+        self._slots += 1
+        return self._slots - 1
+
+    def _allocate(self, slot: Slot, *, on_device: bool) -> None:
+        if on_device:
+            self.work.new_arrays.append((*slot, self.books.pool.size_class(slot.layout.nbytes)))
+        else:
+            self.program.numpy_arrays.append(slot)
+
+    def _stage_out(self, role: Out) -> Slot:
+        layout, number = self.call.results[role.operand], self._first_result + role.operand
+        out = self._outs[role.operand] if self._outs else None
+        if out is None:
+            check_visits(self.name, layout.size)
+            on_device = self._on_device
+            self._allocate(Slot(number, layout), on_device=on_device)
+            if on_device or self.target.host_memory:
+                return Slot(number, _seen_as(role, layout) or layout)
+        else:
+            on_device = out.on_device
+            self._check_apart(number, out)
+            if on_device:
+                self.work.overwrites.append(number)
+            if (seen := self._view_of_out(role, number, out)) is not None:
+                self._direct.append(number)
+                self.program.fills_numpy |= not on_device
+                return Slot(self._in_place.get(number, number), seen)
+        self.program.fills_numpy |= not on_device
+        temporary = self.temporary(layout.shape, layout.dtype)
+        if out is not None and out.is_usable:
+            self._copies_back.append((temporary, Slot(number, out.layout)))
+        else:
+            self.program.after.append(steps.deliver(temporary.number, number))
+        return Slot(temporary.number, _seen_as(role, layout) or layout)
+
+    def _check_apart(self, number: int, out: Operand) -> None:
+        for other in range(self._first_result, number):
+            earlier = self._outs[other - self._first_result]
+            if earlier is None or (
+                earlier.on_device != out.on_device and not self.target.host_memory
+            ):
+                continue
+            if (number, other) in self._sharing or not (out.is_usable and earlier.is_usable):
+                self.program.before.append(steps.check_apart(self.name, other, number))
+
+    def _view_of_out(self, role: Out, number: int, out: Operand) -> Layout | None:
+        """Return how the kernel sees an out, or None if it is better off with a temporary."""
+        seen = _seen_as(role, out.layout) if out.is_usable else None
+        shared = {other: how for (slot, other), how in self._sharing.items() if slot == number}
+        if seen is None or any(other >= self._first_result for other in shared):
+            return None
+        if role.may_alias is not None and shared.get(role.may_alias) == SAME:
+            self._in_place[number] = role.may_alias
+            if role.updates and out.on_device:
+                self.work.overwrites.remove(number)
+                self.work.target = number
+            return seen
+        # Either the inputs that it overlaps are copied beforehand, or the result afterwards.
+        overlapped = sum(self._operands[other].layout.nbytes for other in shared)
+        return seen if overlapped <= out.layout.nbytes else None
+
+    def _stage_in(self, role: Role) -> Slot:
+        number, operand = role.operand, self._operands[role.operand]
+        layout, is_target = operand.layout, number in self._in_place.values()
+        is_index = type(role) is Index
+        if is_index:
+            self._check_index(role, operand)  # type: ignore[arg-type]
+        if not getattr(role, "is_sparse", False):
+            check_visits(self.name, layout.size)
+        if not operand.on_device:
+            dtype = _index_type(layout.dtype) if is_index else layout.dtype
+            slot = self._stage_numpy(number, operand, dtype)
+        else:
+            slot = Slot(number, layout)
+            if not (is_target and self.work.target is not None):
+                self.work.reads.append(number)
+            if is_index:
+                self.work.indices.append(number)
+                slot = self._widen(slot)
+        is_overwritten = self._sharing and any(
+            (out, number) in self._sharing for out in self._direct
+        )
+        if is_overwritten and slot.number == number and not is_target:
+            slot = self.dense_copy(slot)
+        for is_reshape, shape in role.views:
+            seen = slot.layout.reshaped(shape) if is_reshape else slot.layout.repeated(shape)
+            if seen is None:
+                slot = self.dense_copy(slot)
+            slot = Slot(slot.number, seen or dense(shape, slot.layout.dtype))
+        return slot
+
+    def _stage_numpy(self, number: int, operand: Operand, dtype: DType) -> Slot:
+        if operand.is_usable and dtype.itemsize == operand.layout.dtype.itemsize:
+            layout = operand.layout
+            return Slot(number, layout if dtype == layout.dtype else layout.with_dtype(dtype))
+        if self.target.host_memory or dtype != operand.layout.dtype:
+            self.program.before.append(steps.convert(number, number := self._new_slot(), dtype))
+        if not self.target.host_memory:
+            self.program.before.append(steps.upload(number, number := self._new_slot()))
+            self.work.reads.append(number)
+        return Slot(number, dense(operand.layout.shape, dtype))
+
+    def _check_index(self, role: Index, operand: Operand) -> None:
+        """Let the kernel check an index if it can. But a NumPy one must raise at once."""
+        check = steps.check_index(role.operand, role.find_bad)
+        kernel_can = self.target.our_kernels and self.call.explain is not None
+        if kernel_can and not self.target.asynchronous:
+            self.program.checks.append(check)
+        elif not (kernel_can and operand.on_device):
+            self.program.before.append(check)
+        self._must_report |= kernel_can and (operand.on_device or self.work.target is not None)
+
+    def _widen(self, index: Slot) -> Slot:
+        layout = index.layout
+        if layout.dtype.itemsize == 8 or not layout.size:
+            return (
+                index.as_type(INT64)
+                if layout.size
+                else Slot(index.number, dense(layout.shape, INT64))
+            )
+        if layout.dtype == INT32:
+            return index
+        index = index if layout.is_dense else self.dense_copy(index)
+        wide = self.temporary((layout.size,), INT64)
+        flat = Slot(index.number, dense((layout.size,), layout.dtype))
+        if self.target.our_kernels:
+            self.launch("aclnnOpsWidenIndex", flat, wide)
+        else:
+            self.launch("aclnnCast", flat, type_code(INT64), wide)
+        return Slot(wide.number, dense(layout.shape, INT64))
+
+
+def _index_type(dtype: DType) -> DType:
+    """uint64 goes as int64: the values that turn negative were out of range anyway."""
+    return INT32 if dtype.itemsize < 4 or name_of(dtype) == "int32" else INT64
+
+
+def _seen_as(role: Out, layout: Layout) -> Layout | None:
+    seen: Layout | None = layout
+    for _, shape in role.views:
+        seen = seen and seen.reshaped(shape)
+    return seen

@@ -1,0 +1,311 @@
+"""Runs every call, on every device: finds or makes its program, and executes that."""
+
+import contextlib
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from numpy import empty, ndarray
+
+from aclnn_ops._binding.dtypes import UINT8, native
+from aclnn_ops._binding.layout import Layout, dense
+from aclnn_ops._errors import AclError
+from aclnn_ops._programs import vendor
+from aclnn_ops._programs.call import AsIs, Call, Number
+from aclnn_ops._programs.lowering import (
+    OVERLAP,
+    SAME,
+    Lowering,
+    Operand,
+    Program,
+    RefusedError,
+    Target,
+)
+from aclnn_ops._programs.steps import LateIndexError
+from aclnn_ops._runtime import host
+from aclnn_ops._runtime.array import DeviceArray, as_numpy_out, check_out
+from aclnn_ops._runtime.defaults import default_device
+from aclnn_ops._runtime.device import CPU
+from aclnn_ops._runtime.device_books import DeviceBooks
+from aclnn_ops._runtime.faults import NONE
+from aclnn_ops._runtime.host import DATA_POINTERS
+from aclnn_ops._runtime.results import LARGE, new_result
+from aclnn_ops._runtime.scopes import open_scopes, scoped_stream
+from aclnn_ops._runtime.stream import Stream, current_stream, named_device
+from aclnn_ops._runtime.submit import allocate_results, book_fault, inherited_by, pass_on, submit
+
+MAX_CALLS = 512  # For each device.
+_MAX_PROGRAMS = 8  # For each call.
+
+# It gets the function's name, each operand's Layout (for a Number its dtype, and for None None),
+# and the options. It checks them, and may depend on nothing else.
+Describe = Callable[..., Call]
+
+
+def run(
+    name: str,
+    describe: Describe,
+    operands: tuple[Any, ...],
+    options: tuple[Any, ...],
+    outs: tuple[Any, ...] | None,
+    device: Any,
+    stream: Stream | None,
+) -> Sequence[Any]:
+    """Return a call's results.
+
+    Operands are plain NumPy arrays, device arrays, Numbers or None. Options that are equal must
+    mean the same, as 0.0 and -0.0 do not. `outs` has an entry for each result, which may be None.
+    """
+    values = [*operands] if outs is None else [*operands, *outs]
+    key: list[Any] = [describe, name, options]
+    words: list[int] = []
+    books = None
+    for value in values:
+        kind = type(value)
+        if kind is DeviceArray:
+            key.append(value._layout)
+            words.append(value._address)
+            if books is not value._books:
+                books = (
+                    value._books if books is None else _refuse_devices(name, value._books, books)
+                )
+        elif kind is ndarray:
+            address = DATA_POINTERS[id(value) >> 3]
+            key.append((value.shape, value.strides, value.dtype, address & value.itemsize - 1))
+            words.append(address)
+        elif kind is Number:
+            key.append((value.dtype,))
+            words.append(value.bits)
+        elif value is None:
+            key.append(None)
+            words.append(0)
+        else:
+            return _run_with_other_outs(name, describe, operands, options, outs, device, stream)
+
+    is_named = True
+    if device is not None or (
+        stream is not None and (type(stream) is not Stream or stream._books is not books)
+    ):
+        books = _agree(name, books, device, stream)
+    elif books is None:
+        chosen, is_named = default_device()
+        books = chosen._opened or chosen._open()
+    if books.acl.lost is not None:
+        books.acl.check_usable()
+    capture = books.capture() if books.captures else None
+    if capture is not None:
+        key.append(True)
+
+    entry = books.programs.get(signature := tuple(key))
+    if entry is None:
+        entry = _Entry(name, describe, options, values, len(operands), books, capture is not None)
+        if len(books.programs) >= MAX_CALLS:
+            _forget_oldest(books)
+        books.programs[signature] = entry
+    if outs is not None:
+        for out in outs:
+            if out is not None and not (
+                out._writable if type(out) is DeviceArray else out.flags.writeable
+            ):
+                _check_outs(name, entry.call, outs)
+    program = entry.program or entry.choose(books, words)
+    if isinstance(program, RefusedError):
+        if is_named:
+            raise program.kind(program.message)
+        return run(name, describe, operands, options, outs, CPU, None)
+
+    values += program.blanks
+    words += program.zeros
+    try:
+        for step in program.before:
+            step(books, values, words)
+        for slot, layout in program.numpy_arrays:
+            array = (
+                empty(layout.shape, layout.dtype) if layout.nbytes < LARGE else new_result(layout)
+            )
+            values[slot], words[slot] = array, DATA_POINTERS[id(array) >> 3]
+        if not program.is_immediate:
+            chosen_stream = current_stream(books, stream) if capture is None else capture.stream
+            books.change(submit, books, chosen_stream, program.work, values, words, [])
+        else:
+            if stream is not None:
+                stream._stream.check_open()
+            elif open_scopes.get():
+                scoped_stream(books)  # Refuses one that is closed.
+            _run_now(books, program, values, words)
+        for step in program.after:
+            step(books, values, words)
+    except LateIndexError as late:
+        if program.fills_numpy and late.error is not None:
+            raise copy.copy(late.error) from None
+        chosen_stream = current_stream(books, stream)
+        books.change(book_fault, books, chosen_stream, program.work, values, words, late.error)
+    except BaseException:
+        values.clear()  # A traceback would keep the temporaries alive.
+        raise
+    return values[program.results]
+
+
+def _run_now(books: DeviceBooks, program: Program, values: list[Any], words: list[int]) -> None:
+    """Compute on cpu, without the device's lock."""
+    work, inherited = program.work, NONE
+    if program.uses_books:
+        if work.new_arrays:
+            books.change(allocate_results, books, None, work, values, words)
+        if inherited := inherited_by(work.reads, values):
+            if work.target is not None:
+                raise LateIndexError(None)
+            pass_on(work, values, inherited, is_certain=False)
+    try:
+        for launch in work.launches:
+            launch.run_now(words)
+    except AclError:
+        for check in program.checks:
+            try:
+                check(books, values, words)
+            except (IndexError, LateIndexError) as bad_index:
+                raise bad_index from None
+        raise
+    if work.overwrites:
+        pass_on(work, values, inherited)
+
+
+class _Entry:
+    """A described call, and its program for each way in which its arrays have shared memory."""
+
+    __slots__ = ("_arguments", "_pairs", "_programs", "call", "program")
+
+    def __init__(
+        self,
+        name: str,
+        describe: Describe,
+        options: tuple[Any, ...],
+        values: list[Any],
+        count: int,
+        books: DeviceBooks,
+        capturing: bool,
+    ) -> None:
+        known = [_read_operand(value, books.is_host) for value in values]
+        operands, outs = known[:count], known[count:]
+        layouts = [operand.layout if type(operand) is Operand else operand for operand in operands]
+        self.call = call = describe(name, *layouts, *options)
+        written = [r.operand for r in call.arguments.values() if type(r) is AsIs and r.is_written]
+        if outs:
+            _check_outs(name, call, values[count:])
+            written += range(count, len(values))
+        self._arguments = name, Target.of(books, capturing), operands, outs
+        self._pairs = _pairs_that_may_overlap(known, written) if written else []
+        self._programs: dict[int, Program | RefusedError] = {}
+        self.program = None if self._pairs else self._lower(books, {})
+
+    def choose(self, books: DeviceBooks, words: list[int]) -> Program | RefusedError:
+        code = 0  # Two bits for each pair.
+        for written, other, nearest, farthest, is_alike in self._pairs:
+            code <<= 2
+            if nearest < (distance := words[other] - words[written]) < farthest:
+                code += SAME if is_alike and not distance else OVERLAP
+        program = self._programs.get(code)
+        if program is None:
+            ways = [(pair[:2], code >> 2 * i & 3) for i, pair in enumerate(reversed(self._pairs))]
+            program = self._lower(books, {pair: how for pair, how in ways if how})
+            if len(self._programs) >= _MAX_PROGRAMS:
+                self._programs = {}
+            self._programs[code] = program
+        return program
+
+    def _lower(self, books: DeviceBooks, sharing: dict[Any, int]) -> Program | RefusedError:
+        name, target, operands, outs = self._arguments
+        call = self.call
+        lowering = Lowering(name, call, books, target, operands, outs, sharing)
+        try:
+            (call.lower or launch_entry)(lowering, lowering.stage_arguments())
+            return lowering.finish(len(operands) + len(outs))
+        except RefusedError as refusal:
+            return RefusedError(refusal.kind, refusal.message)  # Without the traceback.
+
+
+def launch_entry(lowering: Lowering, staged: dict[str, Any]) -> None:
+    """Add a call's own operator to its program, or whatever CANN's operators need in its place."""
+    if not lowering.target.our_kernels:
+        vendor.lower(lowering, staged)
+    elif lowering.call.results[0].size:
+        lowering.launch(lowering.call.entry, *staged.values(), is_main=True)
+
+
+def _read_operand(value: Any, is_host: bool) -> Any:
+    if type(value) is DeviceArray:
+        return Operand(value._layout, True, True)
+    if type(value) is not ndarray:
+        return None if value is None else value.dtype
+    if is_host and (layout := host.layout_of(value)) is not None:
+        return Operand(layout, False, True)
+    return Operand(dense(value.shape, native(value.dtype)), False, False)
+
+
+def _pairs_that_may_overlap(known: list[Any], written: list[int]) -> list[tuple[Any, ...]]:
+    """Return each pair's slots, the distances between which it overlaps, and if it is alike."""
+    layouts = {
+        slot: operand.layout
+        for slot, operand in enumerate(known)
+        if type(operand) is Operand and operand.is_usable and operand.layout.size
+    }
+    return [
+        (slot, other, a.low - b.high, a.high - b.low, _is_alike(a, b))
+        for slot, a in layouts.items()
+        if slot in written
+        for other, b in layouts.items()
+        if other < slot or other not in written
+    ]
+
+
+def _is_alike(a: Layout, b: Layout) -> bool:
+    return (a.shape, a.strides, a.dtype) == (b.shape, b.strides, b.dtype)
+
+
+def _check_outs(name: str, call: Call, outs: Sequence[Any]) -> None:
+    for position, (out, result) in enumerate(zip(outs, call.results, strict=True)):
+        if out is None:
+            continue
+        check_out(out, result, f"{name}: out[{position}]" if len(outs) > 1 else f"{name}: out")
+        if type(out) is DeviceArray:
+            in_bytes, strides = out._layout, out._layout.strides
+        else:
+            in_bytes, strides = (
+                Layout((*out.shape, out.itemsize), (*out.strides, 1), UINT8),
+                out.strides,
+            )
+        if out.size and not in_bytes.is_dense and not in_bytes.has_distinct_elements:
+            raise ValueError(f"{name}: out overlaps itself, with strides {strides}")
+
+
+def _run_with_other_outs(
+    name: str, describe: Describe, operands: Any, options: Any, outs: Any, device: Any, stream: Any
+) -> Sequence[Any]:
+    """Write through plain views of outs that are memory maps, matrices or the like."""
+    plain = [
+        out if out is None or type(out) is DeviceArray else as_numpy_out(out, f"{name}: out")
+        for out in outs
+    ]
+    results = run(name, describe, operands, options, tuple(plain), device, stream)
+    return [result if out is None else out for out, result in zip(outs, results, strict=True)]
+
+
+def _forget_oldest(books: DeviceBooks) -> None:
+    with contextlib.suppress(KeyError):  # Another thread may have emptied the cache.
+        books.programs.popitem(last=False)
+
+
+def _refuse_devices(name: str, operands: DeviceBooks, calls: Any) -> NoReturn:
+    raise ValueError(
+        f"{name}: an operand is on {operands.name}, but the call is on {calls.name}; "
+        "move it with to_device"
+    )
+
+
+def _agree(name: str, books: DeviceBooks | None, device: Any, stream: Any) -> DeviceBooks:
+    """Return the books of the device that `device` or `stream` names, and the operands are on."""
+    named = named_device(name, device, stream)
+    assert named is not None
+    if books is not None and books is not named._opened:
+        _refuse_devices(name, books, named)
+    return named._opened or named._open()

@@ -1,0 +1,69 @@
+"""The device of a call that names none."""
+
+import os
+import threading
+import warnings
+
+from aclnn_ops._binding.discovery import CannNotFoundError
+from aclnn_ops._errors import DeviceUnavailableError
+from aclnn_ops._runtime.device import CPU, Device, find_device
+from aclnn_ops._runtime.scopes import open_scopes, scoped_device
+
+
+class _Defaults:
+    """The process's choice when a call makes none."""
+
+    def __init__(self) -> None:
+        self.chosen: Device | None = None
+        self.forget()
+
+    def forget(self) -> None:
+        self._resolved: tuple[Device, bool] | None = None
+        self._lock = threading.RLock()
+
+    def get(self) -> tuple[Device, bool]:
+        """Return the device, and whether anybody named it."""
+        if self.chosen is not None:
+            return self.chosen, True
+        return self._resolved or self._resolve()
+
+    def _resolve(self) -> tuple[Device, bool]:
+        with self._lock:
+            if self._resolved is not None:
+                return self._resolved
+            if name := os.environ.get("ACLNN_OPS_DEVICE"):
+                self._resolved = find_device(name, "ACLNN_OPS_DEVICE"), True
+                return self._resolved
+            try:
+                self._resolved = Device("npu"), False
+            except DeviceUnavailableError as error:
+                self._resolved = CPU, False
+                if not isinstance(error.__cause__, CannNotFoundError):
+                    warnings.warn(f"{error}; running on cpu", RuntimeWarning, stacklevel=1)
+            return self._resolved
+
+
+defaults = _Defaults()
+
+
+def default_device() -> tuple[Device, bool]:
+    """Return the device of a call that brings none, and whether anybody named it."""
+    if open_scopes.get() and (device := scoped_device()) is not None:
+        return device, True
+    return defaults.get()
+
+
+def current_device() -> Device:
+    """Return the device that a call without device operands, ``stream`` or ``device`` uses.
+
+    It is that of the enclosing ``with`` block, else `set_default_device`'s, else the one that
+    ``ACLNN_OPS_DEVICE`` names, else ``npu:0`` if that opens, else ``cpu``.
+    """
+    return default_device()[0]
+
+
+def set_default_device(name: str | Device | None) -> None:
+    """Open a device and make it every thread's default; ``None`` undoes the choice."""
+    defaults.chosen = None if name is None else Device(name)
+    if name is None:
+        defaults.forget()

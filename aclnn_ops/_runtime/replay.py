@@ -1,0 +1,265 @@
+"""Runs a captured graph, with the ordering and the late errors that its calls would have had."""
+
+import functools
+import threading
+from collections.abc import Callable
+from itertools import chain, starmap
+from typing import Any, NamedTuple
+
+from aclnn_ops._binding.dtypes import INT32
+from aclnn_ops._binding.layout import dense
+from aclnn_ops._binding.owned import Handle, call_into
+from aclnn_ops._binding.two_stage import Scalar, Tensor, keep_executor
+from aclnn_ops._runtime import reports
+from aclnn_ops._runtime.buffer import Buffer, Extent
+from aclnn_ops._runtime.capture import Capture
+from aclnn_ops._runtime.faults import KERNEL, NONE, Batch, Fault, Faults, bits_of, combine, found_in
+from aclnn_ops._runtime.locks import exclusive
+from aclnn_ops._runtime.stream_books import MustWaitError, StreamBooks
+from aclnn_ops._runtime.submit import (
+    MAX_CHECKS,
+    find_earlier,
+    find_workspace,
+    make_room_for_reports,
+)
+
+Translate = Callable[[Faults], Faults]  # From the faults of a shadow to those of one replay.
+
+_CLEAN, _BAD = 0xFF, 0  # A report full of these bytes holds no fault, or one.
+
+
+class _Change(NamedTuple):
+    """What a replay does to the faults of a buffer that it does not simply overwrite."""
+
+    buffer: Buffer
+    whole: Faults | None  # Set if it first overwrites all of it.
+    overwritten: tuple[Extent, ...]
+    parts: dict[Extent, Faults]
+    once: Faults
+
+
+class Replayer:
+    def __init__(self, capture: Capture) -> None:
+        books = self._books = capture.books
+        self._capture = capture
+        self._graph = capture.graph.cell[0]
+        self._lock = threading.RLock()
+        self.uses: dict[StreamBooks, int] = {}  # The latest replay on each stream.
+        self._own, self._inputs = capture.batch, capture.inputs
+        self._reads: list[Buffer] = []
+        self._writes = [*capture.scratch, *(p.buffer for p in self._own.pages + self._inputs.pages)]
+        self._sources: list[tuple[int, Buffer, tuple[Extent, ...]]] = []
+        self._results: list[tuple[Faults, Buffer]] = []
+        self._changes: list[_Change] = []
+        for real, shadow in capture.shadows_by_buffer.items():
+            buffer = shadow.buffer
+            if shadow.unread is not None:
+                self._sources.append((shadow.check, real, shadow.unread))
+            (self._reads if buffer.writer is None else self._writes).append(real)
+            whole = None if self._inputs in buffer.once else buffer.faults
+            once = {batch: mask for batch, mask in buffer.once.items() if batch is self._own}
+            if whole is not None and not once and not buffer.parts:
+                self._results.append((whole, real))
+            elif buffer.writer is not None:
+                overwritten = tuple(set(shadow.overwritten))
+                self._changes.append(_Change(real, whole, overwritten, buffer.parts, once))
+        # What each stand-in's report is known to hold.
+        self._stand_ins: dict[int, int | None] = dict.fromkeys(capture.stand_ins)
+        if self._stand_ins and not books.is_host:
+            self._merger = books.context.run(self._keep_merger)
+
+    def _keep_merger(self) -> tuple[Handle, int]:
+        """A scatter in place with an empty index does nothing but merge earlier reports."""
+        target, index = Tensor(4096, dense((1,), INT32)), Tensor(0, dense((0,), INT32))
+        arguments = target, 0, index, None, Scalar(bytes(4), INT32), 0, True, 0, target
+        operator = self._books.provider.find("aclnnOpsScatter")
+        return keep_executor(self._books.acl, operator, arguments)
+
+    def _read_sources(self) -> tuple[dict[int, Faults], Faults]:
+        """Return the bad indices that each input may have, and the kernels behind all inputs."""
+        sources: dict[int, Faults] = {}
+        kernels: Faults = {}
+        for check, buffer, overwritten in self._sources:
+            if buffer.faults or buffer.once or buffer.parts:
+                for batch, mask in buffer.inherited(*overwritten).items():
+                    mask &= batch.suspects
+                    if mask & KERNEL:
+                        kernels[batch] = KERNEL
+                    if mask & ~KERNEL:
+                        sources.setdefault(check, {})[batch] = mask & ~KERNEL
+        return sources, kernels
+
+    def _translate(
+        self, batch: Batch, first: int, sources: dict[int, Faults], faults: Faults
+    ) -> Faults:
+        own = {batch: (faults.get(self._own, 0) & ~KERNEL) << first}
+        mask = faults.get(self._inputs, 0) if sources else 0
+        return combine(*[sources.get(number - 1, NONE) for number in bits_of(mask)], own)
+
+    def _add_checks(self, batch: Batch, statuses: list[int], translate: Translate) -> None:
+        batch.checks += [
+            (statuses if captured == [0] else captured, explain, of_index, stopping, translate)
+            for captured, explain, of_index, stopping, _ in self._own.checks
+        ]
+
+    def _book(self, translate: Translate | None, kernels: Faults) -> None:
+        """Give the buffers their faults. Without `translate`, no index can be bad."""
+        for faults, buffer in self._results:
+            buffer.set_faults(_with(translate(faults), kernels) if translate else kernels)
+        for buffer, whole, overwritten, parts, once in self._changes:
+            if whole is not None:
+                buffer.set_faults(translate(whole) if translate else NONE)
+            if buffer.parts:
+                for extent in overwritten:
+                    if extent[1] - extent[0] < buffer.nbytes:
+                        buffer.overwrite(extent, NONE)
+            if translate:
+                for extent, faults in parts.items():
+                    buffer.overwrite(extent, translate(faults), is_certain=False)
+            if kernels:
+                buffer.faults = combine(buffer.faults, kernels)
+            if once and translate:
+                buffer.once = combine(buffer.once, translate(once))
+
+    def _fill_stand_in(self, check: int, byte: int, stream: Handle) -> None:
+        if self._stand_ins[check] != byte:
+            self._stand_ins[check] = None
+            address, books = reports.address_of(self._inputs, check), self._books
+            books.context.run(books.acl.fill_async, address, byte, reports.REPORT_BYTES, stream)
+            self._stand_ins[check] = byte
+
+    def _merge_into_stand_in(self, check: int, earlier: list[int], stream: StreamBooks) -> None:
+        books, (executor, size) = self._books, self._merger
+        self._stand_ins[check] = None
+        address = reports.address_of(self._inputs, check)
+        workspace = find_workspace(books, stream, books.pool.size_class(size), size)
+        words, rest = (address, 0, 0, address), (books.context.handle, stream.handle)
+        run = books.provider.library.aclnnOpsRun
+        if status := run(executor, words, 4, workspace, address, earlier, len(earlier), *rest):
+            raise books.provider.find("aclnnOpsScatter").error(books.acl, status, "aclnnOpsRun")
+
+    def enqueue(self, stream: StreamBooks) -> None:
+        """Replay on a device with streams, under its lock."""
+        books, batch, count = self._books, stream.batch, len(self._own.checks)
+        stream.check_open()
+        first = len(batch.checks)
+        if first and first + count > MAX_CHECKS:
+            raise MustWaitError(stream)
+        make_room_for_reports(books, stream, batch, first + count)
+        sources, kernels = self._read_sources()
+        kernels[batch] = KERNEL
+        translate = functools.partial(self._translate, batch, first, sources)
+        statuses: list[int] = []
+        ticket = stream.submitted + 1
+
+        def book() -> None:
+            # Booking ahead would take a second pass over the buffers. So this comes after the
+            # launch, and is repeated if Ctrl-C cuts it short.
+            if statuses[:1] == [0]:
+                self._book(translate if count or sources else None, kernels)
+
+        try:
+            if stream.lender is not None:
+                stream.follow_lender()
+            for buffer in self._reads:
+                buffer.order_read(stream, ticket)
+            for buffer in self._writes:
+                buffer.order_write(stream, ticket)
+            self.uses[stream] = ticket
+            for check in self._stand_ins:
+                faults = sources.get(check, NONE)
+                if found_in(faults):
+                    self._fill_stand_in(check, _BAD, stream.handle)
+                elif faults and (earlier := find_earlier(books, stream, faults)):
+                    self._merge_into_stand_in(check, earlier, stream)
+                else:
+                    self._fill_stand_in(check, _CLEAN, stream.handle)
+            copies = self._plan_copies(batch, first, stream, ticket)
+            self._add_checks(batch, statuses, translate)
+            books.context.run(self._execute, stream.handle, copies, statuses)
+            book()
+        except BaseException:
+            book()
+            raise
+        finally:
+            stream.submitted = ticket
+        if any(statuses):
+            call = "aclmdlRIExecuteAsync" if statuses[0] else "aclrtMemcpyAsync"
+            error = books.acl.error(next(filter(None, statuses)), call)
+            if not statuses[0]:  # It runs, but its reports are lost.
+                stream.fail(error)
+            raise error
+        if stream.lender is not None:
+            stream.lead_lender()
+
+    def _plan_copies(self, batch: Batch, first: int, stream: StreamBooks, ticket: int) -> list[Any]:
+        """Return the copies that save this replay's reports from being overwritten by the next."""
+        acl, copies = self._books.acl, []
+        for start, length in reports.runs(0, len(self._own.checks)):
+            for check, count in reports.runs(first + start, first + start + length):
+                batch.pages[check // reports.REPORTS_PER_PAGE].buffer.uses[stream] = ticket
+                size = count * reports.REPORT_BYTES
+                target = acl.pointer(reports.address_of(batch, check))
+                source = acl.pointer(reports.address_of(self._own, check - first))
+                kind = acl.runtime.ACL_MEMCPY_DEVICE_TO_DEVICE
+                copies.append((target, size, source, size, kind, stream.handle))
+        return copies
+
+    def _execute(self, stream: Handle, copies: list[Any], statuses: list[int]) -> None:
+        runtime = self._books.acl.runtime
+        execute = map(runtime.aclmdlRIExecuteAsync, [self._graph], [stream])
+        statuses.extend(chain(execute, starmap(runtime.aclrtMemcpyAsync, copies)))  # In one step.
+
+    def run_now(self, stream: StreamBooks) -> None:
+        """Replay on cpu, which computes at once, and so must not hold the device's lock."""
+        stream.check_open()
+        if found := exclusive(self._lock, self._run_now, (stream.handle,)):
+            self._books.change(stream.remember, *found)
+
+    def _run_now(self, stream: Handle) -> list[Fault]:
+        sources, _ = self._read_sources()
+        for check in self._stand_ins:
+            self._fill_stand_in(check, _BAD if check in sources else _CLEAN, stream)
+        acl = self._books.acl
+        found: list[Fault] = []
+        statuses: list[int] = []
+
+        def book() -> None:
+            if statuses != [0]:
+                return
+            if not sources and all(max(words) < 0 for words in self._first_positions):
+                self._book(None, NONE)
+                return
+            batch = Batch(None)
+            batch.pages = self._own.pages
+            translate = functools.partial(self._translate, batch, 0, sources)
+            self._add_checks(batch, statuses, translate)
+            reports.read(batch, len(batch.checks), self._books.context)
+            batch.close(sum(1 << number for number in batch.found))
+            self._book(translate, NONE)
+            found[:] = batch.found.values()
+
+        try:
+            if status := call_into(statuses, acl.runtime.aclmdlRIExecuteAsync, self._graph, stream):
+                raise acl.error(status, "aclmdlRIExecuteAsync")
+            book()
+        except BaseException:
+            book()
+            raise
+        return found
+
+    @functools.cached_property
+    def _first_positions(self) -> list[memoryview]:
+        """On cpu, a fault is always in its report's first slot."""
+        acl, views = self._books.acl, []
+        for check, count in reports.runs(0, len(self._own.checks)):
+            start = acl.pointer(reports.address_of(self._own, check))
+            words = memoryview(acl.ffi.buffer(start, count * reports.REPORT_BYTES)).cast("q")
+            views.append(words[:: reports.REPORT_BYTES // 8])
+        return views
+
+
+def _with(faults: Faults, kernels: Faults) -> Faults:
+    for batch in kernels:
+        faults[batch] = faults.get(batch, 0) | KERNEL
+    return faults
