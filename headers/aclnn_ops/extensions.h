@@ -53,7 +53,7 @@ aclnnStatus aclnnOpsRun(const aclOpExecutor* executor, const uint64_t* operands,
 enum { ACLNN_OPS_NEGATIVE_RAISE = 0, ACLNN_OPS_NEGATIVE_WRAP = 1, ACLNN_OPS_NEGATIVE_SKIP = 2 };
 
 // aclnnGather with a choice for negative indices. `fill` has self's type, and stands in for what
-// is skipped; null means zero.
+// is skipped; null means zero. On cpu, `out` may be `self`: fast for long rows, slow otherwise.
 aclnnStatus aclnnOpsGatherGetWorkspaceSize(const aclTensor* self, int64_t dim,
                                            const aclTensor* index, int64_t negative,
                                            const aclScalar* fill, aclTensor* out,

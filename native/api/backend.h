@@ -10,7 +10,7 @@
 namespace aclnn_ops {
 
 // The device address of each operand's first element, aligned to the element. No output overlaps
-// another operand, except in a scatter in place. What an operator does not have is null.
+// another operand, except in a call in place. What an operator does not have is null.
 struct Operands {
   void* input = nullptr;  // The statistics' input; the data of a gather or scatter.
   void* index = nullptr;
@@ -49,6 +49,8 @@ void enqueue(const std::shared_ptr<const Plan>& plan, const Operands& operands, 
 // Each throws Error for a type or view that the back end cannot handle.
 std::unique_ptr<Plan> plan_statistics(const StatisticsProblem& problem);
 std::unique_ptr<Plan> plan_gather(const IndexProblem& problem);
+// The output is the data. Null if the back end has no such kernel.
+std::unique_ptr<Plan> plan_gather_in_place(const IndexProblem& problem);
 std::unique_ptr<Plan> plan_scatter(const ScatterProblem& problem);
 std::unique_ptr<Plan> plan_widen(const WidenProblem& problem);
 

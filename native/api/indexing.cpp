@@ -77,16 +77,21 @@ void require_reducible(aclDataType type, Reduction reduction) {
 
 std::unique_ptr<Executor> prepare_gather(const aclTensor* self, int64_t dim, const aclTensor* index,
                                          Negative negative, const aclScalar* fill,
-                                         const aclTensor* out) {
+                                         const aclTensor* out, bool may_be_in_place) {
   const Arguments call = read_arguments(self, dim, index, out);
   require(call.out.shape == call.index.shape, "out has shape ", call.out.shape, "; expected ",
           call.index.shape);
   IndexProblem problem = describe(call, nullptr, false, negative);
   if (fill != nullptr) problem.fill = read_bits(fill, problem.type, "fill");
-  return make_executor(call.out.count > 0 ? plan_gather(problem) : nullptr,
-                       Binding{call.data, &Operands::input, Binding::kInput},
+  std::unique_ptr<Plan> plan;
+  if (may_be_in_place && call.out.shape == call.data.shape && is_same_memory(call.data, call.out)) {
+    plan = plan_gather_in_place(problem);
+  }
+  const Binding::Role role = plan ? Binding::kOutputInPlace : Binding::kOutput;
+  if (!plan && call.out.count > 0) plan = plan_gather(problem);
+  return make_executor(std::move(plan), Binding{call.data, &Operands::input, Binding::kInput},
                        Binding{call.index, &Operands::index, Binding::kInput},
-                       Binding{call.out, &Operands::out, Binding::kOutput});
+                       Binding{call.out, &Operands::out, role});
 }
 
 Binding bind_updates(const aclTensor* src, const Arguments& arguments) {
@@ -146,8 +151,9 @@ using namespace aclnn_ops;
 aclnnStatus aclnnGatherGetWorkspaceSize(const aclTensor* self, int64_t dim, const aclTensor* index,
                                         aclTensor* out, uint64_t* workspaceSize,
                                         aclOpExecutor** executor) {
-  return aclnnOpsGatherGetWorkspaceSize(self, dim, index, ACLNN_OPS_NEGATIVE_RAISE, nullptr, out,
-                                        workspaceSize, executor);
+  return stage_one(workspaceSize, executor, [&] {
+    return prepare_gather(self, dim, index, Negative::kRaise, nullptr, out, false);
+  });
 }
 
 aclnnStatus aclnnGather(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
@@ -160,7 +166,7 @@ aclnnStatus aclnnOpsGatherGetWorkspaceSize(const aclTensor* self, int64_t dim,
                                            const aclScalar* fill, aclTensor* out,
                                            uint64_t* workspaceSize, aclOpExecutor** executor) {
   return stage_one(workspaceSize, executor, [&] {
-    return prepare_gather(self, dim, index, read_negative(negative), fill, out);
+    return prepare_gather(self, dim, index, read_negative(negative), fill, out, true);
   });
 }
 

@@ -46,7 +46,7 @@ class SliceScatter final : public SlicePlan {
         load_(kernels_.update_rows(sum_type_, problem.type, Reduction::kOverwrite)),
         save_(kernels_.update_rows(problem.type, sum_type_, Reduction::kOverwrite)),
         bytes_(lanes_ * problem.along.size * size_),
-        cost_(2 * bytes_ + 256.0 * strip_count() * problem.along.size) {}
+        cost_(2 * bytes_ + 256.0 * strip_count() * (problem.along.size + 16)) {}
 
  private:
   // One window of one strip.
@@ -125,29 +125,35 @@ class SliceScatter final : public SlicePlan {
 
   // Lists the updates of the chunk at `first` that fall in the window: each one's slot, counted
   // from the window's start, times `scale`, and its own offset. Returns how many, or -1.
-  [[gnu::noinline]] int64_t pick(const Item& item, int64_t first, uint64_t scale, int64_t* slots,
-                                 int64_t* updates) const {
+  // It branches only if `expects_few`, as between a sorted index's windows.
+  [[gnu::noinline]] int64_t pick(const Item& item, int64_t first, bool expects_few, uint64_t scale,
+                                 int64_t* slots, int64_t* updates) const {
     const uint64_t start = item.first_slot, length = item.slots;
     const int64_t pitch = problem_.along.updates * size_;
     int64_t kept = 0;
+    // A slot to skip is negative, which puts it outside every window.
     const auto list = [=, &kept](int64_t i, int64_t slot, auto) {
-      // A slot to skip is negative, which puts it outside every window.
       slots[kept] = (slot - start) * scale;
       updates[kept] = (first + i) * pitch;
       kept += slot - start < length;
     };
+    const auto search = [=](int64_t i, int64_t slot, auto mode) {
+      if (__builtin_expect(slot - start < length, false)) list(i, slot, mode);
+    };
     const int64_t count = min(kChunk, problem_.along.size - first);
-    return for_each_slot(item.at, first, count, list) ? kept : -1;
+    const bool good = expects_few ? for_each_slot(item.at, first, count, search)
+                                  : for_each_slot(item.at, first, count, list);
+    return good ? kept : -1;
   }
 
   // Calls visit(slots, updates, count) with what `pick` lists. Returns false at a bad index.
   template <class Visit>
   bool for_each_chunk(const Item& item, int64_t scale, const Visit& visit) const {
-    int64_t slots[kChunk], updates[kChunk];
+    int64_t slots[kChunk], updates[kChunk], count = kChunk;
     for (int64_t first = 0; first < problem_.along.size; first += kChunk) {
-      const int64_t count = pick(item, first, scale, slots, updates);
+      count = pick(item, first, count < kChunk / 16, scale, slots, updates);
       if (count < 0) return false;
-      visit(slots, updates, count);
+      if (count > 0) visit(slots, updates, count);
     }
     return true;
   }
@@ -249,7 +255,7 @@ class SliceScatter final : public SlicePlan {
   const int64_t batch_;  // Rows of repeated updates that the scratch holds.
   const DataCopy data_;
   const UpdateRows update_, reset_, load_, save_;
-  const double bytes_, cost_;
+  const double bytes_, cost_;  // Entering a strip costs as much as 16 updates.
 };
 
 }  // namespace

@@ -118,6 +118,7 @@ void check_statistics() {
 }
 
 struct Indexed {
+  const bool is_square;  // The index has the data's shape.
   const aclDataType type = one_of({ACL_FLOAT, ACL_FLOAT, ACL_FLOAT16, ACL_BF16, ACL_DOUBLE,
                                    ACL_INT8, ACL_UINT8, ACL_INT16, ACL_INT32, ACL_INT64});
   const bool plain = below(2);
@@ -129,7 +130,7 @@ struct Indexed {
   Array index{one_of({ACL_INT32, ACL_INT64}), index_shape(), plain, slices};
   aclnnOpsIndexFault report[ACLNN_OPS_INDEX_REPORT_SLOTS];
 
-  Indexed() {
+  explicit Indexed(bool square = false) : is_square(square) {
     data.fill([&] { return value(); });
     index.fill([&] {
       const int64_t slot = below(shape[dim]);
@@ -146,6 +147,7 @@ struct Indexed {
   }
 
   Shape index_shape() const {
+    if (is_square) return shape;
     Shape sizes = shape;
     for (int64_t& size : sizes) size = below(5) ? size : 1 + below(size);
     sizes[dim] = 1;
@@ -199,6 +201,24 @@ void check_gather() {
   for_each(out.shape,
            [&](const Shape& at) { out.set(at, c.skips(at) ? 77 : c.data.get(c.slot_of(at))); });
   CHECK(got == out.bytes);
+}
+
+void check_gather_in_place() {
+  Indexed c(true);
+  Array expected(c.type, c.shape, true);
+  const std::vector<char> before = c.data.bytes;
+  const auto stage_one = [&](uint64_t* size, aclOpExecutor** executor) {
+    return aclnnOpsGatherGetWorkspaceSize(c.data.tensor(), c.dim, c.index.tensor(), c.negative,
+                                          nullptr, c.data.tensor(), size, executor);
+  };
+  call(stage_one, aclnnOpsGather, c.report);
+  const std::vector<char> got = c.data.bytes;
+  if (!c.index_is_good()) return CHECK(got == before);
+  std::copy(before.begin(), before.end(), c.data.bytes.begin());
+  for_each(c.shape,
+           [&](const Shape& at) { expected.set(at, c.skips(at) ? 0 : c.data.get(c.slot_of(at))); });
+  for_each(c.shape, [&](const Shape& at) { c.data.set(at, expected.get(at)); });
+  CHECK(got == c.data.bytes);
 }
 
 void check_scatter() {
@@ -267,7 +287,8 @@ int main(int argc, char** argv) {
     CHECK(aclnnOpsSetIsa(isa.c_str()) == 0 && isa == aclnnOpsGetIsa());
     for (const int last = seed + seeds; seed < last; ++seed) {
       current_case = "on " + isa + " with seed " + std::to_string(seed);
-      for (const auto check : {check_statistics, check_gather, check_scatter}) {
+      for (const auto check :
+           {check_statistics, check_gather, check_gather_in_place, check_scatter}) {
         generator.seed(seed);
         check();
       }
