@@ -7,7 +7,6 @@ What it builds needs glibc 2.28 at most. It may be a cross compiler.
 
 import asyncio
 import platform
-import re
 import shutil
 import subprocess
 import sys
@@ -47,7 +46,7 @@ def toolchain_file(machine: str, gcc: str) -> Path:
     _install([f"gxx_impl_{subdir}={gcc}", f"sysroot_{subdir}={GLIBC}"], prefix)
     # conda's GCC would write its own folder into the search path of all that it links.
     for specs in prefix.glob("lib/gcc/*/*/specs"):
-        text = re.sub(r"%\{!static:-rpath [^}]*\}", "", specs.read_text())
+        text = specs.read_text().replace("%{!static:-rpath ", "%{!static:-rpath-link ")
         specs.unlink()  # It may be a hard link into conda's cache.
         specs.write_text(text)
     tools = f"${{CMAKE_CURRENT_LIST_DIR}}/bin/{machine}-conda-linux-gnu"
