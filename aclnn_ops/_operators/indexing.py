@@ -119,12 +119,24 @@ def _describe_index(
     return allowed, role, visited, explain if allowed.size and 0 not in visited else None
 
 
+def _has_long_rows(x: Layout, dim: int) -> bool:
+    """Whether a gather in place beats a copy: threads share each row's bytes, but not the rows."""
+    run = 1
+    for size, stride in zip(x.shape[:dim:-1], x.strides[:dim:-1], strict=True):
+        if size > 1 and stride != run:
+            break
+        run *= size
+    return run * x.dtype.itemsize >= max(256, x.shape[dim])
+
+
 def _describe_gather(
     name: str, x: Layout, index: Layout, dim: int, negative: int, fill: int
 ) -> Call:
     allowed, indices, visited, explain = _describe_index(name, "x", x, index, dim, negative)
     out, shape = Out(0), index.shape
     if name == "gather_slices":
+        if _has_long_rows(x, allowed.dim):
+            out = Out(0, may_alias=0, only_on_host=True)
         out, shape = out.reshaped(visited), _taken_shape(x, index, allowed.dim)
     arguments = {
         "self": In(0, is_sparse=True),

@@ -64,13 +64,22 @@ class Out(Role):
     """A result, by its number. All of it is written.
 
     If `out=` is the very operand that `may_alias` names, the kernel works in place. With `updates`
-    it then keeps what it does not hit, and writes nothing at all after a bad index.
+    it then keeps what it does not hit, and writes nothing at all after a bad index. With
+    `only_on_host`, other devices have no kernel that works in place.
     """
 
-    def __init__(self, result: int, may_alias: int | None = None, *, updates: bool = False) -> None:
+    def __init__(
+        self,
+        result: int,
+        may_alias: int | None = None,
+        *,
+        updates: bool = False,
+        only_on_host: bool = False,
+    ) -> None:
         self.operand = result
         self.may_alias = may_alias
         self.updates = updates
+        self.only_on_host = only_on_host
 
 
 class Value(NamedTuple):

@@ -296,7 +296,8 @@ class Lowering:
         shared = {other: how for (slot, other), how in self._sharing.items() if slot == number}
         if seen is None or any(other >= self._first_result for other in shared):
             return None
-        if role.may_alias is not None and shared.get(role.may_alias) == SAME:
+        has_kernel = self.target.host_memory or not role.only_on_host
+        if has_kernel and role.may_alias is not None and shared.get(role.may_alias) == SAME:
             self._in_place[number] = role.may_alias
             if role.updates and out.on_device:
                 self.work.overwrites.remove(number)

@@ -1,6 +1,7 @@
 """Benchmarks of the cpu device under particular conditions."""
 
 import contextlib
+import functools
 import multiprocessing
 import re
 import subprocess
@@ -57,7 +58,11 @@ def small_calls(run):
         return
     from tests.benchmarks.peers import small_call
 
-    table("Small calls on float32 (8, 64)", "Call", "Median", "Mean beside a busy Python thread")
+    about = (
+        "On float32 (8, 64) along dim 1, NumPy to NumPy. Each call gives up the GIL once, and a\n"
+        "busy thread may then keep it for 5 ms."
+    )
+    table("Small calls", "Call", "Median", "Mean beside a busy Python thread", about=about)
     calls = {case.op: _checked_call(case) for case in cases.SMALL}
     calls["torch.std_mean"] = small_call(cases.SMALL[0].arguments()[0])
     alone = {name: median(call) for name, call in calls.items()}
@@ -84,15 +89,16 @@ def busy_core(run):
     count = aclnn_ops.get_num_threads()
     if count == 1:
         return
-    table("With one core busy (means)", "Case", f"{count} threads", f"{count - 1}", "Ratio")
+    about = "Mean times while another process spins on one of the cores."
+    table("With one core busy", "Case", f"{count} threads", f"{count - 1}", "Ratio", about=about)
     ratios = []
     names = "std-11", "bn-04", "std-01", "gather-08", "gather-02", "scatter-01", "scatter-02"
     for name in filter(run.wants, names):
         call = _checked_call(next(case for case in WORKLOADS if case.name == name))
         with _busy_core():
-            all_cores = _mean(call, 0.6)
+            all_cores = _mean(call, 0.4)
             with threads(count - 1):
-                free_cores = _mean(call, 0.6)
+                free_cores = _mean(call, 0.4)
         ratios.append(all_cores / free_cores)
         row(name, duration(all_cores), duration(free_cores), times(ratios[-1]))
     if ratios:
@@ -103,8 +109,8 @@ def _status(name):
     return int(re.search(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
 
 
-def _footprint(case):
-    """Return a call's operand bytes, the peak memory that it adds to them, and its time."""
+def _footprint(case, is_timed):
+    """Return a call's operand bytes, the peak memory that it adds, and if asked its two times."""
     aclnn_ops.set_default_device("cpu")
     cases.SMALL[0].run(cases.SMALL[0].arguments())  # Loads the library.
     arguments = case.arguments()
@@ -113,18 +119,21 @@ def _footprint(case):
     result = case.run(arguments)
     peak = _status("VmHWM")
     results = sum(part.nbytes for part in (result if isinstance(result, tuple) else [result]))
-    del result
     operands = results + sum(array.nbytes for array in arrays_of(arguments))
-    return operands, max(peak - before - results, 0), median(lambda: case.run(arguments))
+    seconds = []
+    for options in [{}, {"out": result}] if is_timed else []:
+        seconds.append(median(functools.partial(case.run, arguments, **options)))
+    return operands, max(peak - before - results, 0), seconds
 
 
-def _in_fresh_process(case):
+def _in_fresh_process(case, *, is_timed=False):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_footprint, case).result()
+        return pool.submit(_footprint, case, is_timed).result()
 
 
 def extra_memory(run):
-    table("Peak memory beyond the operands", "Case", "Operands", "Extra", "Allowed")
+    about = "Peak resident memory of a process's first call, beyond its operands and result."
+    table("Memory", "Case", "Operands", "Extra", about=about)
     shares = []
     for case in (case for case in cases.HUNGRY if run.wants(case.name)):
         operands, extra, _ = _in_fresh_process(case)
@@ -132,27 +141,25 @@ def extra_memory(run):
         if case.reduce == "mean" or (case.reduce == "add" and case.dtype == "float16"):
             allowed += 16 * case.arguments()[3].size
         shares.append(extra / allowed)
-        row(case.name, *map(mebibytes, (operands, extra, allowed)))
+        row(case.name, *map(mebibytes, (operands, extra)))
     if shares:
         yield at_most("Extra memory, over that allowed", 1, max(shares))
 
 
 def scaling(run):
-    table("Ten times the data", "Case", "Operands", "Time", "Time, 10x", "Ratio", "Extra memory")
-    ratios = []
+    headings = "Case", "Operands", "Time", "Time, 10x", "Ratio", "With `out=`", "Extra memory"
+    table("Ten times the data", *headings)
+    ratios, reusing = {}, {}
     for small, large in zip(cases.growing(1), cases.growing(10), strict=True):
-        if not run.wants(small.name):
+        name = small.name
+        if not run.wants(name):
             continue
-        (operands, extra, short), (_, more, long) = map(_in_fresh_process, (small, large))
-        ratios.append(long / short)
+        operands, extra, short = _in_fresh_process(small, is_timed=True)
+        _, more, long = _in_fresh_process(large, is_timed=True)
+        ratios[name], reusing[name] = long[0] / short[0], long[1] / short[1]
         growth = f"{mebibytes(extra)} to {mebibytes(more)}"
-        row(
-            small.name,
-            mebibytes(operands),
-            duration(short),
-            duration(long),
-            times(ratios[-1]),
-            growth,
-        )
-    if ratios:
-        yield at_most("Worst time for ten times the data", 12, max(ratios))
+        cells = duration(short[0]), duration(long[0]), times(ratios[name]), times(reusing[name])
+        row(name, mebibytes(operands), *cells, growth)
+    for how, values in {"": ratios, ", with out=": reusing}.items() if ratios else ():
+        worst = max(values, key=values.get)
+        yield at_most(f"Worst time for ten times the data{how}", 12, values[worst], worst)
