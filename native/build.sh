@@ -80,11 +80,14 @@ build() {
   require "$bisheng" "$toolkit/lib64/libnnopbase.so" "${host_headers[@]}"
   mkdir -p "$folder" && [[ -w $folder ]] || die "cannot write to '$folder'; choose a --prefix."
 
+  # The kernels spell out every flag and barrier, and the vendor warns against having both theirs
+  # and the compiler's.
   for source in "${kernel_sources[@]}"; do
     echo "Compiling ${source#"$native"/}"
     objects+=("$work/${#objects[@]}.o")
-    "$bisheng" -c -x asc --npu-arch=dav-2201 -std=c++17 -O3 -fPIC -I "$native/bisheng" -I "$native" \
-      -I "$toolkit/include" -I "$headers" "$source" -o "${objects[-1]}" ||
+    "$bisheng" -c -x asc --npu-arch=dav-2201 --cce-auto-sync=off -std=c++17 -O3 -fPIC \
+      -I "$native/bisheng" -I "$native" -I "$toolkit/include" -I "$headers" \
+      "$source" -o "${objects[-1]}" ||
       die "bisheng cannot compile ${source#"$native"/}. It has to be from CANN 8.5 or later."
   done
   for source in "${host_sources[@]}"; do
@@ -98,6 +101,14 @@ build() {
     -Xlinker --version-script="$native/bisheng/exports.map" \
     -L "$toolkit/lib64" -lnnopbase -lascendcl -lstdc++ -o "$work/libcust_opapi.so" ||
     die "bisheng cannot link the library."
+  # A shared library links even if symbols are missing, and bisheng is trusted to add nine libraries
+  # of its own. So the dynamic linker is asked, which runs none of the library's code.
+  local report missing
+  report=$(LD_LIBRARY_PATH=$toolkit/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
+    ldd -r "$work/libcust_opapi.so" 2>&1) || die "the library cannot be loaded: $report"
+  # What CANN's own libraries lack is the driver, which a machine that only builds need not have.
+  missing=$(grep -E 'undefined symbol:.*libcust_opapi\.so' <<<"$report" | sort -u || true)
+  [[ -z $missing ]] || die "the library would not load, so it is not installed:"$'\n'"$missing"
 
   # By renaming, so that a service that has the old library open is not disturbed.
   install -m 755 "$work/libcust_opapi.so" "$folder/.libcust_opapi.so.$$"

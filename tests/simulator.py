@@ -44,7 +44,8 @@ def timeline(scale_guesses=False):
         first = ffi.new("aclnnOpsModelLaunch**")
         for i in range(library.aclnnOpsStopModelTimeline(first)):
             fields = {name: getattr(first[0][i], name) for name in dir(first[0][i])}
-            fields["kernel"] = ffi.string(fields["kernel"]).decode()
+            for name in ("kernel", "variant"):
+                fields[name] = ffi.string(fields[name]).decode()
             launches.append(SimpleNamespace(**fields))
 
 

@@ -28,7 +28,8 @@ void aclnnOpsTakeModelCounters(aclnnOpsModelCounters* counters);
 
 // One launch on the timeline. All times are modelled, in microseconds at 1.8 GHz.
 typedef struct {
-  const char* kernel;  // As the launch spells it.
+  const char* kernel;   // As the launch spells it.
+  const char* variant;  // The way that its plan chose within it, or an empty string.
   int32_t cores;
   double time;     // From the launch to the end of its last core.
   double halved;   // The same with every guessed cost halved; 0 unless scaleGuesses was set.

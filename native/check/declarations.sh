@@ -10,8 +10,9 @@ shift 3
 {
   printf '#include "%s"\n' acl/acl.h aclnn/acl_meta.h opdev/op_errno.h
   # The operators' headers come with a separate package.
-  for name in batch_norm_stats gather scatter scatter_reduce std_mean_correction; do
-    [[ ! -f $toolkit/include/aclnnop/aclnn_$name.h ]] || echo "#include \"aclnnop/aclnn_$name.h\""
+  for path in "$headers"/aclnnop/*.h; do
+    name=aclnnop/${path##*/}
+    [[ ! -f $toolkit/include/$name ]] || echo "#include \"$name\""
   done
 } >"$work/theirs.cpp"
 "$@" -E -dD "$work/theirs.cpp" | grep -oE '\b(acl|ACL)\w+' | sort -u >"$work/their_names"

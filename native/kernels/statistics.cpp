@@ -2,6 +2,7 @@
 #include "kernels/statistics.h"
 
 #include "kernels/statistics/moments.h"
+#include "kernels/statistics/sums.h"
 #include "kernels/statistics/tile.h"
 #include "launch.h"
 
@@ -12,53 +13,42 @@ class Reducer {
  public:
   __aicore__ inline Reducer(AscendC::TPipe& pipe, const Tiling& tiling, GM_ADDR input, GM_ADDR mean)
       : tiling_(tiling),
-        moments_(pipe, tiling, tiling.kept),
+        moments_(pipe, tiling, tiling.reducer),
         input_(tiling, tiling.input, input),
         given_mean_(tiling, tiling.given_mean, mean),
-        scratch_{make_floats(pipe, tiling.scratch), make_floats(pipe, tiling.scratch)} {
-    input_.allocate(pipe);
-    if (tiling.mean != Mean::kComputed) given_mean_.allocate(pipe);
-    if (tiling.mean == Mean::kGivenPerElement) {
-      centres_ = make_floats(pipe, tiling.given_mean.gathered);
-    } else if (!tiling.kept_is_inner) {
-      centres_ = make_floats(pipe, moments_.lanes() * kBlockLanes);
-    }
+        scratch_{make_floats(pipe, tiling.reducer, kFirstScratch),
+                 make_floats(pipe, tiling.reducer, kSecondScratch)},
+        centres_(make_floats(pipe, tiling.reducer, kCentres)),
+        row_summer_{make_floats(pipe, tiling.reducer, kFolds),
+                    make_floats(pipe, tiling.reducer, kLastFolds)} {
+    input_.allocate(pipe, kInput, kInputOffsets);
+    if (tiling.mean != Mean::kComputed) given_mean_.allocate(pipe, kGivenMean, kGivenMeanOffsets);
   }
 
   __aicore__ inline Moments& moments() { return moments_; }
 
   __aicore__ inline void reduce(Tile& tile, const Range& reduced_tiles) {
-    moments_.clear();
-    int32_t seen = 0;
-    int32_t seen_by_pivot = 0;
+    most_ = static_cast<int32_t>(reduced_tiles.end - reduced_tiles.begin) * tiling_.reduced;
+    seen_ = 0;
+    sampled_ = 0;
     for (int64_t number = reduced_tiles.begin; number < reduced_tiles.end; ++number) {
       tile.move_along_reduction(tiling_, number);
       shape_ = shape_of(tile);
       if (tiling_.mean != Mean::kComputed) read_given_mean(tile);
       const Floats values = input_.read(tile, shape_, scratch_.second, scratch_);
-      if (tiling_.mean == Mean::kComputed) {
-        if (seen == 0) take_first_as_pivot(values);
-        seen += tile.reduced;
-        fill(moments_.batch(kCount), static_cast<float>(tile.reduced), moments_.lanes());
-        // The mean of half of the values is near enough: the squares around it at most double.
-        if (seen > 2 * seen_by_pivot) {
-          sum(moments_.batch(kSum), deviations(values));
-          moments_.recentre();
-          seen_by_pivot = seen;
-        }
-      }
-      add(values);
+      if (tiling_.mean == Mean::kComputed) move_pivot(values, tile.reduced);
+      add(values, tile.reduced);
       input_.release();
     }
+    vector_barrier();
   }
 
  private:
   __aicore__ inline Shape shape_of(const Tile& tile) const {
     const bool kept_is_inner = tiling_.kept_is_inner;
     const int32_t columns = kept_is_inner ? tile.kept : tile.reduced;
-    const Format format = tiling_.input.gathered > 0 ? Format::kFloat32 : tiling_.input.format;
     return {kept_is_inner, kept_is_inner ? tile.reduced : tile.kept, columns,
-            padded_as(format, columns)};
+            round_up(columns, tiling_.pitch_unit)};
   }
 
   __aicore__ inline void read_given_mean(const Tile& tile) {
@@ -67,50 +57,103 @@ class Reducer {
     const int64_t offset = given_mean_.offset_of(tile);
     if (offset == mean_offset_ && shape.same_as(mean_shape_)) return;
     given_mean_.read(tile, shape, per_element ? centres_ : moments_.pivot(), scratch_);
-    given_mean_.release();
+    if (!per_element) spread_pivot();
     mean_offset_ = offset;
     mean_shape_ = shape;
   }
 
-  __aicore__ inline void take_first_as_pivot(const Floats& values) {
-    sum_first(1, moments_.pivot(), values);
-    moments_.zero_unless_finite(moments_.pivot());
+  // Keeps the pivot at the mean of enough of the values, `count` more included.
+  __aicore__ inline void move_pivot(const Floats& values, int32_t count) {
+    if (seen_ == 0) {  // One of the values makes a constant exact.
+      sum<1>({{moments_.pivot(), {values, shape_.pitch}}}, 1);
+      moments_.zero_unless_finite(moments_.pivot());
+      spread_pivot();
+      sampled_ = 1;
+    }
+    if (seen_ + count <= kValuesPerSample * sampled_) return;
+
+    const int32_t unit = shape_.kept_is_inner ? 1 : kRepeatLanes;
+    const int32_t sample = lesser(count, round_up(ceil_div(most_, kValuesPerSample), unit));
+    subtract_centres(scratch_.first, values, sample);
+    sum<1>({{moments_.batch(kSum), {scratch_.first, shape_.pitch}}}, sample);
+    if (seen_ == 0) {
+      const Floats shift = moments_.batch(kSum);
+      AscendC::Muls(shift, shift, 1.0f / static_cast<float>(sample), moments_.lanes());
+      vector_barrier();
+      moments_.move_pivot(shift);
+    } else {
+      fill(moments_.batch(kCount), static_cast<float>(sample), moments_.lanes());
+      moments_.recentre();
+    }
+    spread_pivot();
+    sampled_ = seen_ + sample;
   }
 
-  __aicore__ inline Floats deviations(const Floats& values) {
-    Grid centre{moments_.pivot(), 0};
+  // A row's pivot has to fill a block, for an instruction to repeat it along the row.
+  __aicore__ inline void spread_pivot() {
+    if (shape_.kept_is_inner) return;
+    pivot_has_moved_ = true;
+    if (tiling_.scalar_pivots) wait_for<AscendC::HardEvent::S_V>();
+    AscendC::Brcb(centres_, moments_.pivot(), ceil_div(shape_.rows, kBlockLanes),
+                  AscendC::BrcbRepeatParams{1, kRepeatLanes / kBlockLanes});
+    vector_barrier();
+  }
+
+  // From the first `count` values of each output, and from their padding.
+  __aicore__ inline void subtract_centres(const Floats& to, const Floats& values,
+                                          int32_t count) const {
+    Grid centres{moments_.pivot(), 0};
     if (tiling_.mean == Mean::kGivenPerElement) {
-      centre = {centres_, shape_.pitch};
+      centres = {centres_, shape_.pitch};
     } else if (!shape_.kept_is_inner) {
-      AscendC::Brcb(centres_, moments_.pivot(), ceil_div(shape_.rows, kBlockLanes),
-                    AscendC::BrcbRepeatParams{1, kRepeatLanes / kBlockLanes});
-      vector_barrier();
-      centre = {centres_, kBlockLanes, true};
+      centres = {centres_, kBlockLanes, true};
     }
-    apply<Op::kSub>({scratch_.first, shape_.pitch}, {values, shape_.pitch}, centre, shape_.rows,
-                    shape_.pitch);
-    return scratch_.first;
+    apply<Op::kSub>({to, shape_.pitch}, {values, shape_.pitch}, centres,
+                    shape_.kept_is_inner ? count : shape_.rows,
+                    shape_.kept_is_inner ? shape_.pitch : round_up(count, tiling_.pitch_unit));
+  }
+
+  __aicore__ inline void subtract_scalar_pivots(const Floats& values) {
+    if (pivot_has_moved_) wait_for<AscendC::HardEvent::V_S>();
+    pivot_has_moved_ = false;
+    for (int32_t row = 0; row < shape_.rows; ++row) {
+      const Floats line = values[row * shape_.pitch];
+      AscendC::Adds(line, line, -centres_.GetValue(row * kBlockLanes), shape_.pitch);
+    }
+    vector_barrier();
   }
 
   // Overwrites the values.
-  __aicore__ inline void add(const Floats& values) {
-    const Floats deviation = deviations(values);
-    apply<Op::kMul>(values, deviation, deviation, shape_.size());
-    sum(moments_.batch(kSquares), values);
-    if (tiling_.mean == Mean::kComputed) sum(moments_.batch(kSum), deviation);
-    moments_.add_batch();
-  }
-
-  __aicore__ inline void sum(const Floats& to, const Floats& grid) const {
-    sum_first(shape_.kept_is_inner ? shape_.rows : shape_.columns, to, grid);
-  }
-
-  // Sums the first `count` values of each output, and leaves the grid alone if that is one.
-  __aicore__ inline void sum_first(int32_t count, const Floats& to, const Floats& grid) const {
-    if (shape_.kept_is_inner) {
-      sum_columns(to, {grid, shape_.pitch}, count, shape_.pitch);
+  __aicore__ inline void add(const Floats& values, int32_t count) {
+    const bool is_first = seen_ == 0;
+    seen_ += count;
+    if (tiling_.scalar_pivots) {
+      subtract_scalar_pivots(values);
     } else {
-      sum_rows(to, {grid, shape_.pitch}, shape_.rows, count);
+      subtract_centres(values, values, count);
+    }
+    AscendC::Duplicate(moments_.total(kCount), static_cast<float>(seen_), moments_.lanes());
+    apply<Op::kMul>(scratch_.first, values, values, shape_.size());
+
+    const Terms squares{is_first ? moments_.total(kSquares) : moments_.batch(kSquares),
+                        {scratch_.first, shape_.pitch}};
+    const Terms deviations{is_first ? moments_.total(kSum) : moments_.batch(kSum),
+                           {values, shape_.pitch}};
+    if (tiling_.mean == Mean::kComputed) {
+      sum<2>({squares, deviations}, count);
+    } else {
+      sum<1>({squares}, count);
+    }
+    if (!is_first) moments_.add_batch(kCount);  // The next tile's first barrier covers it.
+  }
+
+  // Sums the first `count` values of each output, and leaves the grids alone if that is one.
+  template <int kGrids>
+  __aicore__ inline void sum(const Terms (&all)[kGrids], int32_t count) const {
+    if (shape_.kept_is_inner) {
+      sum_columns(all, count, shape_.pitch);
+    } else {
+      row_summer_.sum(all, shape_.rows, count);
     }
   }
 
@@ -119,9 +162,14 @@ class Reducer {
   TileReader input_;
   TileReader given_mean_;
   const Scratch scratch_;
-  Floats centres_;  // What is subtracted from a tile, where the pivots as they are will not do.
+  const Floats centres_;
+  const RowSummer row_summer_;
   Shape shape_ = {};
-  int64_t mean_offset_ = 0;  // Of the given mean that was read last, which may serve again.
+  bool pivot_has_moved_ = false;  // Since the scalar unit last waited for it.
+  int32_t most_ = 0;              // For each output: the most values that this part can have,
+  int32_t seen_ = 0;              // those that are in the totals,
+  int32_t sampled_ = 0;           // and those of which the pivot is the mean.
+  int64_t mean_offset_ = 0;       // Of the given mean that was read last, which may serve again.
   Shape mean_shape_ = {};
 };
 
@@ -131,27 +179,28 @@ class Merger {
   __aicore__ inline Merger(AscendC::TPipe& pipe, const Tiling& tiling, GM_ADDR workspace)
       : tiling_(tiling),
         workspace_(workspace),
-        moments_(pipe, tiling, kMergeWidth),
-        scratch_{make_floats(pipe, kMergeDepth * kMergeWidth),
-                 make_floats(pipe, kMergeDepth * kMergeWidth)} {
-    pipe.InitBuffer(queue_, 2, kMergeDepth * kPlanes * kMergeWidth * sizeof(float));
+        moments_(pipe, tiling, tiling.merger),
+        scratch_{make_floats(pipe, tiling.merger, kFirstScratch),
+                 make_floats(pipe, tiling.merger, kSecondScratch)} {
+    pipe.InitBuffer(queue_, kQueueDepth, tiling.merger.bytes[kInput] / kQueueDepth);
   }
 
   __aicore__ inline Moments& moments() { return moments_; }
 
   __aicore__ inline void merge(int64_t kept_tile, int32_t first_lane) {
     moments_.clear();
-    width_ = lesser(kMergeWidth, tiling_.partial_pitch - first_lane);
-    for (int64_t part = 0; part < tiling_.parts; part += kMergeDepth) {
-      rows_ = static_cast<int32_t>(lesser<int64_t>(kMergeDepth, tiling_.parts - part));
+    width_ = lesser(tiling_.merge_width, tiling_.partial_pitch - first_lane);
+    for (int64_t part = 0; part < tiling_.parts; part += tiling_.merge_depth) {
+      rows_ = static_cast<int32_t>(lesser<int64_t>(tiling_.merge_depth, tiling_.parts - part));
       read((kept_tile * tiling_.parts + part) * tiling_.planes * tiling_.partial_pitch +
            first_lane);
       if (tiling_.mean == Mean::kComputed) {
         if (part == 0) copy(moments_.pivot(), plane(kPivot).data, width_);
-        move_to_common_pivot();
+        move_to_common_pivot(part == 0);
       }
-      sum_columns(moments_.batch(kSquares), plane(kSquares), rows_, width_);
-      moments_.add_batch();
+      sum_columns<1>({{moments_.batch(kSquares), plane(kSquares)}}, rows_, width_);
+      moments_.add_batch(kPivot);
+      vector_barrier();
       queue_.FreeTensor(partials_);
     }
   }
@@ -181,20 +230,25 @@ class Merger {
   }
 
   // Leaves the batch's sum and count, and the parts' squares, around the recentred pivot.
-  __aicore__ inline void move_to_common_pivot() {
+  __aicore__ inline void move_to_common_pivot(bool is_first) {
     const Grid shifts{scratch_.first, width_};
     const Grid sums{scratch_.second, width_};
     measure(shifts, sums);
-    sum_columns(moments_.batch(kSum), sums, rows_, width_);
-    apply<Op::kMax>(sums, plane(kCount), plane(kCount), rows_, width_);  // A copy to fold.
-    sum_columns(moments_.batch(kCount), sums, rows_, width_);
-    moments_.recentre();
+    const Grid& counts = shifts;
+    apply<Op::kMax>(counts, plane(kCount), plane(kCount), rows_, width_);  // A copy to fold.
+    sum_columns<2>({{moments_.batch(kSum), sums}, {moments_.batch(kCount), counts}}, rows_, width_);
+    if (is_first) {
+      apply<Op::kDiv>(moments_.batch(kSum), moments_.batch(kSum), moments_.batch(kCount), width_);
+      moments_.move_pivot(moments_.batch(kSum));
+    } else {
+      moments_.recentre();
+    }
 
     measure(shifts, sums);
     apply<Op::kAdd>(plane(kSum), plane(kSum), sums, rows_, width_);
     apply<Op::kMul>(shifts, shifts, plane(kSum), rows_, width_);
     apply<Op::kAdd>(plane(kSquares), plane(kSquares), shifts, rows_, width_);
-    sum_columns(moments_.batch(kSum), sums, rows_, width_);
+    sum_columns<1>({{moments_.batch(kSum), sums}}, rows_, width_);
   }
 
   const Tiling& tiling_;
@@ -207,8 +261,8 @@ class Merger {
   int32_t width_ = 0;
 };
 
-__global__ __vector__ void reduce_tiles(GM_ADDR input, GM_ADDR mean, GM_ADDR spread,
-                                        GM_ADDR workspace, Tiling tiling) {
+__global__ __vector__ void reduce_tiles(GM_ADDR input, GM_ADDR mean, GM_ADDR residual,
+                                        GM_ADDR spread, GM_ADDR workspace, Tiling tiling) {
   AscendC::TPipe pipe;
   Reducer reducer(pipe, tiling, input, mean);
   Tile tile = {};
@@ -219,7 +273,7 @@ __global__ __vector__ void reduce_tiles(GM_ADDR input, GM_ADDR mean, GM_ADDR spr
     reducer.reduce(tile, {part * tiling.reduced_tiles / tiling.parts,
                           (part + 1) * tiling.reduced_tiles / tiling.parts});
     if (tiling.parts == 1) {
-      reducer.moments().store_final(mean, spread, tile.first_output, tile.kept);
+      reducer.moments().store_final({mean, residual, spread}, tile.first_output, tile.kept);
     } else {
       reducer.moments().store_partial(
           global<float>(workspace)[item * tiling.planes * tiling.partial_pitch]);
@@ -227,35 +281,34 @@ __global__ __vector__ void reduce_tiles(GM_ADDR input, GM_ADDR mean, GM_ADDR spr
   }
 }
 
-__global__ __vector__ void merge_parts(GM_ADDR mean, GM_ADDR spread, GM_ADDR workspace,
-                                       Tiling tiling) {
+__global__ __vector__ void merge_parts(GM_ADDR mean, GM_ADDR residual, GM_ADDR spread,
+                                       GM_ADDR workspace, Tiling tiling) {
   AscendC::TPipe pipe;
   Merger merger(pipe, tiling, workspace);
   Tile tile = {};
-  const int32_t strips = ceil_div(tiling.kept, kMergeWidth);
+  const int32_t strips = ceil_div(tiling.kept, tiling.merge_width);
   const Range items = core_share(tiling.kept_tiles * strips);
   for (int64_t item = items.begin; item < items.end; ++item) {
     tile.move_to_outputs(tiling, item / strips);
-    const int32_t lane = static_cast<int32_t>(item % strips) * kMergeWidth;
+    const int32_t lane = static_cast<int32_t>(item % strips) * tiling.merge_width;
     if (lane >= tile.kept) continue;
     merger.merge(item / strips, lane);
-    merger.moments().store_final(mean, spread, tile.first_output + lane,
-                                 lesser(kMergeWidth, tile.kept - lane));
+    merger.moments().store_final({mean, residual, spread}, tile.first_output + lane,
+                                 lesser(tiling.merge_width, tile.kept - lane));
   }
 }
 
-void launch_reduce(const Tiling& tiling, void* input, void* mean, void* spread, void* workspace,
-                   int cores, void* stream) {
+static uint8_t* bytes(void* address) { return static_cast<uint8_t*>(address); }
+
+void launch_reduce(const Tiling& tiling, const Addresses& at, int cores, void* stream) {
   ACLNN_OPS_LAUNCH(cores, stream, reduce_tiles)
-  (static_cast<uint8_t*>(input), static_cast<uint8_t*>(mean), static_cast<uint8_t*>(spread),
-   static_cast<uint8_t*>(workspace), tiling);
+  (bytes(at.input), bytes(at.mean), bytes(at.residual), bytes(at.spread), bytes(at.workspace),
+   tiling);
 }
 
-void launch_merge(const Tiling& tiling, void* mean, void* spread, void* workspace, int cores,
-                  void* stream) {
+void launch_merge(const Tiling& tiling, const Addresses& at, int cores, void* stream) {
   ACLNN_OPS_LAUNCH(cores, stream, merge_parts)
-  (static_cast<uint8_t*>(mean), static_cast<uint8_t*>(spread), static_cast<uint8_t*>(workspace),
-   tiling);
+  (bytes(at.mean), bytes(at.residual), bytes(at.spread), bytes(at.workspace), tiling);
 }
 
 }  // namespace aclnn_ops::ascend::statistics

@@ -7,9 +7,12 @@ namespace aclnn_ops::ascend::statistics {
 
 constexpr int32_t kMaxAxes = 8;
 constexpr int32_t kRepeatLanes = 64;  // The floats of one vector repeat.
-// The merge takes this many outputs, and this many partial results of each, at a time.
-constexpr int32_t kMergeWidth = 32;
-constexpr int32_t kMergeDepth = 128;
+constexpr int32_t kBlockLanes = 8;    // And those of one block.
+constexpr int32_t kQueueDepth = 2;    // One tile is loaded while another is summed.
+// The pivot is the mean of at least one in this many of the values. The squares around it are then
+// at most as many times those around the true mean.
+constexpr int32_t kValuesPerSample = 16;
+constexpr int32_t kTransposedRows = 16;  // What one repeat of TransDataTo5HD takes.
 
 enum class Format : int32_t { kFloat32, kFloat16, kBfloat16 };
 
@@ -26,6 +29,9 @@ struct Axis {
   bool reduced;
 };
 
+// How the runs that were loaded become a grid.
+enum class Arrangement : int32_t { kAsLoaded, kTransposed, kGathered };
+
 // How an operand's part of a tile is copied: as contiguous runs, each padded to whole blocks.
 struct Source {
   int64_t strides[kMaxAxes];
@@ -33,10 +39,33 @@ struct Source {
   int32_t run_axis;  // The outermost axis within a run; `rank` if a run is one element.
   int32_t row_axis;  // The runs along this axis move in one copy; -1 if there is none.
   int32_t staged;    // The elements that the runs take up.
-  int32_t gathered;  // The elements of the rearranged tile; 0 if the runs are used as they are.
+  Arrangement arrangement;
 };
 
 enum class Mean : int32_t { kComputed, kGivenPerOutput, kGivenPerElement };
+
+enum Buffer : int32_t {
+  kTotals,   // The planes of all values so far,
+  kBatch,    // of the next ones,
+  kResults,  // and on their way out.
+  kMask,
+  kInput,  // A queue of runs, or of partial results.
+  kInputOffsets,
+  kGivenMean,  // A queue of runs.
+  kGivenMeanOffsets,
+  kCentres,  // What is subtracted from a tile, where the pivots as they are will not do.
+  kFirstScratch,
+  kSecondScratch,
+  kFolds,  // The steps of summing rows.
+  kLastFolds,
+  kBuffers,
+};
+
+// A kernel's share of the unified buffer. tiling/statistics_buffers.cpp works it out.
+struct Buffers {
+  int32_t lanes;  // Of each plane.
+  int32_t bytes[kBuffers];
+};
 
 struct Tiling {
   Axis axes[kMaxAxes];
@@ -45,11 +74,16 @@ struct Tiling {
   // mean is broadcast lead, so that consecutive tiles share their part of it.
   int32_t order[kMaxAxes];
   bool kept_is_inner;  // Whether a tile's outputs are its columns, rather than its rows.
+  // Whether the scalar unit hands each row its pivot. Adds takes half as long as Sub, but then
+  // needs an instruction for each row.
+  bool scalar_pivots;
+  int32_t pitch_unit;  // A grid's rows are a multiple of this many floats apart.
   Source input;
   Source given_mean;
   Mean mean;
-  int32_t scratch;  // The floats of each of the two scratch buffers.
   int32_t kept;     // The outputs of a whole tile.
+  int32_t reduced;  // Its elements for each of them.
+  Buffers reducer;
 
   int64_t kept_tiles;
   int64_t reduced_tiles;
@@ -58,6 +92,9 @@ struct Tiling {
   int64_t parts;
   int32_t planes;
   int32_t partial_pitch;
+  int32_t merge_width;  // The merge takes this many outputs at a time,
+  int32_t merge_depth;  // and this many parts of each.
+  Buffers merger;
 
   Format spread_format;
   Format mean_format;
@@ -66,10 +103,16 @@ struct Tiling {
   bool invert;
 };
 
-void launch_reduce(const Tiling& tiling, void* input, void* mean, void* spread, void* workspace,
-                   int cores, void* stream);
+struct Addresses {
+  void* input;
+  void* mean;
+  void* residual;  // What rounding takes from the mean; null if that is not wanted.
+  void* spread;
+  void* workspace;
+};
+
+void launch_reduce(const Tiling& tiling, const Addresses& addresses, int cores, void* stream);
 // With no parts to merge, every output is NaN.
-void launch_merge(const Tiling& tiling, void* mean, void* spread, void* workspace, int cores,
-                  void* stream);
+void launch_merge(const Tiling& tiling, const Addresses& addresses, int cores, void* stream);
 
 }  // namespace aclnn_ops::ascend::statistics

@@ -5,7 +5,7 @@
 
 namespace aclnn_ops::ascend {
 
-// The current device's vector cores: at least 1, and at most ACLNN_OPS_INDEX_REPORT_SLOTS.
+// The vector cores that this thread may use: at least 1, and at most ACLNN_OPS_INDEX_REPORT_SLOTS.
 int core_count();
 
 constexpr int64_t divide_up(int64_t n, int64_t step) { return (n + step - 1) / step; }

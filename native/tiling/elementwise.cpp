@@ -5,6 +5,7 @@
 #include "api/error.h"
 #include "kernels/index.h"
 #include "tiling/cores.h"
+#include "tiling/device.h"
 #include "tiling/normalize_cut.h"
 
 namespace aclnn_ops::ascend::normalize {
@@ -168,6 +169,8 @@ namespace aclnn_ops {
 std::unique_ptr<Plan> plan_normalize(const NormalizeProblem& problem) {
   require(problem.input_type != ACL_DOUBLE && problem.out_type != ACL_DOUBLE,
           "this device has no float64 arithmetic");
+  ascend::require_inf_and_nan(element_size(problem.input_type) == 2 ? problem.input_type
+                                                                    : problem.out_type);
   return std::make_unique<ascend::normalize::NormalizePlan>(problem);
 }
 

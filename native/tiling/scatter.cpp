@@ -1,5 +1,6 @@
 // Describes a scatter to the kernels, and chooses among the ways to run it.
 #include "tiling/scatter.h"
+#include "tiling/device.h"
 
 #include "api/error.h"
 
@@ -89,6 +90,7 @@ Method choose_method(const ScatterProblem& problem) {
 namespace aclnn_ops {
 
 std::unique_ptr<Plan> plan_scatter(const ScatterProblem& problem) {
+  if (problem.reduction != Reduction::kOverwrite) ascend::require_inf_and_nan(problem.type);
   return ascend::plan_method(problem, ascend::choose_method(problem));
 }
 

@@ -8,6 +8,7 @@
 #include "kernels/chip.h"
 #include "kernels/segments.h"
 #include "tiling/cores.h"
+#include "tiling/device.h"
 #include "tiling/index_plan.h"
 
 namespace aclnn_ops::ascend::segments {
@@ -226,5 +227,6 @@ class SegmentPlan final : public Plan {
 
 std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_segments(const SegmentProblem& problem) {
   ascend::segments::require_supported(problem);
+  ascend::require_inf_and_nan(problem.input_type);
   return std::make_unique<ascend::segments::SegmentPlan>(problem);
 }

@@ -4,6 +4,7 @@
 #include "api/backend.h"
 #include "api/error.h"
 #include "tiling/cores.h"
+#include "tiling/device.h"
 #include "tiling/statistics_search.h"
 
 namespace aclnn_ops::ascend::statistics {
@@ -56,6 +57,7 @@ Tiling describe(const StatisticsProblem& problem) {
   tiling.input.format = format_of(problem.input_type);
   tiling.spread_format = format_of(problem.spread_type);
   tiling.mean_format = tiling.given_mean.format = format_of(problem.mean_type);
+  tiling.given_mean.arrangement = Arrangement::kGathered;
   tiling.mean = problem.mean_is_given ? Mean::kGivenPerOutput : Mean::kComputed;
   tiling.planes = problem.mean_is_given ? 1 : kPlanes;
   tiling.scale = scale_of(problem);
@@ -83,6 +85,17 @@ Tiling describe(const StatisticsProblem& problem) {
   return tiling;
 }
 
+const char* variant_of(const Tiling& tiling) {
+  switch (tiling.input.arrangement) {
+    case Arrangement::kTransposed:
+      return "transposed";
+    case Arrangement::kGathered:
+      return tiling.kept_is_inner ? "gathered columns" : "gathered rows";
+    default:
+      return tiling.kept_is_inner ? "columns" : tiling.scalar_pivots ? "long rows" : "rows";
+  }
+}
+
 class StatisticsPlan : public Plan {
  public:
   explicit StatisticsPlan(const StatisticsProblem& problem)
@@ -97,13 +110,15 @@ class StatisticsPlan : public Plan {
   }
 
   void run(const Operands& operands, aclrtStream stream) const override {
+    const Addresses addresses{operands.input, operands.mean, operands.residual, operands.out,
+                              operands.workspace};
     if (tiling_.parts > 0) {
-      launch_reduce(tiling_, operands.input, operands.mean, operands.out, operands.workspace,
-                    cores_for(tiling_.parts), stream);
+      name_variant(variant_of(tiling_));
+      launch_reduce(tiling_, addresses, cores_for(tiling_.parts), stream);
     }
     if (tiling_.parts != 1) {
-      launch_merge(tiling_, operands.mean, operands.out, operands.workspace,
-                   cores_for(divide_up(tiling_.kept, kMergeWidth)), stream);
+      launch_merge(tiling_, addresses, cores_for(divide_up(tiling_.kept, tiling_.merge_width)),
+                   stream);
     }
   }
 
@@ -121,5 +136,6 @@ class StatisticsPlan : public Plan {
 
 std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_statistics(const StatisticsProblem& problem) {
   ascend::statistics::check_views(problem);
+  ascend::require_inf_and_nan(problem.input_type);
   return std::make_unique<ascend::statistics::StatisticsPlan>(problem);
 }

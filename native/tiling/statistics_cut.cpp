@@ -1,15 +1,15 @@
 #include "tiling/statistics_cut.h"
 
 #include <algorithm>
+#include <numeric>
+
+#include "tiling/statistics_buffers.h"
 
 namespace aclnn_ops::ascend::statistics {
 namespace {
 
-constexpr int64_t kAllocationAlignment = 64;  // All that aclrtMalloc promises.
-
-int32_t padded(int64_t count, Format format = Format::kFloat32) {
-  return static_cast<int32_t>(align_up(count, kBlockBytes / size_of(format)));
-}
+// From here on a row takes longer than the scalar unit needs to issue its Adds.
+constexpr int32_t kLongRow = 4 * kRepeatLanes;
 
 // An extent within the budget that makes the tiles about equal, in multiples of `unit`.
 int64_t even_extent(int64_t size, int64_t budget, int64_t unit, bool gathers) {
@@ -22,15 +22,30 @@ int64_t even_extent(int64_t size, int64_t budget, int64_t unit, bool gathers) {
   return align_up(divide_up(size, fewest), unit);
 }
 
+// What the last axis is cut into multiples of: whole lines or pieces if all rows start on one, and
+// otherwise whole repeats if the budget has room.
+int64_t unit_of_last_axis(const Tiling& tiling, int64_t budget) {
+  const int64_t size = tiling.axes[tiling.rank - 1].size;
+  const int64_t line = kLineBytes / size_of(tiling.input.format);
+  const int64_t aligned = tiling.rank == 1 ? line : std::gcd(size, line);
+  for (const int64_t unit :
+       {aligned >= kRepeatLanes ? aligned : kRepeatLanes, int64_t{kRepeatLanes}, line / 4}) {
+    if (unit <= budget) return tiling.axes[tiling.rank - 1].reduced || unit <= aligned ? unit : 1;
+  }
+  return 1;
+}
+
 // Gives the axes of one kind at most `budget` positions per tile, and returns how many they got.
-int32_t cut_axes(Tiling& tiling, bool reduced, int64_t budget, bool gathers) {
-  const int64_t piece = kPieceBytes / size_of(tiling.input.format);
+int32_t cut_axes(Tiling& tiling, bool reduced, int64_t budget, Arrangement arrangement) {
+  const bool gathers = arrangement == Arrangement::kGathered;
   int32_t product = 1;
   int64_t tiles = 1;
   for (int i = tiling.rank - 1; i >= 0; --i) {
     Axis& axis = tiling.axes[i];
     if (axis.reduced != reduced) continue;
-    const int64_t unit = i == tiling.rank - 1 && budget >= piece ? piece : 1;
+    int64_t unit = i == tiling.rank - 1 ? unit_of_last_axis(tiling, budget) : 1;
+    if (arrangement == Arrangement::kTransposed && !reduced && budget >= kTransposedRows)
+      unit = kTransposedRows;
     const bool whole = axis.size <= budget;
     axis.extent =
         static_cast<int32_t>(whole ? axis.size : even_extent(axis.size, budget, unit, gathers));
@@ -57,17 +72,45 @@ int64_t choose_run(const Tiling& tiling, Source& source, bool gathers) {
   return run;
 }
 
-Transfer plan_copies(const Tiling& tiling, Source& source, bool gathers) {
-  const int64_t run = choose_run(tiling, source, gathers);
+// What `runs` runs cost, each of `bytes` bytes that start on a multiple of `alignment`.
+Transfer price_runs(int64_t runs, int64_t copies, int64_t bytes, int64_t alignment,
+                    bool cores_share_lines) {
+  using namespace cost;
+  const int64_t piece = bytes >= kLineBytes        ? kLineBytes
+                        : bytes >= 2 * kPieceBytes ? 2 * kPieceBytes
+                                                   : kPieceBytes;
+  const auto touched = [&](int64_t unit) {
+    const int64_t step = std::min(alignment, unit);
+    return static_cast<double>(align_up(bytes, step) + unit - step) / static_cast<double>(unit);
+  };
+  const double travel = touched(piece) * static_cast<double>(piece);
+  const double own = std::max(kRowCycles, travel / kLoadBytesPerCycle);
+  // Neighbours find in L2 the smallest pieces that they share, but pay again for larger ones.
+  const double memory =
+      (piece == kPieceBytes ? static_cast<double>(bytes) : travel) / kMemoryBytesPerCycle +
+      kMemoryLineCycles * static_cast<double>(bytes) / kLineBytes;
+  const bool has_own_lines = alignment >= kLineBytes && bytes % kLineBytes == 0;
+  const double meetings = cores_share_lines && !has_own_lines ? std::min(touched(piece), 2.0) : 0;
+  const double l2 = travel / kL2BytesPerCycle + meetings * kMeetingCycles;
+  const auto count = static_cast<double>(runs);
+  return {runs * bytes, std::max(count * own, static_cast<double>(copies) * kCopyCycles),
+          count * std::max(memory, l2)};
+}
+
+Transfer plan_copies(const Tiling& tiling, Source& source) {
+  const int64_t run = choose_run(tiling, source, source.arrangement == Arrangement::kGathered);
   const int64_t size = size_of(source.format);
   int64_t runs = 1;
   int64_t rows = 1;
-  int64_t starts = kAllocationAlignment;  // Its lowest bit ends up as the alignment of every run.
+  int64_t starts = kLineBytes;  // Its lowest bit ends up as the alignment of every run.
+  bool cores_share_lines = false;
   source.row_axis = -1;
   for (int i = std::min(source.run_axis, tiling.rank - 1); i >= 0; --i) {
     const Axis& axis = tiling.axes[i];
     const int64_t stride = source.strides[i] * size;
     if (axis.tiles > 1) starts |= stride * axis.extent;
+    cores_share_lines |= !axis.reduced && axis.tiles > 1 &&
+                         (i == source.run_axis || stride * axis.extent < kLineBytes);
     if (i == source.run_axis || stride == 0 || axis.extent == 1) continue;
     starts |= stride;
     // A copy keeps the gap between its rows in 32 bits.
@@ -78,48 +121,52 @@ Transfer plan_copies(const Tiling& tiling, Source& source, bool gathers) {
     runs *= axis.extent;
   }
   source.staged = static_cast<int32_t>(runs) * padded(run, source.format);
+  return price_runs(runs, runs / rows, run * size, starts & -starts, cores_share_lines);
+}
 
-  const int64_t alignment = starts & -starts;
-  const int64_t reach = align_up(run * size, alignment) + kPieceBytes - alignment;
-  return {runs * run * size, static_cast<double>(runs * reach) / kPieceBytes, runs / rows};
+int32_t pitch_unit(const Source& input) {
+  if (input.arrangement == Arrangement::kTransposed) return kTransposedRows;
+  return padded(1, input.arrangement == Arrangement::kAsLoaded ? input.format : Format::kFloat32);
 }
 
 }  // namespace
 
-Cut::Cut(const Tiling& problem, Layout layout, int32_t kept_budget, int32_t tile_budget)
+Cut::Cut(const Tiling& problem, Style style, int32_t kept_budget, int32_t tile_budget)
     : tiling(problem) {
-  const Format format = layout.gathers ? Format::kFloat32 : tiling.input.format;
-  const int32_t kept = cut_axes(tiling, false, kept_budget, layout.gathers);
-  const int32_t across = layout.kept_is_inner ? padded(kept, format) : kept;
-  reduced = cut_axes(tiling, true, std::max(tile_budget / across, 1), layout.gathers);
-  rows = layout.kept_is_inner ? reduced : kept;
-  pitch = padded(layout.kept_is_inner ? kept : reduced, format);
-  tiling.kept_is_inner = layout.kept_is_inner;
-  tiling.kept = kept;
-  tiling.partial_pitch = padded(kept);
+  tiling.kept_is_inner = style.kept_is_inner;
+  tiling.input.arrangement = style.arrangement;
+  tiling.pitch_unit = pitch_unit(tiling.input);
+  const auto pitch_of = [&](int32_t columns) {
+    return static_cast<int32_t>(align_up(columns, tiling.pitch_unit));
+  };
+  tiling.kept = cut_axes(tiling, false, kept_budget, style.arrangement);
+  const int32_t across = style.kept_is_inner ? pitch_of(tiling.kept) : tiling.kept;
+  tiling.reduced = cut_axes(tiling, true, std::max(tile_budget / across, 1), style.arrangement);
+  tiling.partial_pitch = padded(tiling.kept);
+  rows = style.kept_is_inner ? tiling.reduced : tiling.kept;
+  pitch = pitch_of(style.kept_is_inner ? tiling.kept : tiling.reduced);
 
-  input = plan_copies(tiling, tiling.input, layout.gathers);
-  tiling.input.gathered = layout.gathers ? rows * pitch : 0;
-  Source& mean = tiling.given_mean;
-  if (tiling.mean != Mean::kComputed) {
-    given_mean = plan_copies(tiling, mean, true);
-    mean.gathered = tiling.mean == Mean::kGivenPerElement ? rows * pitch : padded(kept);
-  }
-  tiling.scratch = std::max({rows * pitch, tiling.input.staged, mean.staged, mean.gathered});
+  // With float32 the loads take longest, and waiting for the pivots would only delay them.
+  tiling.scalar_pivots = tiling.input.format != Format::kFloat32 && !style.kept_is_inner &&
+                         tiling.mean != Mean::kGivenPerElement && pitch >= kLongRow;
+
+  input = plan_copies(tiling, tiling.input);
+  if (tiling.mean != Mean::kComputed) given_mean = plan_copies(tiling, tiling.given_mean);
+  tiling.reducer = reducer_buffers(tiling, rows, pitch);
 }
 
-// Adds up the buffers of the kernel's Reducer.
-bool Cut::fits_in_buffer() const {
-  const int64_t lanes = align_up(tiling.kept, kRepeatLanes);
-  const int64_t moments = 3 * kPlanes * lanes + padded(lanes / 32);
-  int64_t centres = tiling.kept_is_inner ? 0 : lanes * padded(1);
-  if (tiling.mean == Mean::kGivenPerElement) centres = tiling.given_mean.gathered;
-  int64_t bytes = (moments + centres + 2 * tiling.scratch) * 4;
-  for (const Source* source : {&tiling.input, &tiling.given_mean}) {
-    bytes += 2 * source->staged * size_of(source->format) + source->gathered * 4;
-  }
-  // One Gather, or the repeats of one instruction, must also be able to cover a tile.
-  return bytes <= kBufferBytes && tiling.scratch <= kMaxRepeats * kRepeatLanes;
+int32_t Cut::tile_budget_to_fit() const {
+  const int32_t* bytes = tiling.reducer.bytes;
+  const int64_t fixed = std::accumulate(bytes, bytes + kInput, int64_t{0});
+  const int64_t growing = std::accumulate(bytes + kInput, bytes + kBuffers, int64_t{0});
+  const int64_t size = int64_t{tiling.kept_is_inner ? pitch : rows} * tiling.reduced;
+  return static_cast<int32_t>(std::min(size * (kBufferBytes - fixed) / growing, size * 31 / 32));
+}
+
+int32_t merge_width(const Tiling& tiling, int cores) {
+  const int64_t strips = std::max<int64_t>(cores / tiling.kept_tiles, 1);
+  const int64_t width = align_up(divide_up(tiling.kept, strips), kRepeatLanes);
+  return static_cast<int32_t>(std::min<int64_t>({width, tiling.partial_pitch, 4 * kRepeatLanes}));
 }
 
 }  // namespace aclnn_ops::ascend::statistics

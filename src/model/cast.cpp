@@ -1,5 +1,5 @@
-// Cast, with the pairs of types and the round modes of an A2, in its default mode: overflow to a
-// float type gives inf, and overflow to an integer saturates.
+// Cast, with the pairs of types and the round modes of an A2. Overflow to an integer saturates.
+// Overflow to a half type gives inf, unless the device is in saturation mode.
 #include <cmath>
 #include <limits>
 
@@ -137,6 +137,17 @@ Loop find_loop(Type from, Type to, Rounding rounding) {
   violate(rule::kType, "there is no Cast from ", name_of(from), " to ", name_of(to));
 }
 
+// NaN becomes 0, and inf the largest value.
+void saturate_halves(Type type, std::byte* values, size_t count) {
+  const unsigned inf = type == Type::kF16 ? 0x7c00 : 0x7f80;
+  for (size_t i = 0; i < count; ++i) {
+    const auto bits = element<uint16_t>(values, i);
+    const unsigned magnitude = bits & 0x7fffu;
+    if (magnitude >= inf)
+      set_element(values, i, static_cast<uint16_t>(magnitude == inf ? bits - 1 : 0));
+  }
+}
+
 }  // namespace
 
 void cast(Type to_type, const Local& to, Type from_type, const Local& from, Rounding rounding,
@@ -145,6 +156,9 @@ void cast(Type to_type, const Local& to, Type from_type, const Local& from, Roun
   UnifiedBuffer& memory = issue("Cast", elements("Cast", to, to_type, count),
                                 {elements("Cast", from, from_type, count)}, InPlace::kAllowed);
   compute(memory.data(to), memory.data(from), static_cast<size_t>(count));
+  if ((to_type == Type::kF16 || to_type == Type::kBF16) && Core::current().launch.saturates) {
+    saturate_halves(to_type, memory.data(to), static_cast<size_t>(count));
+  }
 }
 
 }  // namespace aclnn_ops::model

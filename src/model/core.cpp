@@ -16,7 +16,9 @@ Region* Launch::find_region(uintptr_t address) {
     if (region.contains(address)) return &region;
   }
   std::shared_ptr<sim::Allocation> allocation = sim::find_allocation(address);
-  return allocation ? &regions.emplace_back(std::move(allocation)) : nullptr;
+  if (!allocation) return nullptr;
+  const bool is_moved = moved_input - allocation->address < allocation->size;
+  return &regions.emplace_back(std::move(allocation), is_moved);
 }
 
 Core::Core(Launch& owner, int core_index, UnifiedBuffer& unified_buffer)

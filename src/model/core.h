@@ -15,6 +15,8 @@ namespace aclnn_ops::model {
 // What all cores of a launch share.
 struct Launch {
   int cores;
+  bool saturates;
+  uintptr_t moved_input;  // Lies in the one allocation that may be read though unwritten.
   std::deque<Region> regions;
   aclnnOpsModelCounters counters;
   bool is_timed;

@@ -27,6 +27,18 @@ constexpr size_t kCacheLine = 64;
 
 }  // namespace
 
+Region::Region(std::shared_ptr<sim::Allocation> allocation, bool may_be_unwritten)
+    : allocation_(std::move(allocation)), may_be_unwritten_(may_be_unwritten) {}
+
+void Region::check_written(const char* instruction, size_t offset, size_t bytes) const {
+  if (may_be_unwritten_) return;
+  const size_t unwritten = allocation_->written->find(offset, offset + bytes, false);
+  if (unwritten < offset + bytes) {
+    violate(rule::kUnwritten, instruction, " reads byte ", unwritten, " of an allocation of ",
+            allocation_->size, ", which nothing has written");
+  }
+}
+
 size_t Region::checked_offset(const char* instruction, const GlobalRows& rows) const {
   const size_t offset = rows.address - allocation_->address;
   const size_t span = (rows.rows - 1) * rows.stride + rows.bytes;
@@ -81,6 +93,9 @@ const std::byte* Region::load(const GlobalRows& rows, int core, const Clocks& cl
   } else {
     record(load, clocks);
   }
+  for (uint32_t row = 0; row < rows.rows; ++row) {
+    check_written("DataCopyPad", offset + row * rows.stride, rows.bytes);
+  }
   return allocation_->storage + offset;
 }
 
@@ -104,6 +119,10 @@ std::byte* Region::store(const GlobalRows& rows, int core, const Clocks& clocks)
     granule.written |= mask;
     granule.last_store = clocks.epoch(kStore);
   });
+  for (uint32_t row = 0; row < rows.rows; ++row) {
+    const size_t begin = first + row * rows.stride;
+    allocation_->written->set(begin, begin + rows.bytes, true);
+  }
   return allocation_->storage + first;
 }
 
@@ -119,6 +138,7 @@ void Region::check_scalar_line(size_t offset) const {
 const std::byte* Region::read_scalar(uintptr_t address, uint32_t size) {
   const size_t offset = checked_offset("GetValue", {address, size, 1, 0});
   if (!pages_.empty()) check_scalar_line(offset);
+  check_written("GetValue", offset, size);
   if (scalar_lines_.empty()) scalar_lines_.resize(allocation_->size / kCacheLine + 1);
   scalar_lines_[offset / kCacheLine] = true;
   return allocation_->storage + offset;

@@ -20,8 +20,7 @@ struct GlobalRows {
 // Cores run one after another, so "earlier cores" are all the others that have touched a byte.
 class Region {
  public:
-  explicit Region(std::shared_ptr<sim::Allocation> allocation)
-      : allocation_(std::move(allocation)) {}
+  Region(std::shared_ptr<sim::Allocation> allocation, bool may_be_unwritten);
 
   bool contains(uintptr_t address) const {
     return address - allocation_->address < allocation_->size;
@@ -58,12 +57,14 @@ class Region {
   };
 
   size_t checked_offset(const char* instruction, const GlobalRows& rows) const;
+  void check_written(const char* instruction, size_t offset, size_t bytes) const;
   template <class Visit>
   void for_each_granule(const GlobalRows& rows, int core, const Visit& visit);
   void record(const Load& load, const Clocks& clocks);
   void check_scalar_line(size_t offset) const;
 
   std::shared_ptr<sim::Allocation> allocation_;
+  bool may_be_unwritten_;
   // Most operands are only read, so their loads are merely listed until a store comes.
   std::vector<Load> early_loads_;
   std::vector<std::unique_ptr<Page>> pages_;

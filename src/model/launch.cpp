@@ -2,12 +2,14 @@
 
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 #include "aclnn_ops/extensions.h"
 #include "api/error.h"
 #include "model/core.h"
 #include "model/timeline/recording.h"
 #include "tiling/cores.h"
+#include "tiling/device.h"
 
 namespace aclnn_ops::model {
 namespace {
@@ -22,10 +24,30 @@ void add_to_totals(const aclnnOpsModelCounters& counters) {
   for (size_t i = 0; i < counts.size(); ++i) totals[i] += counts[i];
 }
 
-void run(const char* name, int cores, const std::function<void()>& body) {
+// What the plan has said on this thread, for its next launch.
+struct Notes {
+  const char* variant = "";
+  uintptr_t moved_input = 0;
+  uintptr_t new_workspace = 0;
+  uint64_t new_workspace_size = 0;
+};
+thread_local Notes next_notes;
+
+// A pool hands out the same blocks again, but a plan must expect nothing of its workspace.
+void forget_workspace(const Notes& notes) {
+  if (notes.new_workspace_size == 0) return;
+  const auto allocation = sim::find_allocation(notes.new_workspace);
+  if (!allocation) return;
+  const size_t begin = notes.new_workspace - allocation->address;
+  allocation->written->set(begin, std::min(allocation->size, begin + notes.new_workspace_size),
+                           false);
+}
+
+void run(const char* name, const Notes& notes, int cores, const std::function<void()>& body) {
   // Kept between launches: clearing it would cost more than a small kernel does.
   thread_local const auto memory = std::make_unique<UnifiedBuffer>();
-  Launch launch{cores, {}, {}, is_recording(), {}};
+  forget_workspace(notes);
+  Launch launch{cores, sim::is_saturating(), notes.moved_input, {}, {}, is_recording(), {}};
   aclnnOpsModelCounters& counters = launch.counters;
   counters.launches = 1;
   for (int index = 0; index < cores; ++index) {
@@ -40,15 +62,16 @@ void run(const char* name, int cores, const std::function<void()>& body) {
     }
   }
   add_to_totals(counters);
-  if (launch.is_timed) record_launch(name, launch.traces);
+  if (launch.is_timed) record_launch(name, notes.variant, launch.traces);
 }
 
 }  // namespace
 
 void launch(const char* name, int cores, aclrtStream stream, std::function<void()> body) {
-  check_range(name, "number of blocks", cores, 1, sim::vector_core_count());
+  check_range(name, "number of blocks", cores, 1, ACLNN_OPS_INDEX_REPORT_SLOTS);
+  const Notes notes = std::exchange(next_notes, {"", next_notes.moved_input});
   const aclError status =
-      sim::enqueue_kernel(stream, [=, body = std::move(body)] { run(name, cores, body); });
+      sim::enqueue_kernel(stream, [=, body = std::move(body)] { run(name, notes, cores, body); });
   if (status != ACL_SUCCESS) fail(status, "the launch of ", name, " failed with status ", status);
 }
 
@@ -57,6 +80,17 @@ void launch(const char* name, int cores, aclrtStream stream, std::function<void(
 int aclnn_ops::ascend::core_count() {
   return std::min<int>(sim::vector_core_count(), ACLNN_OPS_INDEX_REPORT_SLOTS);
 }
+
+bool aclnn_ops::ascend::is_saturating() { return sim::is_saturating(); }
+
+void aclnn_ops::ascend::begin_run(const Operands& operands, uint64_t workspace_size) {
+  // A caller may copy, gather from or scatter into an array that is only partly written.
+  const bool computes_with_input = operands.mean != nullptr || operands.offsets != nullptr;
+  model::next_notes = {"", computes_with_input ? 0 : reinterpret_cast<uintptr_t>(operands.input),
+                       reinterpret_cast<uintptr_t>(operands.workspace), workspace_size};
+}
+
+void aclnn_ops::ascend::name_variant(const char* variant) { model::next_notes.variant = variant; }
 
 void aclnnOpsTakeModelCounters(aclnnOpsModelCounters* counters) {
   using namespace aclnn_ops::model;

@@ -20,6 +20,7 @@ inline constexpr Rule kOverlap{"overlap", "the API's general constraints"};
 inline constexpr Rule kCapacity{"capacity", "InitBuffer.md, kernel_utils_constants.h"};
 inline constexpr Rule kBounds{"bounds", "02_npu_check.md, ErrorRead3 and ErrorWrite2"};
 inline constexpr Rule kUninitialised{"uninitialised", "02_npu_check.md, ErrorRead2"};
+inline constexpr Rule kUnwritten{"unwritten", "docs/sim.md"};
 inline constexpr Rule kOwnership{"ownership", "02_npu_check.md, ErrorRead1 and ErrorBuffer0"};
 inline constexpr Rule kQueue{"queue", "kernel_tquebind_impl.h"};
 inline constexpr Rule kFlags{"flags", "02_npu_check.md, ErrorSync3 and ErrorSync4"};

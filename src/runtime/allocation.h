@@ -3,6 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+
+#include "runtime/written_bytes.h"
 
 namespace aclnn_ops::runtime {
 
@@ -11,6 +14,7 @@ struct Allocation {
   uintptr_t address;
   size_t size;  // As requested, without padding.
   std::byte* storage;
+  std::optional<WrittenBytes> written{};  // Kept for the memory of a discrete device.
 };
 
 }  // namespace aclnn_ops::runtime

@@ -42,6 +42,7 @@ void allocate(Lock& lock, void** pointer, size_t size, size_t reserved, bool on_
 
   lock.unlock();
   const auto block = std::make_shared<Block>(size, device);
+  if (kHardware.is_discrete && on_device) block->written.emplace(size);
   lock.lock();
   if (kHardware.is_discrete && on_device) {
     // Aligned as CANN promises and no better, with a gap that catches an overrun.
@@ -66,22 +67,33 @@ void release(const Lock& lock, void* pointer, bool on_device) {
 
 enum class Place { kPageable, kPinned, kDevice };
 
+// The host's view of some bytes, which keeps their block alive.
+struct Bytes {
+  std::byte* data;
+  std::shared_ptr<Block> block;
+  size_t offset;
+
+  WrittenBytes* written() const { return block && block->written ? &*block->written : nullptr; }
+  void mark_written(size_t size) const {
+    if (written() != nullptr) written()->set(offset, offset + size, true);
+  }
+};
+
 // One side of a copy or fill. It is resolved again when the task runs, to catch a free in between.
 struct Range {
   uintptr_t address;
   size_t size;
   Place place;
 
-  // The host's view of the bytes, which keeps their block alive.
-  std::shared_ptr<std::byte> resolve(const Lock& lock) const {
-    if (place == Place::kPageable)
-      return {std::shared_ptr<void>(), reinterpret_cast<std::byte*>(address)};
+  Bytes resolve(const Lock& lock) const {
+    if (place == Place::kPageable) return {reinterpret_cast<std::byte*>(address), nullptr, 0};
     const auto block = immortal<Memory>(lock).find(address);
     check(block && (block->device == kHost) == (place == Place::kPinned) &&
               size <= block->size - (address - block->address),
           ACL_ERROR_RT_PARAM_INVALID, size, " bytes at ", reinterpret_cast<void*>(address),
           " are not inside a live allocation");
-    return {block, block->storage + (address - block->address)};
+    const size_t offset = address - block->address;
+    return {block->storage + offset, block, offset};
   }
 };
 
@@ -119,7 +131,12 @@ struct Copy {
   void operator()() const {
     const auto target = to.resolve(lock_runtime());
     const auto source = from.resolve(lock_runtime());
-    std::memcpy(target.get(), source.get(), to.size);
+    std::memcpy(target.data, source.data, to.size);
+    if (target.written() != nullptr && source.written() != nullptr) {
+      target.written()->copy(target.offset, *source.written(), source.offset, to.size);
+    } else {
+      target.mark_written(to.size);
+    }
   }
 
   Range to;
@@ -134,7 +151,8 @@ struct Fill {
 
   void operator()() const {
     const auto target = to.resolve(lock_runtime());
-    std::memset(target.get(), value, to.size);
+    std::memset(target.data, value, to.size);
+    target.mark_written(to.size);
   }
 
   Range to;

@@ -17,7 +17,8 @@ MOCK_COMPILER = """#!/bin/bash
 echo "${0##*/} $*" >>"$LOG"
 [[ -z $FAIL_ON || $* != *$FAIL_ON* ]] || exit 1
 case " $* " in
-  *" -c "*) echo "void aclnnMock$$() {} void helper$$() {}" | gcc -c -fPIC -x c - -o "${@: -1}" ;;
+  *" -c "*) echo "void ${NEEDS:=helper$$}(); void aclnnMock$$() { $NEEDS(); } void helper$$() {}" |
+    gcc -c -fPIC -x c - -o "${@: -1}" ;;
   *" -shared "* | *"/theirs.cpp "* | *"/both.cpp "*) g++ "$@" ;;
 esac
 """
@@ -94,6 +95,7 @@ def test_builds_every_source_and_leaves_only_the_library(host):
         is_kernel = source.parent.name == "kernels"
         (call,) = (c for c in host.calls("bisheng" if is_kernel else "cxx") if str(source) in c)
         assert ("-x asc --npu-arch=dav-2201" if is_kernel else "_CXX11_ABI=0") in call
+        assert ("--cce-auto-sync=off" in call) == is_kernel
         assert call.index("toolkit/include") < call.index("packages/headers")
 
 
@@ -129,6 +131,11 @@ def test_a_failed_build_keeps_the_old_library(host, step, message):
     assert host.files("prefix") == [library]
     assert library.read_text() == "old"
     assert host.files("tmp") == []
+
+
+def test_a_library_that_would_not_load_is_not_installed(host):
+    assert_fails(host.run("--prefix", "prefix", NEEDS="rtLaunch"), "would not load", "rtLaunch")
+    assert host.files("prefix") == []
 
 
 def test_says_what_is_missing(host):

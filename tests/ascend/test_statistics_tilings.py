@@ -15,26 +15,28 @@ from tests import simulator
 
 DTYPES = [np.float32, np.float16, ml_dtypes.bfloat16]
 
-# Shape and dims; the comments name what the case is there for.
-LAYOUTS = [
-    ((300, 128), (1,)),  # Rows, many to a copy.
-    ((300, 129), (1,)),  # Padded rows.
-    ((97, 2041), (1,)),  # Rows too long for a repeat stride.
-    ((2, 100_003), (1,)),  # Few rows, each of many tiles.
-    ((5, 7, 3001), (0, 2)),  # Planes, as in a batch norm.
-    ((700_001,), (0,)),  # On one core, more tiles than a part may have.
-    ((3001, 64), (0,)),  # Columns.
-    ((1500, 129), (0,)),  # Columns, with a last strip to merge of one output.
-    ((3, 5, 2500), (1,)),  # More columns than a tile has.
-    ((5000, 3), (1,)),  # Short rows, gathered into columns.
-    ((70_001, 3), (0,)),  # Few columns, gathered into rows.
-    ((67, 211, 7), (0, 2)),  # Small planes; both kinds of axis end in a shorter tile.
-    ((3, 5, 7, 3, 5, 7, 3, 5), (0, 2, 4, 6)),  # Eight axes that do not merge.
-    ((3, 5, 7, 3, 5, 7, 3, 5), (1, 3, 5, 7)),
-    ((3000, 1), (1,)),  # Nothing to reduce.
-    ((1,), (0,)),
-]
-each_layout = pytest.mark.parametrize(("shape", "dim"), LAYOUTS, ids=str)
+# Shape and dims, and the launches on 48 cores. Only half types take "long rows".
+LAYOUTS = {
+    ((300, 128), (1,)): ["rows"],  # Many to a copy.
+    ((300, 129), (1,)): ["rows"],  # Padded.
+    ((97, 2041), (1,)): ["long rows"],  # The last tile of a row is shorter.
+    ((2, 100_003), (1,)): ["long rows", "merge_parts"],  # Too long for a repeat stride.
+    ((5, 7, 3001), (0, 2)): ["long rows"],  # Planes, as in a batch norm.
+    ((1_000_003,), (0,)): ["long rows", "merge_parts"],  # Too many tiles for one part.
+    ((3001, 64), (0,)): ["columns", "merge_parts"],
+    ((1500, 129), (0,)): ["columns", "merge_parts"],  # The last strip is short.
+    ((3, 5, 2500), (1,)): ["columns"],  # More than a tile has.
+    ((5003, 16), (1,)): ["transposed"],  # The last 16 rows are not all there.
+    ((3, 9001, 21), (0, 2)): ["transposed"],  # Padded rows, and several tiles to an output.
+    ((5000, 3), (1,)): ["gathered columns"],
+    ((70_001, 3), (0,)): ["gathered rows", "merge_parts"],
+    ((67, 211, 7), (0, 2)): ["gathered rows"],  # Both kinds of axis end in a shorter tile.
+    ((3, 5, 7, 3, 5, 7, 3, 5), (0, 2, 4, 6)): ["gathered rows"],  # Eight axes that do not merge.
+    ((3, 5, 7, 3, 5, 7, 3, 5), (1, 3, 5, 7)): ["gathered rows"],
+    ((3000, 1), (1,)): ["columns"],  # Nothing to reduce.
+    ((1,), (0,)): ["columns"],
+}
+each_layout = pytest.mark.parametrize(("shape", "dim"), list(LAYOUTS), ids=str)
 
 
 @pytest.fixture(params=[1, 40, 48])
@@ -56,8 +58,14 @@ def check(operator, *arguments, **options):
 @each_layout
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_layout(shape, dim, dtype, cores):
-    # In float32, one missing or doubled element shows.
-    assert check("std_mean_correction", noise(shape, dtype), dim, dtype=np.float32) < 1e-6
+    with simulator.timeline() as launches:
+        # In float32, one missing or doubled element shows.
+        assert check("std_mean_correction", noise(shape, dtype), dim, dtype=np.float32) < 1e-6
+    if cores == 48:
+        expected = LAYOUTS[shape, dim]
+        if dtype == np.float32:
+            expected = [name.removeprefix("long ") for name in expected]
+        assert [launch.variant or launch.kernel for launch in launches] == expected
 
 
 @each_layout
@@ -106,7 +114,7 @@ def test_hard_data(shape, dim, cores):
 def test_inf_and_nan_stay_in_their_slice(shape, dim, cores):
     inf = np.inf
     for first, middle, last in [(inf, 1, 1), (1, -inf, 1), (inf, 1, -inf), (1, inf, np.nan)]:
-        x = noise(shape)
+        x = noise(shape, np.float16 if cores == 40 else np.float32)
         x.flat[[0, x.size // 2, -1]] = first, middle, last
         check("std_mean_correction", x, dim)
         check("reduce_std_with_mean", x, np.ones([1] * x.ndim, np.float32), dim)
@@ -181,7 +189,19 @@ def check_long_input(rows, columns):
 
 
 def test_more_parts_than_the_merge_takes_at_once():
-    check_long_input(30_001, 7 * 512)
+    x = np.ones(65 * 64 * 16_320, np.float16)  # A merge takes 64 parts, each of 64 tiles at most.
+    x[::2] = 3
+    x[-1] = 4096
+    simulator.take_counters()
+    std, mean = aclnn_ops.std_mean_correction(x, correction=0, dtype=np.float32, device="sim")
+    bytes_per_part = 4 * 32
+    assert simulator.take_counters().bytesWritten > 65 * bytes_per_part
+    np.testing.assert_allclose(mean, 2 + 4095 / x.size, rtol=1e-6)
+    np.testing.assert_allclose(std, math.sqrt(1 + (4094**2 - 1) / x.size), rtol=1e-6)
+
+
+def test_a_long_input_on_the_device():
+    check_long_input(3001, 7 * 512)
 
 
 @pytest.mark.skipif(not os.environ.get("LARGE_TESTS"), reason="needs 9 GiB: set LARGE_TESTS=1")

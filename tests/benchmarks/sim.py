@@ -90,7 +90,8 @@ def print_case(name, row, options):
     )
     for launch in row["launches"] if options.pipes else ():
         parts = ", ".join(f"{part} {launch[part]:.1f}" for part in PARTS)
-        print(f"    {launch['kernel']} on {launch['cores']} cores, {launch['time']:.1f}: {parts}")
+        kernel = f"{launch['kernel']} {launch['variant']}".strip()
+        print(f"    {kernel} on {launch['cores']} cores, {launch['time']:.1f}: {parts}")
 
 
 def summarise(combine, rows, numerator, denominator):

@@ -1,5 +1,5 @@
-// Arithmetic on vectors and grids of floats in the unified buffer. Every function ends with a
-// barrier, so that its result is ready for the next.
+// Arithmetic on vectors and grids of floats in the unified buffer. apply, copy and fill end with a
+// barrier, so that their result is ready for the next step; the others do not.
 #pragma once
 
 #include "kernels/common.h"
@@ -9,13 +9,18 @@ namespace aclnn_ops::ascend::statistics {
 
 using Floats = AscendC::LocalTensor<float>;
 
-constexpr int32_t kBlockLanes = kBlockBytes / sizeof(float);
 constexpr int32_t kMaxPitch = kMaxRepeats * kBlockLanes;  // What a repeat stride can span.
 
 __aicore__ inline Floats make_floats(AscendC::TPipe& pipe, int32_t count) {
   AscendC::TBuf<AscendC::TPosition::VECCALC> buffer;
   pipe.InitBuffer(buffer, count * sizeof(float));
   return buffer.Get<float>();
+}
+
+// A buffer of no bytes is left without memory.
+__aicore__ inline Floats make_floats(AscendC::TPipe& pipe, const Buffers& buffers, Buffer which) {
+  const int32_t bytes = buffers.bytes[which];
+  return bytes == 0 ? Floats() : make_floats(pipe, bytes / static_cast<int32_t>(sizeof(float)));
 }
 
 enum class Op { kAdd, kSub, kMul, kDiv, kMax };
@@ -35,8 +40,13 @@ __aicore__ inline void apply(const Floats& to, const Floats& a, const Floats& b,
   vector_barrier();
 }
 
+__aicore__ inline void start_copy(const Floats& to, const Floats& from, int32_t count) {
+  AscendC::Max(to, from, from, count);
+}
+
 __aicore__ inline void copy(const Floats& to, const Floats& from, int32_t count) {
-  apply<Op::kMax>(to, from, from, count);
+  start_copy(to, from, count);
+  vector_barrier();
 }
 
 __aicore__ inline void fill(const Floats& to, float value, int32_t count) {
@@ -100,7 +110,7 @@ __aicore__ inline void apply_across(const Grid& to, const Grid& a, const Grid& b
 
 // Only `b` may be uniform, and it is never wider than `a`.
 template <Op kOp>
-__aicore__ inline void apply(const Grid& to, const Grid& a, const Grid& b, int32_t rows,
+__aicore__ inline void start(const Grid& to, const Grid& a, const Grid& b, int32_t rows,
                              int32_t columns) {
   const bool dense = to.pitch == columns && a.pitch == columns && b.pitch == columns;
   if (!b.uniform && (dense || rows == 1)) {
@@ -110,36 +120,13 @@ __aicore__ inline void apply(const Grid& to, const Grid& a, const Grid& b, int32
   } else {
     apply_across<kOp>(to, a, b, rows, columns);
   }
+}
+
+template <Op kOp>
+__aicore__ inline void apply(const Grid& to, const Grid& a, const Grid& b, int32_t rows,
+                             int32_t columns) {
+  start<kOp>(to, a, b, rows, columns);
   vector_barrier();
-}
-
-// Both sums fold the grid onto itself by halves. That keeps the rounding error logarithmic, and
-// leaves most of the work to Add, which is seven times as fast as a reduction.
-__aicore__ inline void sum_columns(const Floats& to, const Grid& grid, int32_t rows,
-                                   int32_t columns) {
-  for (; rows > 2; rows -= rows / 2) {
-    apply<Op::kAdd>(grid, grid, grid.from(rows - rows / 2, 0), rows / 2, columns);
-  }
-  if (rows == 2) {
-    apply<Op::kAdd>(to, grid.data, grid.at(1, 0), columns);
-  } else {
-    copy(to, grid.data, columns);
-  }
-}
-
-// For at most kMaxRepeats rows.
-__aicore__ inline void sum_rows(const Floats& to, const Grid& grid, int32_t rows, int32_t columns) {
-  while (columns > kRepeatLanes) {
-    const int32_t half_way = round_up(ceil_div(columns, 2), kRepeatLanes);
-    apply<Op::kAdd>(grid, grid, grid.from(0, half_way), rows, columns - half_way);
-    columns = half_way;
-  }
-  const bool at_once = grid.pitch <= kMaxPitch;
-  for (int32_t row = 0; row < (at_once ? 1 : rows); ++row) {
-    AscendC::WholeReduceSum(to[row], grid.at(row, 0), columns, at_once ? rows : 1, 1, 1,
-                            at_once ? grid.stride_down() : 0);
-    vector_barrier();
-  }
 }
 
 }  // namespace aclnn_ops::ascend::statistics

@@ -9,20 +9,27 @@
 
 namespace aclnn_ops::ascend::statistics {
 
+struct Outputs {
+  GM_ADDR mean;
+  GM_ADDR residual;
+  GM_ADDR spread;
+};
+
 class Moments {
  public:
-  __aicore__ inline Moments(AscendC::TPipe& pipe, const Tiling& tiling, int32_t outputs)
+  __aicore__ inline Moments(AscendC::TPipe& pipe, const Tiling& tiling, const Buffers& buffers)
       : tiling_(tiling),
-        lanes_(round_up(outputs, kRepeatLanes)),  // Compare takes only whole repeats.
-        totals_(make_floats(pipe, kPlanes * lanes_)),
-        batch_(make_floats(pipe, kPlanes * lanes_)),
-        mask_(make_floats(pipe, lanes_ / 32).ReinterpretCast<uint8_t>()) {
-    pipe.InitBuffer(results_, 1, kPlanes * lanes_ * sizeof(float));
+        lanes_(buffers.lanes),
+        totals_(make_floats(pipe, buffers, kTotals)),
+        batch_(make_floats(pipe, buffers, kBatch)),
+        mask_(make_floats(pipe, buffers, kMask).ReinterpretCast<uint8_t>()) {
+    pipe.InitBuffer(results_, 1, buffers.bytes[kResults]);
     fill(totals_, 0.0f, kPlanes * lanes_);
     fill(batch_, 0.0f, kPlanes * lanes_);
   }
 
   __aicore__ inline int32_t lanes() const { return lanes_; }
+  __aicore__ inline Floats total(Plane plane) const { return totals_[plane * lanes_]; }
   __aicore__ inline Floats pivot() const { return total(kPivot); }
   // Where the caller puts the sums and the count of the next values, taken around pivot().
   __aicore__ inline Floats batch(Plane plane) const { return batch_[plane * lanes_]; }
@@ -30,8 +37,9 @@ class Moments {
   // Empties the sums, and leaves the pivot.
   __aicore__ inline void clear() { fill(totals_, 0.0f, kPivot * lanes_); }
 
-  __aicore__ inline void add_batch() {
-    apply<Op::kAdd>(totals_, totals_, batch_, lesser<int32_t>(tiling_.planes, kPivot) * lanes_);
+  // Adds the planes that come before `end`. A barrier has to follow.
+  __aicore__ inline void add_batch(Plane end) {
+    AscendC::Add(totals_, totals_, batch_, lesser<int32_t>(tiling_.planes, end) * lanes_);
   }
 
   __aicore__ inline void zero_unless_finite(const Floats& values) {
@@ -41,6 +49,12 @@ class Moments {
     vector_barrier();
     AscendC::Select(values, mask_, values, 0.0f, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, lanes_);
     vector_barrier();
+  }
+
+  // Only before there are any totals, which would have to follow.
+  __aicore__ inline void move_pivot(const Floats& shift) {
+    zero_unless_finite(shift);
+    apply<Op::kAdd>(pivot(), pivot(), shift, lanes_);
   }
 
   // Moves the pivot to the mean of the totals and the batch, of which only the sum and the count
@@ -75,30 +89,41 @@ class Moments {
     results_.FreeTensor(result);
   }
 
-  __aicore__ inline void store_final(GM_ADDR mean, GM_ADDR spread, int64_t first, int32_t count) {
+  __aicore__ inline void store_final(const Outputs& outputs, int64_t first, int32_t count) {
     const bool has_mean = tiling_.mean == Mean::kComputed;
+    const bool has_residual = outputs.residual != nullptr;
     Floats result = results_.AllocTensor<float>();
     if (has_mean) narrow(result[lanes_], finish_mean(), tiling_.mean_format);
+    if (has_residual) finish_residual(result[2 * lanes_]);
     narrow(result, finish_spread(), tiling_.spread_format);
+    vector_barrier();
     results_.EnQue(result);
     result = results_.DeQue<float>();
-    if (has_mean) store_as(tiling_.mean_format, mean, first, result[lanes_], count);
-    store_as(tiling_.spread_format, spread, first, result, count);
+    if (has_mean) store_as(tiling_.mean_format, outputs.mean, first, result[lanes_], count);
+    if (has_residual) store(global<float>(outputs.residual)[first], result[2 * lanes_], count);
+    store_as(tiling_.spread_format, outputs.spread, first, result, count);
     results_.FreeTensor(result);
   }
 
  private:
-  __aicore__ inline Floats total(Plane plane) const { return totals_[plane * lanes_]; }
+  // Between the steps of finishing.
+  __aicore__ inline Floats mean() const { return batch(kSquares); }
+  __aicore__ inline Floats mean_less_pivot() const { return batch(kSum); }
 
   // Also takes from the squares what the pivot's distance from the mean added to them.
   __aicore__ inline Floats finish_mean() {
-    const Floats mean = batch(kSum);
-    apply<Op::kDiv>(mean, total(kSum), total(kCount), lanes_);
-    apply<Op::kMul>(total(kSum), total(kSum), mean, lanes_);
+    apply<Op::kDiv>(mean_less_pivot(), total(kSum), total(kCount), lanes_);
+    AscendC::Add(mean(), mean_less_pivot(), pivot(), lanes_);
+    apply<Op::kMul>(total(kSum), total(kSum), mean_less_pivot(), lanes_);
     apply<Op::kSub>(total(kSquares), total(kSquares), total(kSum), lanes_);
     AscendC::Maxs(total(kSquares), total(kSquares), 0.0f, lanes_);
-    apply<Op::kAdd>(mean, mean, pivot(), lanes_);
-    return mean;
+    vector_barrier();
+    return mean();
+  }
+
+  __aicore__ inline void finish_residual(const Floats& to) const {
+    apply<Op::kSub>(to, pivot(), mean(), lanes_);
+    AscendC::Add(to, to, mean_less_pivot(), lanes_);
   }
 
   // Rsqrt and Reciprocal are too coarse for float32.
@@ -109,25 +134,24 @@ class Moments {
     apply<Op::kAdd>(spread, spread, zero_or_nan, lanes_);
     AscendC::Muls(spread, spread, tiling_.scale, lanes_);
     vector_barrier();
-    AscendC::Adds(spread, spread, tiling_.eps, lanes_);
-    vector_barrier();
-    AscendC::Sqrt(spread, spread, lanes_);
-    vector_barrier();
-    if (tiling_.invert) {
-      fill(total(kSum), 1.0f, lanes_);
-      apply<Op::kDiv>(spread, total(kSum), spread, lanes_);
+    if (tiling_.eps != 0.0f) {
+      AscendC::Adds(spread, spread, tiling_.eps, lanes_);
+      vector_barrier();
     }
+    AscendC::Sqrt(spread, spread, lanes_);
+    if (tiling_.invert) AscendC::Duplicate(total(kSum), 1.0f, lanes_);
+    vector_barrier();
+    if (tiling_.invert) apply<Op::kDiv>(spread, total(kSum), spread, lanes_);
     return spread;
   }
 
   __aicore__ inline void narrow(const Floats& to, const Floats& from, Format format) const {
-    if (format == Format::kFloat32) return copy(to, from, lanes_);
+    if (format == Format::kFloat32) return start_copy(to, from, lanes_);
     if (format == Format::kFloat16) {
       AscendC::Cast(to.ReinterpretCast<half>(), from, AscendC::RoundMode::CAST_RINT, lanes_);
     } else {
       AscendC::Cast(to.ReinterpretCast<bfloat16_t>(), from, AscendC::RoundMode::CAST_RINT, lanes_);
     }
-    vector_barrier();
   }
 
   __aicore__ inline void store_as(Format format, GM_ADDR to, int64_t first, const Floats& from,

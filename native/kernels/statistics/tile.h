@@ -67,9 +67,9 @@ class TileReader {
   __aicore__ inline TileReader(const Tiling& tiling, const Source& source, GM_ADDR address)
       : tiling_(tiling), source_(source), address_(address) {}
 
-  __aicore__ inline void allocate(AscendC::TPipe& pipe) {
-    pipe.InitBuffer(queue_, 2, source_.staged * (source_.format == Format::kFloat32 ? 4 : 2));
-    if (source_.gathered > 0) offsets_ = make_floats(pipe, source_.gathered);
+  __aicore__ inline void allocate(AscendC::TPipe& pipe, Buffer runs, Buffer offsets) {
+    pipe.InitBuffer(queue_, kQueueDepth, tiling_.reducer.bytes[runs] / kQueueDepth);
+    offsets_ = make_floats(pipe, tiling_.reducer, offsets);
   }
 
   __aicore__ inline int64_t offset_of(const Tile& tile) const {
@@ -90,19 +90,34 @@ class TileReader {
       load_runs<half>(tile, count);
     }
     queue_.EnQue(staged_);
-    const bool gathers = source_.gathered > 0;
+    const bool gathers = source_.arrangement == Arrangement::kGathered;
     if (gathers && !shape.same_as(offsets_shape_)) compute_offsets(tile, shape, scratch);
     staged_ = queue_.DeQue<float>();
-    const Floats floats = widen(gathers ? scratch.first : to, count);
-    if (!gathers) return floats;
-    AscendC::Gather(to, floats, offsets_.ReinterpretCast<uint32_t>(), 0, shape.size());
-    vector_barrier();
+    if (is_used_in_place()) return staged_;
+
+    const Floats floats =
+        widen(source_.arrangement == Arrangement::kAsLoaded ? to : scratch.first, count);
+    if (source_.arrangement != Arrangement::kAsLoaded) {
+      if (gathers) {
+        AscendC::Gather(to, floats, offsets_.ReinterpretCast<uint32_t>(), 0, shape.size());
+      } else {
+        transpose(to, floats, shape);
+      }
+      vector_barrier();
+    }
+    queue_.FreeTensor(staged_);
     return to;
   }
 
-  __aicore__ inline void release() { queue_.FreeTensor(staged_); }
+  __aicore__ inline void release() {
+    if (is_used_in_place()) queue_.FreeTensor(staged_);
+  }
 
  private:
+  __aicore__ inline bool is_used_in_place() const {
+    return source_.arrangement == Arrangement::kAsLoaded && source_.format == Format::kFloat32;
+  }
+
   // Decides where each axis steps in the staging buffer, and returns the elements taken up.
   __aicore__ inline int32_t lay_out(const Tile& tile) {
     const int32_t outermost = source_.run_axis;
@@ -146,6 +161,35 @@ class TileReader {
     }
     vector_barrier();
     return to;
+  }
+
+  // Turns the runs, one for each output, into columns. The last run stands in for missing ones.
+  __aicore__ inline void transpose(const Floats& to, const Floats& runs, const Shape& shape) const {
+    const int32_t whole = shape.columns / kTransposedRows;
+    if (whole > 0) transpose_groups(to, runs, shape, 0, whole);
+    if (whole * kTransposedRows < shape.pitch) transpose_groups(to, runs, shape, whole, 1);
+  }
+
+  __aicore__ inline void transpose_groups(const Floats& to, const Floats& runs, const Shape& shape,
+                                          int32_t first_group, int32_t groups) const {
+    const int32_t run_pitch = padded_as(source_.format, shape.rows);
+    const int32_t first = first_group * kTransposedRows;
+    AscendC::TransDataTo5HDParams params;
+    params.repeatTimes = static_cast<uint8_t>(groups);
+    params.dstRepStride = static_cast<uint16_t>(groups == 1 ? 0 : kTransposedRows / kBlockLanes);
+    params.srcRepStride =
+        static_cast<uint16_t>(groups == 1 ? 0 : kTransposedRows * run_pitch / kBlockLanes);
+    for (int32_t row = 0; row < shape.rows; row += kBlockLanes) {
+      uint64_t targets[kTransposedRows];
+      uint64_t sources[kTransposedRows];
+      for (int32_t i = 0; i < kTransposedRows; ++i) {
+        sources[i] =
+            (uint64_t)runs[lesser(first + i, shape.columns - 1) * run_pitch + row].GetPhyAddr();
+        targets[i] =
+            (uint64_t)to[(row + i / 2) * shape.pitch + first + i % 2 * kBlockLanes].GetPhyAddr();
+      }
+      AscendC::TransDataTo5HD<float>(targets, sources, params);
+    }
   }
 
   // Splits each position of the grid into one digit per axis, to find its place among the runs.

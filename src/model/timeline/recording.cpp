@@ -35,7 +35,7 @@ double microseconds(double cycles) { return cycles / ascend::cost::kCyclesPerMic
 
 bool is_recording() { return recording_now; }
 
-void record_launch(const char* kernel, const std::deque<Trace>& traces) {
+void record_launch(const char* kernel, const char* variant, const std::deque<Trace>& traces) {
   const std::lock_guard lock(state.mutex);
   if (!state.recording) return;
   Recording& recording = *state.recording;
@@ -43,7 +43,7 @@ void record_launch(const char* kernel, const std::deque<Trace>& traces) {
   const auto scaled = [&](Timeline& timeline) {
     return recording.scales_guesses ? microseconds(timeline.replay(traces).total) : 0;
   };
-  recording.launches.push_back({kernel, static_cast<int32_t>(traces.size()),
+  recording.launches.push_back({kernel, variant, static_cast<int32_t>(traces.size()),
                                 microseconds(time.total), scaled(recording.halved),
                                 scaled(recording.doubled), microseconds(time.busy[kScalar]),
                                 microseconds(time.busy[kVector]), microseconds(time.busy[kLoad]),

@@ -8,7 +8,7 @@ namespace aclnn_ops::model {
 // Otherwise cores keep no traces, and the timeline costs nothing.
 bool is_recording();
 
-// `kernel` must last as long as the library.
-void record_launch(const char* kernel, const std::deque<Trace>& traces);
+// The names must last as long as the library.
+void record_launch(const char* kernel, const char* variant, const std::deque<Trace>& traces);
 
 }  // namespace aclnn_ops::model

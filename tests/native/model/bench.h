@@ -17,6 +17,8 @@ using namespace aclnn_ops::ascend;
 
 constexpr int32_t kLanes = 1024;  // The floats of each buffer, and of the global memory.
 
+constexpr int32_t kUnwrittenLanes = 16;  // They follow in the global memory.
+
 inline int failures = 0;
 
 inline void expect(bool holds, const std::string& what) {
@@ -64,7 +66,7 @@ class Bench {
     must(aclInit(nullptr));
     must(aclrtSetDevice(0));
     must(aclrtCreateStream(&stream_));
-    must(aclrtMalloc(&memory_, kLanes * 4, ACL_MEM_MALLOC_HUGE_FIRST));
+    must(aclrtMalloc(&memory_, (kLanes + kUnwrittenLanes) * 4, ACL_MEM_MALLOC_HUGE_FIRST));
     must(aclrtMemcpy(memory_, kLanes * 4, ramp.data(), kLanes * 4, ACL_MEMCPY_HOST_TO_DEVICE));
   }
 

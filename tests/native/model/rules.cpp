@@ -68,6 +68,12 @@ void ranges(Cases& c) {
   c.check("range", "leaves a tail", [](Kernel& k, bool wrong) {
     Compare(as<uint8_t>(k.undefined), k.a, k.b, CMPMODE::EQ, wrong ? 72 : 128);
   });
+  c.check("range", "DataCopy's length of 36",
+          [](Kernel& k, bool wrong) { DataCopy(k.a, k.memory, 8 + wrong); });
+  c.check("type", "Compare does not take int32", [](Kernel& k, bool wrong) {
+    Compare(as<uint8_t>(k.undefined), as<int32_t>(k.a), as<int32_t>(k.b),
+            wrong ? CMPMODE::LT : CMPMODE::EQ, 64);
+  });
   c.check("range", "shift is 33", [](Kernel& k, bool wrong) {
     ShiftLeft(as<uint32_t>(k.a), as<uint32_t>(k.a), 32u + wrong, 8);
   });
@@ -118,15 +124,53 @@ void placement(Cases& c) {
   c.check("bounds", "Gather touches", [](Kernel& k, bool wrong) {
     Gather(k.undefined, k.a, as<uint32_t>(k.b), (kLanes - 1 + wrong) * 4, 8);
   });
-  c.check("bounds", "of an allocation of 4096",
-          [](Kernel& k, bool wrong) { load(k.a, k.memory[kLanes - 8], 8 + wrong); });
+  c.check("bounds", "of an allocation of 4160", [](Kernel& k, bool wrong) {
+    store(k.memory[kLanes + kUnwrittenLanes - 2], k.a, 2 + wrong);
+  });
   c.check("bounds", "from byte -4",
           [](Kernel& k, bool wrong) { store(k.memory[wrong ? -1 : 0], k.a, 1); });
   c.check("bounds", "lies in no allocation",
           [](Kernel& k, bool wrong) { global<float>(wrong ? nullptr : k.address).GetValue(0); });
 }
 
+// Moves 16 rows of 8 floats into 8 rows of 16.
+void transpose_rows(const LocalTensor<float>& to, const LocalTensor<float>& from,
+                    uint16_t stride = 0) {
+  uint64_t targets[16];
+  uint64_t sources[16];
+  for (uint32_t i = 0; i < 16; ++i) {
+    targets[i] = to[8 * i].GetPhyAddr();
+    sources[i] = from[8 * i].GetPhyAddr();
+  }
+  TransDataTo5HD<float>(targets, sources, {false, false, 1, stride, 0});
+  PipeBarrier<PIPE_ALL>();
+}
+
+void transposes(Cases& c) {
+  c.check("range", "stride with one repeat",
+          [](Kernel& k, bool wrong) { transpose_rows(k.b, k.a, wrong); });
+  c.check("bounds", "TransDataTo5HD touches",
+          [](Kernel& k, bool wrong) { transpose_rows(k.b, k.a[kLanes - 128 + 8 * wrong]); });
+  c.check("order", "TransDataTo5HD writes",
+          [](Kernel& k, bool wrong) { transpose_rows(k.a[128 - 8 * wrong], k.a); });
+  c.check("uninitialised", "GetValue reads", [](Kernel& k, bool wrong) {
+    Duplicate(k.undefined, 0.0f, 15 * 8);
+    vector_barrier();
+    transpose_rows(k.b, k.undefined);
+    k.b.GetValue(14 + wrong);
+  });
+}
+
 void definedness(Cases& c) {
+  c.check("unwritten", "DataCopyPad reads byte 4096",
+          [](Kernel& k, bool wrong) { load(k.a, k.memory[kLanes - 3], 3 + wrong); });
+  c.check("unwritten", "GetValue reads byte 4096",
+          [](Kernel& k, bool wrong) { k.memory.GetValue(kLanes - 1 + wrong); });
+  c.check("unwritten", "reads byte 4140", [](Kernel& k, bool wrong) {
+    store(k.memory[kLanes + 8], k.a, 3);
+    PipeBarrier<PIPE_ALL>();
+    load(k.a, k.memory[kLanes + 8], 3 + wrong);
+  });
   c.check("uninitialised", "Add reads", [](Kernel& k, bool wrong) {
     Duplicate(k.undefined, 0.0f, 5);
     vector_barrier();
@@ -297,7 +341,8 @@ void between_cores(Cases& c) {
 
 int main() {
   Cases cases;
-  for (auto* group : {types, ranges, placement, definedness, queues, order, between_cores}) {
+  for (auto* group :
+       {types, ranges, placement, transposes, definedness, queues, order, between_cores}) {
     group(cases);
   }
   return failures == 0 ? 0 : 1;

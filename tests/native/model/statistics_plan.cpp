@@ -5,6 +5,7 @@
 #include "api/backend.h"
 #include "api/error.h"
 #include "bench.h"
+#include "tiling/statistics_buffers.h"
 #include "tiling/statistics_search.h"
 
 using namespace aclnn_ops;
@@ -73,6 +74,7 @@ void every_shape_has_a_tiling_within_the_limits_of_a_copy() {
     const Tiling tiling = choose_tiling(random_problem(random), trial % 3 == 0 ? 1 : 48);
     const std::string name = "trial " + std::to_string(trial);
     expect(tiling.parts >= 1 && tiling.parts <= tiling.reduced_tiles, name + " has parts");
+    expect(fit(tiling.reducer) && fit(tiling.merger), name + " fits");
     const int32_t rows = tiling.input.row_axis;
     const int64_t size = tiling.input.format == Format::kFloat32 ? 4 : 2;
     expect(rows < 0 || (tiling.input.strides[rows] * size <= UINT32_MAX &&

@@ -6,6 +6,8 @@
 #include "aclnn_ops/sim.h"
 #include "api/error.h"
 #include "bench.h"
+#include "runtime/written_bytes.h"
+#include "tiling/device.h"
 
 using namespace model_test;
 
@@ -99,6 +101,114 @@ void reductions_add_neighbours(Kernel& k) {
   expect(k.b.GetValue(0) == 0x1p24f + 2, "WholeReduceSum is a tree");
 }
 
+void count_up_from_zero(Kernel& k) {
+  load(k.a, k.memory, kLanes);
+  settle();
+}
+
+// Element i of source block j goes to place j of row i.
+template <class T>
+void transposes_turn_blocks_into_rows(Kernel& k) {
+  constexpr uint32_t kPerBlock = 32 / sizeof(T);
+  const auto from = as<T>(k.a);
+  const auto to = as<T>(k.b);
+  uint64_t targets[16];
+  uint64_t sources[16];
+  for (uint32_t j = 0; j < 16; ++j) {
+    for (uint32_t i = 0; i < kPerBlock; ++i) from.SetValue(j * kPerBlock + i, 13 * j + i);
+    targets[j] = to[j * kPerBlock].GetPhyAddr();
+    sources[j] = from[j * kPerBlock].GetPhyAddr();
+  }
+  settle();
+  constexpr bool kHigh = sizeof(T) == 1;  // Bytes go from one half of a block to one half.
+  TransDataTo5HD<T>(targets, sources, {kHigh, kHigh, 1, 0, 0});
+  settle();
+  const uint32_t place = kHigh ? 5 * 32 + 16 + 9 : 5 * 16 + 9;
+  expect(to.GetValue(place) == 13 * 9 + 5 + (kHigh ? 16 : 0), "TransDataTo5HD");
+}
+
+void patterns_and_block_sums(Kernel& k) {
+  count_up_from_zero(k);
+  uint64_t kept = 0;
+  GatherMask(k.b, k.a, uint8_t{5}, true, 11, {1, 1, 8, 0}, kept);
+  BlockReduceSum(k.undefined, k.a, 1, 11, 1, 1, 8);
+  settle();
+  expect(kept == 3 && k.b.GetValue(2) == 10, "pattern 5 takes the third of every four");
+  expect(k.undefined.GetValue(0) == 28 && k.undefined.GetValue(1) == 27, "sums of blocks");
+}
+
+void nan_is_not_even_unequal(Kernel& k) {
+  count_up_from_zero(k);
+  k.a.SetValue(3, std::nanf(""));
+  const auto bits = [&](CMPMODE mode) {
+    settle();
+    CompareScalar(as<uint8_t>(k.b), k.a, 1.0f, mode, 64);
+    settle();
+    return as<uint8_t>(k.b).GetValue(0) & 15;
+  };
+  expect(bits(CMPMODE::LT) == 1 && bits(CMPMODE::EQ) == 2 && bits(CMPMODE::GT) == 4, "LT, EQ, GT");
+  expect(bits(CMPMODE::LE) == 3 && bits(CMPMODE::GE) == 6 && bits(CMPMODE::NE) == 5, "LE, GE, NE");
+}
+
+void saturation_mode_loses_inf_and_nan(Bench& bench) {
+  must(aclrtSetDeviceSatMode(ACL_RT_OVERFLOW_MODE_SATURATION));
+  const std::string error = bench.run(1, [](Kernel& k) {
+    expect(cast<float, half, uint16_t>(k, -kInf) == 0xfbff, "-inf saturates");
+    expect(cast<float, bfloat16_t, uint16_t>(k, std::nanf("")) == 0, "NaN becomes 0");
+  });
+  expect(error.empty(), error);
+  must(aclrtSetDeviceSatMode(ACL_RT_OVERFLOW_MODE_INFNAN));
+}
+
+void a_new_run_forgets_its_workspace(Bench& bench) {
+  const auto reads_first = [](Kernel& k) { load(k.a, k.memory, 1); };
+  aclnn_ops::Operands operands;
+  bench.run(1, [&](Kernel& k) { operands.workspace = k.address; });
+  begin_run(operands, 4);
+  expect(bench.run(1, reads_first).find("unwritten") != std::string::npos, "a workspace is new");
+  bench.run(1, [](Kernel& k) { store(k.memory, k.b, 1); });
+  expect(bench.run(1, reads_first).empty(), "a later launch reads what an earlier one stored");
+}
+
+void a_copy_keeps_bytes_unwritten() {
+  aclnn_ops::runtime::WrittenBytes source(300);
+  aclnn_ops::runtime::WrittenBytes target(300);
+  source.set(3, 200, true);
+  target.set(0, 300, true);
+  target.copy(10, source, 1, 250);
+  expect(target.find(0, 300, false) == 10 && target.find(10, 300, true) == 12 &&
+             target.find(12, 300, false) == 209 && target.find(209, 300, true) == 260,
+         "a copy of partly written bytes");
+}
+
+aclnnOpsModelLaunch timed(Bench& bench, void (*body)(Kernel&)) {
+  aclnnOpsStartModelTimeline(true);
+  const std::string error = bench.run(1, body);
+  const aclnnOpsModelLaunch* launch = nullptr;
+  if (aclnnOpsStopModelTimeline(&launch) != 1 || !error.empty()) std::abort();
+  return *launch;
+}
+
+template <bool kWaits>
+void load_and_divide(Kernel& k) {
+  load(k.a, k.memory, kLanes);
+  if (kWaits) wait_for<HardEvent::MTE2_V>();
+  Div(k.undefined, k.b, k.b, kLanes);
+}
+
+void pipes_overlap_unless_one_waits(Bench& bench) {
+  const auto cycles = [](double us) { return std::round(us * cost::kCyclesPerMicrosecond); };
+  const aclnnOpsModelLaunch apart = timed(bench, load_and_divide<false>);
+  const aclnnOpsModelLaunch in_turn = timed(bench, load_and_divide<true>);
+  const double division = kLanes / 64 * cost::kDivisionCycles + cost::kDrainCycles;
+  expect(cycles(in_turn.time - apart.time) == cost::kFlagCycles + division, "a flag's price");
+  expect(cycles(apart.load) == std::round(kLanes * 4 / cost::kLoadBytesPerCycle), "a load's work");
+  expect(cycles(apart.doubled - apart.time) >= cost::kLaunchCycles &&
+             cycles(apart.time - apart.halved) >= cost::kLaunchCycles / 2,
+         "guesses are scaled");
+  expect(aclnnOpsStopModelTimeline(nullptr) == 0, "a timeline that has stopped is empty");
+}
+
 void counters_add_up(Bench& bench) {
   aclnnOpsModelCounters counted;
   aclnnOpsTakeModelCounters(nullptr);
@@ -137,12 +247,19 @@ void a_failed_launch_throws_its_status(Bench& bench) {
 
 int main() {
   Bench bench;
-  for (auto* kernel : {casts_round_to_even<half, 10>, casts_round_to_even<bfloat16_t, 7>,
-                       integer_casts_saturate, extremes_rank_nan_and_zero, integers_wrap_and_shift,
-                       loads_fill_their_last_block, reductions_add_neighbours}) {
+  for (auto* kernel :
+       {casts_round_to_even<half, 10>, casts_round_to_even<bfloat16_t, 7>, integer_casts_saturate,
+        extremes_rank_nan_and_zero, integers_wrap_and_shift, loads_fill_their_last_block,
+        reductions_add_neighbours, transposes_turn_blocks_into_rows<uint8_t>,
+        transposes_turn_blocks_into_rows<uint16_t>, transposes_turn_blocks_into_rows<uint32_t>,
+        patterns_and_block_sums, nan_is_not_even_unequal}) {
     const std::string error = bench.run(1, kernel);
     expect(error.empty(), error);
   }
+  saturation_mode_loses_inf_and_nan(bench);
+  pipes_overlap_unless_one_waits(bench);
+  a_new_run_forgets_its_workspace(bench);
+  a_copy_keeps_bytes_unwritten();
   counters_add_up(bench);
   a_failed_launch_throws_its_status(bench);
   return failures == 0 ? 0 : 1;
