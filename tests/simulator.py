@@ -49,13 +49,18 @@ def timeline(scale_guesses=False):
             launches.append(SimpleNamespace(**fields))
 
 
+def _set_core_count(count):
+    engine().acl.call("aclnnOpsSimSetCoreCount", count)
+    engine().programs.clear()  # Those that are kept were planned for the old count.
+
+
 @contextlib.contextmanager
 def cores(count):
-    engine().acl.call("aclnnOpsSimSetCoreCount", count)
+    _set_core_count(count)
     try:
         yield
     finally:
-        engine().acl.call("aclnnOpsSimSetCoreCount", DEFAULT_CORES)
+        _set_core_count(DEFAULT_CORES)
 
 
 def delay(stream, milliseconds):

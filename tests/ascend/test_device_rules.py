@@ -12,12 +12,12 @@ SATURATION, INF_AND_NAN = 0, 1
 @pytest.fixture
 def saturating():
     simulator.engine().acl.call("aclrtSetDeviceSatMode", SATURATION)
+    simulator.engine().programs.clear()  # The mode is asked when a call is planned.
     yield
     simulator.engine().acl.call("aclrtSetDeviceSatMode", INF_AND_NAN)
 
 
 def special(dtype):
-    """The mode is asked when a call is planned, so no other test may use this shape."""
     return np.resize(np.array([np.inf, np.nan, 1], dtype), (3, 1237))
 
 
