@@ -54,7 +54,7 @@ def test_pythons_constants_are_those_of_the_headers():
     for name, code in TYPE_CODES.items():
         assert codes["ACL_" + names.get(name, name.upper())] == code
     slots = ffi.dlopen(None).ACLNN_OPS_INDEX_REPORT_SLOTS
-    assert reports.REPORT_BYTES == slots * ffi.sizeof("aclnnOpsIndexFault")
+    assert slots * ffi.sizeof("aclnnOpsIndexFault") == reports.REPORT_BYTES
 
 
 LAYERS = ["_errors", "_binding", "_runtime", "_programs", "_operators", "__init__", "_reference"]

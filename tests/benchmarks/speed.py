@@ -24,6 +24,7 @@ SECTIONS = {
     "sparse": "indexing.sparse_scatters",
     "beams": "indexing.beam_reorders",
     "negative": "indexing.negative_modes",
+    "host": "host_time.host_time",
     "small": "conditions.small_calls",
     "busy": "conditions.busy_core",
     "memory": "conditions.extra_memory",
