@@ -1,6 +1,6 @@
 """The C calls that put work on a stream. Each is a `submit.Launch`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import starmap
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from aclnn_ops._runtime.stream_books import StreamBooks
 from aclnn_ops._runtime.submit import find_workspace
 
 _ALIGNMENT = 64
+_new = tuple.__new__  # Twice as fast as a named tuple's own constructor.
 
 
 class Slot(NamedTuple):
@@ -48,23 +49,42 @@ def _bind(argument: Any, words: Sequence[int]) -> Any:
 class KeptExecutor:
     """An operator of ours. Stage one runs here, once, and each launch is one C call."""
 
+    __slots__ = (
+        "_acl",
+        "_count",
+        "_executor",
+        "_null",
+        "_operator",
+        "_pick",
+        "_run",
+        "is_checked",
+        "workspace_size",
+    )
+
     def __init__(
         self,
         books: DeviceBooks,
         operator: Operator,
         arguments: Sequence[Any],
-        stand_ins: Sequence[int],
-        *,
+        same: Mapping[int, int],
         checks_first: bool,
     ) -> None:
-        """`stand_ins` are made-up addresses, which only tell stage one what is the same array."""
-        self._acl, self._operator = books.acl, operator
+        """`same` leads from a slot to another that is the same array."""
+        self._acl, self._operator, self._null = books.acl, operator, books.acl.null
         self._run = operator.extensions.aclnnOpsRun
-        self._null = books.acl.null
-        slots = [a.number for a in arguments if type(a) is Slot or type(a) is NumberSlot]
+        self.is_checked = False  # Whether it is the launch that writes the call's report.
+        slots, bound = [], []
+        for argument in arguments:
+            if type(argument) is Slot:
+                slots.append(number := argument[0])
+                # Stage one only compares addresses, to see what is in place.
+                argument = _new(Tensor, (same.get(number, number) + 1 << 44, argument[1]))
+            elif type(argument) is NumberSlot:
+                slots.append(argument.number)
+                argument = Scalar(bytes(8), argument.dtype)
+            bound.append(argument)
         self._count = len(slots)
         self._pick = itemgetter(*slots) if len(slots) > 1 else itemgetter(*slots, 0)
-        bound = [_bind(argument, stand_ins) for argument in arguments]
         self._executor: Handle
         self._executor, self.workspace_size = books.context.run(
             keep_executor, books.acl, operator, bound, checks_first
@@ -76,29 +96,38 @@ class KeptExecutor:
         words: list[int],
         workspace: int,
         report: int,
-        earlier: Sequence[int],
-        statuses: list[int],
+        earlier: list[int] | None,
+        statuses: Any,
     ) -> None:
-        arguments = (
-            self._executor,
-            self._pick(words),
-            self._count,
-            workspace,
-            report if self.is_checked else 0,
-            earlier if earlier and self.is_checked else self._null,
-            len(earlier) if self.is_checked else 0,
-            stream.context.handle,
-            stream.handle,
-        )
         if self.is_checked:
-            statuses.extend(starmap(self._run, (arguments,)))  # See _binding/owned.py.
+            arguments = (
+                self._executor,
+                self._pick(words),
+                self._count,
+                workspace,
+                report,
+                earlier or self._null,
+                len(earlier) if earlier else 0,
+                stream.context.handle,
+                stream.handle,
+            )
+            statuses += starmap(self._run, (arguments,))  # In one step: see _binding/owned.py.
             status = statuses[-1]
         else:
-            status = self._run(*arguments)
+            context, operands = stream.context.handle, self._pick(words)
+            status = self._run(
+                self._executor,
+                operands,
+                self._count,
+                workspace,
+                0,
+                self._null,
+                0,
+                context,
+                stream.handle,
+            )
         if status:
             raise self._operator.error(self._acl, status, self._operator.name)
-
-    is_checked = False  # Whether it is the launch that writes the call's report.
 
     def run_now(self, words: list[int]) -> None:
         workspace, null = 0, self._null

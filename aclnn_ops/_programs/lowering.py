@@ -39,11 +39,10 @@ class Operand(NamedTuple):
 
 
 class RefusedError(Exception):
-    """This device cannot do the call. Under the automatic choice, cpu gets it instead."""
+    """This device cannot do the call. Under the automatic choice, cpu gets it instead.
 
-    def __init__(self, kind: type[Exception], message: str) -> None:
-        self.kind = kind
-        self.message = message
+    Its arguments are the type and the text of the error to raise otherwise.
+    """
 
 
 class Program:
@@ -57,6 +56,7 @@ class Program:
         "fills_numpy",
         "is_immediate",
         "numpy_arrays",
+        "refusal",
         "results",
         "uses_books",
         "work",
@@ -67,6 +67,7 @@ class Program:
         self.is_immediate = is_immediate
         self.before: list[steps.Step] = []
         self.numpy_arrays: list[tuple[int, Layout]] = []  # New results and temporaries.
+        self.refusal: tuple[type[Exception], str] | None = None  # If set, there is nothing else.
         self.work = Work()
         self.after: list[steps.Step] = []
         self.checks: list[steps.Step] = []  # They find the bad index after a failed launch on cpu.
@@ -130,6 +131,7 @@ class Lowering:
         program, work = self.program, self.work
         for source, target in self._copies_back:
             self.copy(source, target)
+        work.writes = work.overwrites + work.touches if work.target is None else [work.target]
         program.uses_books = self._on_device or self.target.asynchronous
         if program.fills_numpy and self.target.host_memory:  # The kernel writes there at once.
             program.before[:0] = map(steps.raise_faults_of, work.reads)
@@ -168,20 +170,16 @@ class Lowering:
         if operator.extensions is None or not keeps:
             self.work.launches.append(launches.BothStages(self.books, operator, arguments))
             return
-        stand_ins = [slot + 1 << 44 for slot in range(self._slots)]
-        for (written, other), how in self._sharing.items():
-            if how == SAME:
-                stand_ins[written] = stand_ins[other]
+        same = {slot: other for (slot, other), how in self._sharing.items() if how == SAME}
         # On cpu a NumPy out must stay unchanged after a bad index.
         checks_first = is_main and bool(self.program.checks and self._direct)
-        launch = launches.KeptExecutor(
-            self.books, operator, arguments, stand_ins, checks_first=checks_first
-        )
+        launch = launches.KeptExecutor(self.books, operator, arguments, same, checks_first)
         if self.target.asynchronous:
             if is_main and self._must_report:
                 launch.is_checked, self.work.explain = True, self.call.explain
-            if (size := launch.workspace_size) > self.work.workspace[1]:
-                self.work.workspace = self.books.pool.size_class(size), size
+            if (size := launch.workspace_size) > self.work.workspace_size:
+                self.work.workspace_size = size
+                self.work.workspace_class = self.books.pool.size_class(size)
         self.work.launches.append(launch)
 
     def fill_bytes(self, target: Slot, byte: int) -> None:

@@ -1,6 +1,5 @@
 """Runs every call, on every device: finds or makes its program, and executes that."""
 
-import contextlib
 import copy
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -23,16 +22,17 @@ from aclnn_ops._programs.lowering import (
 )
 from aclnn_ops._programs.steps import LateIndexError
 from aclnn_ops._runtime import host
-from aclnn_ops._runtime.array import DeviceArray, as_numpy_out, check_out
+from aclnn_ops._runtime.array import DeviceArray, as_numpy_out, check_out, take_from_pool
 from aclnn_ops._runtime.defaults import default_device
 from aclnn_ops._runtime.device import CPU
 from aclnn_ops._runtime.device_books import DeviceBooks
 from aclnn_ops._runtime.faults import NONE
 from aclnn_ops._runtime.host import DATA_POINTERS
+from aclnn_ops._runtime.locks import BlockedError, exclusive
 from aclnn_ops._runtime.results import LARGE, new_result
 from aclnn_ops._runtime.scopes import open_scopes, scoped_stream
 from aclnn_ops._runtime.stream import Stream, current_stream, named_device
-from aclnn_ops._runtime.submit import allocate_results, book_fault, inherited_by, pass_on, submit
+from aclnn_ops._runtime.submit import book_fault, inherited_by, pass_on, submit
 
 MAX_CALLS = 512  # For each device.
 _MAX_PROGRAMS = 8  # For each call.
@@ -71,7 +71,7 @@ def run(
                 )
         elif kind is ndarray:
             address = DATA_POINTERS[id(value) >> 3]
-            key.append((value.shape, value.strides, value.dtype, address & value.itemsize - 1))
+            key += value.shape, value.strides, value.dtype, address & 15
             words.append(address)
         elif kind is Number:
             key.append((value.dtype,))
@@ -108,38 +108,55 @@ def run(
                 out._writable if type(out) is DeviceArray else out.flags.writeable
             ):
                 _check_outs(name, entry.call, outs)
-    program = entry.program or entry.choose(books, words)
-    if isinstance(program, RefusedError):
+    code = 0
+    for written, other, nearest, farthest, overlap, same in entry.pairs:
+        if nearest < (distance := words[other] - words[written]) < farthest:
+            code += overlap if distance else same
+    program = entry.programs.get(code) or entry.lower(books, code)
+    if program.refusal is not None:
         if is_named:
-            raise program.kind(program.message)
+            raise program.refusal[0](program.refusal[1])
         return run(name, describe, operands, options, outs, CPU, None)
 
     values += program.blanks
     words += program.zeros
+    work = program.work
     try:
         for step in program.before:
             step(books, values, words)
         for slot, layout in program.numpy_arrays:
-            array = (
+            values[slot] = array = (
                 empty(layout.shape, layout.dtype) if layout.nbytes < LARGE else new_result(layout)
             )
-            values[slot], words[slot] = array, DATA_POINTERS[id(array) >> 3]
-        if not program.is_immediate:
-            chosen_stream = current_stream(books, stream) if capture is None else capture.stream
-            books.change(submit, books, chosen_stream, program.work, values, words, [])
-        else:
+            words[slot] = DATA_POINTERS[id(array) >> 3]
+        if program.is_immediate:
             if stream is not None:
-                stream._stream.check_open()
+                if stream._stream.is_closed:
+                    named_device(name, None, stream)
             elif open_scopes.get():
                 scoped_stream(books)  # Refuses one that is closed.
             _run_now(books, program, values, words)
+        else:
+            if capture is not None:
+                queued_on = capture.stream
+            else:
+                queued_on = current_stream(books) if stream is None else stream._stream
+            arguments: tuple[Any, ...] = books, queued_on, work, values, words, []
+            try:  # As `books.change` does, with one call less.
+                exclusive(books.lock, submit, arguments)
+                obstacle = None
+            except BlockedError as blocked:
+                obstacle = blocked.with_traceback(None)
+            if obstacle is not None:
+                books.resume(obstacle, submit, arguments)
         for step in program.after:
             step(books, values, words)
     except LateIndexError as late:
         if program.fills_numpy and late.error is not None:
             raise copy.copy(late.error) from None
-        chosen_stream = current_stream(books, stream)
-        books.change(book_fault, books, chosen_stream, program.work, values, words, late.error)
+        books.change(
+            book_fault, books, current_stream(books, stream), work, values, words, late.error
+        )
     except BaseException:
         values.clear()  # A traceback would keep the temporaries alive.
         raise
@@ -150,8 +167,9 @@ def _run_now(books: DeviceBooks, program: Program, values: list[Any], words: lis
     """Compute on cpu, without the device's lock."""
     work, inherited = program.work, NONE
     if program.uses_books:
-        if work.new_arrays:
-            books.change(allocate_results, books, None, work, values, words)
+        for slot, layout, size_class in work.new_arrays:
+            values[slot] = array = take_from_pool(books, layout, size_class, None, False)
+            words[slot] = array._address
         if inherited := inherited_by(work.reads, values):
             if work.target is not None:
                 raise LateIndexError(None)
@@ -173,7 +191,7 @@ def _run_now(books: DeviceBooks, program: Program, values: list[Any], words: lis
 class _Entry:
     """A described call, and its program for each way in which its arrays have shared memory."""
 
-    __slots__ = ("_arguments", "_pairs", "_programs", "call", "program")
+    __slots__ = ("_arguments", "call", "pairs", "programs")
 
     def __init__(
         self,
@@ -189,39 +207,35 @@ class _Entry:
         operands, outs = known[:count], known[count:]
         layouts = [operand.layout if type(operand) is Operand else operand for operand in operands]
         self.call = call = describe(name, *layouts, *options)
-        written = [r.operand for r in call.arguments.values() if type(r) is AsIs and r.is_written]
+        written = []
         if outs:
             _check_outs(name, call, values[count:])
-            written += range(count, len(values))
+            written = list(range(count, len(values)))
+        elif not call.results:
+            written = [
+                r.operand for r in call.arguments.values() if type(r) is AsIs and r.is_written
+            ]
         self._arguments = name, Target.of(books, capturing), operands, outs
-        self._pairs = _pairs_that_may_overlap(known, written) if written else []
-        self._programs: dict[int, Program | RefusedError] = {}
-        self.program = None if self._pairs else self._lower(books, {})
+        self.pairs = _pairs_that_may_overlap(known, written) if written else ()
+        self.programs: dict[int, Program] = {}  # By two bits for each pair.
 
-    def choose(self, books: DeviceBooks, words: list[int]) -> Program | RefusedError:
-        code = 0  # Two bits for each pair.
-        for written, other, nearest, farthest, is_alike in self._pairs:
-            code <<= 2
-            if nearest < (distance := words[other] - words[written]) < farthest:
-                code += SAME if is_alike and not distance else OVERLAP
-        program = self._programs.get(code)
-        if program is None:
-            ways = [(pair[:2], code >> 2 * i & 3) for i, pair in enumerate(reversed(self._pairs))]
-            program = self._lower(books, {pair: how for pair, how in ways if how})
-            if len(self._programs) >= _MAX_PROGRAMS:
-                self._programs = {}
-            self._programs[code] = program
-        return program
-
-    def _lower(self, books: DeviceBooks, sharing: dict[Any, int]) -> Program | RefusedError:
+    def lower(self, books: DeviceBooks, code: int) -> Program:
         name, target, operands, outs = self._arguments
-        call = self.call
-        lowering = Lowering(name, call, books, target, operands, outs, sharing)
+        sharing = {}
+        for position, pair in enumerate(self.pairs):
+            if how := code >> 2 * position & 3:
+                sharing[pair[:2]] = how
+        lowering = Lowering(name, self.call, books, target, operands, outs, sharing)
         try:
-            (call.lower or launch_entry)(lowering, lowering.stage_arguments())
-            return lowering.finish(len(operands) + len(outs))
-        except RefusedError as refusal:
-            return RefusedError(refusal.kind, refusal.message)  # Without the traceback.
+            (self.call.lower or launch_entry)(lowering, lowering.stage_arguments())
+            program = lowering.finish(len(operands) + len(outs))
+        except RefusedError as refused:
+            program = Program(is_immediate=True)
+            program.refusal = refused.args
+        if len(self.programs) >= _MAX_PROGRAMS:
+            self.programs = {}
+        self.programs[code] = program
+        return program
 
 
 def launch_entry(lowering: Lowering, staged: dict[str, Any]) -> None:
@@ -243,19 +257,22 @@ def _read_operand(value: Any, is_host: bool) -> Any:
 
 
 def _pairs_that_may_overlap(known: list[Any], written: list[int]) -> list[tuple[Any, ...]]:
-    """Return each pair's slots, the distances between which it overlaps, and if it is alike."""
+    """Return, for each pair, its slots, the distances between which it overlaps, and its codes."""
     layouts = {
         slot: operand.layout
         for slot, operand in enumerate(known)
         if type(operand) is Operand and operand.is_usable and operand.layout.size
     }
-    return [
-        (slot, other, a.low - b.high, a.high - b.low, _is_alike(a, b))
-        for slot, a in layouts.items()
-        if slot in written
-        for other, b in layouts.items()
-        if other < slot or other not in written
-    ]
+    pairs: list[tuple[Any, ...]] = []
+    for slot, a in layouts.items():
+        for other, b in layouts.items() if slot in written else ():
+            if other < slot or other not in written:
+                unit = 1 << 2 * len(pairs)
+                at_one_address = (SAME if _is_alike(a, b) else OVERLAP) * unit
+                pairs.append(
+                    (slot, other, a.low - b.high, a.high - b.low, OVERLAP * unit, at_one_address)
+                )
+    return pairs
 
 
 def _is_alike(a: Layout, b: Layout) -> bool:
@@ -291,8 +308,10 @@ def _run_with_other_outs(
 
 
 def _forget_oldest(books: DeviceBooks) -> None:
-    with contextlib.suppress(KeyError):  # Another thread may have emptied the cache.
+    try:  # noqa: SIM105
         books.programs.popitem(last=False)
+    except KeyError:  # Another thread has emptied the cache.
+        pass
 
 
 def _refuse_devices(name: str, operands: DeviceBooks, calls: Any) -> NoReturn:
@@ -304,6 +323,10 @@ def _refuse_devices(name: str, operands: DeviceBooks, calls: Any) -> NoReturn:
 
 def _agree(name: str, books: DeviceBooks | None, device: Any, stream: Any) -> DeviceBooks:
     """Return the books of the device that `device` or `stream` names, and the operands are on."""
+    if (
+        stream is None and type(device) is str and device == "cpu" and books is None
+    ):  # The usual way to name a device.
+        return CPU._opened or CPU._open()
     named = named_device(name, device, stream)
     assert named is not None
     if books is not None and books is not named._opened:

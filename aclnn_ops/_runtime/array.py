@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from sys import getrefcount
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from aclnn_ops._binding.dtypes import DType, native
 from aclnn_ops._binding.layout import Layout, Shape, dense
 from aclnn_ops._runtime import dlpack, host, results
-from aclnn_ops._runtime.buffer import Buffer, Extent
+from aclnn_ops._runtime.buffer import NO_PARTS, Buffer, Extent
 from aclnn_ops._runtime.checks import as_integer
-from aclnn_ops._runtime.cleanups import Lease
+from aclnn_ops._runtime.cleanups import Lease, new_lease
 from aclnn_ops._runtime.device import Device, find_device
 from aclnn_ops._runtime.device_books import DeviceBooks
+from aclnn_ops._runtime.faults import NONE
 from aclnn_ops._runtime.host import NumpyArray
 from aclnn_ops._runtime.late_errors import raise_if_bad
 from aclnn_ops._runtime.stream_books import StreamBooks
@@ -247,25 +249,51 @@ def wrap(
     return array
 
 
+def _count_holders(entry: tuple[Lease, ...]) -> int:
+    lease = entry[0]
+    return getrefcount(lease)
+
+
+_UNUSED = _count_holders((new_lease(),))  # What that count is if no array holds the lease.
+
+
 def take_from_pool(
-    books: DeviceBooks, layout: Layout, size_class: int, stream: StreamBooks | None
+    books: DeviceBooks, layout: Layout, size_class: int, stream: StreamBooks | None, is_locked: bool
 ) -> DeviceArray:
-    """Return an array that is ready in the order of `stream`, or now. It needs the lock."""
-    if not size_class:
-        return wrap(books, Buffer(0, 0), 0, layout)
-    array = _new(DeviceArray)  # As `wrap` does; this is the hottest function of all.
-    block, array._lease = books.pool.lend(size_class, layout.nbytes, stream)
+    """Return an array that is ready in the order of `stream`; without one, ready now."""
+    pool = books.pool
+    for entry in pool.recent.get(size_class, ()):
+        lease = entry[0]  # This is the claim, so it needs no lock: a rival would count it.
+        if getrefcount(lease) == _UNUSED:
+            block = entry[1]
+            uses = block.uses
+            if not uses or (stream in uses and len(uses) == 1):
+                pool.allocations += 1
+                break
+    else:
+        if not size_class:
+            return wrap(books, Buffer(0, 0), 0, layout)
+        lease = entry = None
+        request = size_class, layout.nbytes, stream
+        block, lease = pool.lend(*request) if is_locked else books.change(pool.lend, *request)
+    # What `wrap` and `Buffer.set_faults` do, written out, since every result comes from here.
+    block.nbytes = layout.nbytes
+    block.writer = None
+    block.faults = block.once = NONE
+    block.parts = NO_PARTS
+    array = _new(DeviceArray)
     array._books = books
     array._buffer = block
     array._address = block.address
     array._layout = layout
+    array._lease = lease
     array._owner = None
     array._writable = True
     return array
 
 
 def allocate(books: DeviceBooks, layout: Layout, stream: StreamBooks | None) -> DeviceArray:
-    return books.change(take_from_pool, books, layout, books.pool.size_class(layout.nbytes), stream)
+    return take_from_pool(books, layout, books.pool.size_class(layout.nbytes), stream, False)
 
 
 def upload(books: DeviceBooks, source: NumpyArray) -> DeviceArray:

@@ -70,7 +70,7 @@ def from_pointer(
     producer = scoped_stream(books) if stream is None else stream._stream
     if producer is not None and not books.is_host and books.capture() is None:
         work = Work()  # A call that launches nothing, but may have written the array.
-        work.touches.append(0)
+        work.touches = work.writes = [0]
         books.change(submit, books, producer, work, [array], [address], [])
     return array
 

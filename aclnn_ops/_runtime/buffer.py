@@ -1,12 +1,12 @@
 """A piece of device memory: the queued work that uses it, and the faults behind its contents."""
 
-from aclnn_ops._runtime.faults import KERNEL, NONE, Faults, combine, only, unraised
+from aclnn_ops._runtime.faults import KERNEL, NONE, Batch, Faults, combine, only, unraised
 from aclnn_ops._runtime.stream_books import StreamBooks
 
 Extent = tuple[int, int]  # The address of a view's first byte, and the one after its last.
 
 _MAX_PARTS = 256
-_NO_PARTS: dict[Extent, Faults] = {}
+NO_PARTS: dict[Extent, Faults] = {}
 
 
 class Buffer:
@@ -21,16 +21,11 @@ class Buffer:
         self.writer: StreamBooks | None = None
         self.written = 0  # The writer's ticket.
         self.faults = NONE  # Every read raises these, until the whole buffer is overwritten.
-        self.parts = _NO_PARTS  # The same for views, until that view is overwritten.
+        self.parts = NO_PARTS  # The same for views, until that view is overwritten.
         self.once = NONE  # Of scatters in place, which changed nothing: one read raises them.
 
-    def reset(self, nbytes: int) -> None:
-        """Make it the memory of a new array. Queued work on the old one is still waited for."""
-        self.nbytes, self.writer = nbytes, None
-        self.faults, self.parts, self.once = NONE, _NO_PARTS, NONE
-
     def set_faults(self, faults: Faults) -> None:
-        self.faults, self.parts, self.once = faults, _NO_PARTS, NONE
+        self.faults, self.parts, self.once = faults, NO_PARTS, NONE
 
     def order_read(self, stream: StreamBooks, ticket: int) -> None:
         """Book a read, which follows the last write."""
@@ -60,6 +55,23 @@ class Buffer:
         parts = [faults for part, faults in self.parts.items() if not _within(part, overwritten)]
         # A target in place kept its values, so once its error has been seen it is as good as new.
         return combine(self.faults, *parts, unraised(self.once))
+
+    def add_inherited(self, faults: Faults) -> Faults:
+        """Return the union of those and some others. The usual case is one batch, of one stream."""
+        if len(self.faults) == 1 and not (faults or self.once or self.parts):
+            for batch, mask in self.faults.items():
+                return self.faults if mask & batch.suspects else NONE
+        return combine(faults, self.inherited())
+
+    def update(self, batch: Batch, bit: int, inherited: Faults) -> None:
+        """Book a scatter in place. A bad index spares it, but a failed kernel does not."""
+        if inherited or batch not in self.faults:
+            self.faults = combine(self.faults, only(inherited, KERNEL), {batch: KERNEL})
+        once = self.once
+        if len(once) == 1 and batch in once:
+            self.once = {batch: once[batch] | bit}
+        else:
+            self.once = combine(once, {batch: bit})
 
     def all_faults(self) -> Faults:
         """Return the faults that a read must look at."""

@@ -14,9 +14,9 @@ from aclnn_ops._binding.owned import Handle, Owned
 from aclnn_ops._errors import AclError
 from aclnn_ops._runtime.cleanups import Cleanups, Lease
 from aclnn_ops._runtime.context import Context, says_context_is_gone
-from aclnn_ops._runtime.locks import exclusive
+from aclnn_ops._runtime.locks import BlockedError, exclusive
 from aclnn_ops._runtime.pool import Pool, PoolExhaustedError
-from aclnn_ops._runtime.stream_books import MustWaitError, StreamBooks
+from aclnn_ops._runtime.stream_books import StreamBooks
 
 Result = TypeVar("Result")
 
@@ -25,6 +25,11 @@ class Capture(Protocol):
     """A `Graph` block that a thread is in."""
 
     def end_if_abandoned(self) -> bool: ...
+
+
+class _Defaults(threading.local):
+    stream: StreamBooks | None = None
+    lease: Lease = None
 
 
 def pauses() -> Iterator[float]:
@@ -59,7 +64,7 @@ class DeviceBooks:
         self.pool = Pool(self.context)
         self.cleanups = Cleanups()
         self.streams: set[StreamBooks] = set()  # All that have not been destroyed.
-        self.threads = threading.local()  # Each one's default stream, and the lease on it.
+        self.threads = _Defaults()
         self.captures: dict[int, Any] = {}  # By thread.
         self.programs: OrderedDict[Any, Any] = OrderedDict()
         # The owners of borrowed memory that queued work uses, by stream and id, with a ticket.
@@ -69,22 +74,32 @@ class DeviceBooks:
         """Run a step under the lock. If it needs a wait or memory, see to that and resume it."""
         if self.acl.lost is not None:
             self.acl.check_usable()
+        try:
+            return exclusive(self.lock, step, arguments)
+        except BlockedError as blocked:
+            obstacle = blocked.with_traceback(None)
+        return self.resume(obstacle, step, arguments)
+
+    def resume(
+        self, obstacle: BlockedError, step: Callable[..., Result], arguments: tuple[Any, ...]
+    ) -> Result:
+        """Clear what has blocked a step, outside the lock, and go on with it."""
         shortages = 0
         while True:
+            if isinstance(obstacle, PoolExhaustedError):
+                if (shortages := shortages + 1) == 3:
+                    raise obstacle.error() from None
+                self.make_room(collects_cycles=shortages == 2)
+            else:
+                stream, ticket = obstacle.args
+                if ticket is None:
+                    self.synchronize(stream)
+                else:
+                    self.wait(stream, ticket)
             try:
                 return exclusive(self.lock, step, arguments)
-            except MustWaitError as request:
-                stream, ticket = request.stream, request.ticket
-            except PoolExhaustedError as shortage:
-                stream, shortages = None, shortages + 1
-                if shortages == 3:
-                    raise shortage.error() from None
-            if stream is None:
-                self.make_room(collects_cycles=shortages == 2)
-            elif ticket is None:
-                self.synchronize(stream)
-            else:
-                self.wait(stream, ticket)
+            except BlockedError as blocked:
+                obstacle = blocked.with_traceback(None)
 
     def make_room(self, *, collects_cycles: bool) -> None:
         if collects_cycles:  # Arrays may be waiting in them.
@@ -140,11 +155,10 @@ class DeviceBooks:
 
     def default_stream(self) -> StreamBooks:
         """Return this thread's own stream, which goes when the thread does."""
-        try:
-            stream: StreamBooks = self.threads.default[0]
-        except AttributeError:
-            stream, _ = self.threads.default = self.create_stream(thread=threading.get_ident())
-        return stream
+        if self.threads.stream is None:
+            stream, self.threads.lease = self.create_stream(thread=threading.get_ident())
+            self.threads.stream = stream
+        return self.threads.stream
 
     def own(self, context: Context, release: str) -> tuple[Owned, Lease]:
         """Return a place for a new handle, and a lease whose end passes it to `release`."""

@@ -7,6 +7,10 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 
 
+class BlockedError(Exception):
+    """A step cannot go on until something is done that must not be done under the lock."""
+
+
 class _Thread(threading.local):
     def __init__(self) -> None:
         # A lock and not a flag, because Ctrl-C cannot split `with lock`.

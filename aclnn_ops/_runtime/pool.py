@@ -12,6 +12,7 @@ from aclnn_ops._errors import AclError, OutOfMemoryError
 from aclnn_ops._runtime.buffer import Buffer
 from aclnn_ops._runtime.cleanups import Lease, new_lease
 from aclnn_ops._runtime.context import Context
+from aclnn_ops._runtime.locks import BlockedError
 from aclnn_ops._runtime.stream_books import StreamBooks
 
 _GRAIN = 512
@@ -23,6 +24,7 @@ _PADDING = 32
 _HUGE_PAGE = 2 << 20
 # A few more small blocks cost less than asking the runtime whether a cached one is idle.
 _SMALL, _SPARES = 64 << 10, 8
+_RECENT = 6  # For each small size.
 
 
 class MemoryStats(NamedTuple):
@@ -33,7 +35,7 @@ class MemoryStats(NamedTuple):
     peak: int
 
 
-class PoolExhaustedError(Exception):
+class PoolExhaustedError(BlockedError):
     """Memory ran out under the lock. Waiting, or collecting garbage, may still free some."""
 
     def error(self) -> AclError:
@@ -81,6 +83,10 @@ class Pool:
     The truth is the set of blocks, each of which is in use while its lease is alive. The free lists
     and the counters follow from that, and are worked out anew if a change was cut short. All
     methods but `size_class` need the device's lock, so none of them waits.
+
+    Lending and taking back cost more than a small kernel. So the pool itself holds on to the leases
+    of the latest small blocks, and `array.take_from_pool` reuses any that nobody else holds.
+    They count as in use until the pool needs the room or is asked for its statistics.
     """
 
     def __init__(self, context: Context) -> None:
@@ -89,7 +95,8 @@ class Pool:
         self._dropped: deque[Any] = deque()
         self._free: dict[int, list[Block]] = {}  # By size, oldest first.
         self._is_changing = False
-        self._allocations = 0
+        self.recent: dict[int, tuple[tuple[Lease, Block], ...]] = {}  # By size, newest first.
+        self.allocations = 0
         self._in_use = self._cached = self._peak = 0
         self.limit: float = math.inf
 
@@ -104,7 +111,7 @@ class Pool:
         return _round_up(size, step)
 
     def stats(self) -> MemoryStats:
-        self._collect()
+        self._collect_all()
         self._hold_to_limit(0)
         return MemoryStats(self._in_use, self._cached, self._peak)
 
@@ -117,9 +124,9 @@ class Pool:
         """
         if self._dropped or self._is_changing:
             self._collect()
-        self._allocations += 1
+        self.allocations += 1
         blocks, total = self._free.get(size_class), self._in_use + size_class
-        if blocks and total <= self._peak and total <= self.limit:
+        if blocks and (total <= self._peak or not is_counted) and total <= self.limit:
             uses = blocks[-1].uses
             if not uses or (stream in uses and len(uses) == 1):
                 return blocks[-1]
@@ -146,7 +153,9 @@ class Pool:
         self._in_use += block.counted
         self._cached -= block.size
         self._is_changing = False
-        block.reset(size)
+        if block.counted == size_class <= _SMALL:
+            others = self.recent.get(size_class, ())[: _RECENT - 1]
+            self.recent[size_class] = (lease, block), *others
         return block, lease
 
     def pending_uses(self) -> list[tuple[StreamBooks, int]]:
@@ -159,6 +168,10 @@ class Pool:
             if self._cached > keep and _is_idle(block):
                 self._release(block)
 
+    def _collect_all(self) -> None:
+        self.recent = {}
+        self._collect()
+
     def _collect(self) -> None:
         """Put the blocks whose leases have ended back into the cache."""
         if self._is_changing:
@@ -169,7 +182,7 @@ class Pool:
             reference = dropped.popleft()
             block = reference.block
             if block.lease is reference:
-                block.lease, block.dropped_at = None, self._allocations
+                block.lease, block.dropped_at = None, self.allocations
                 self._in_use -= block.counted
                 self._cached += block.size
                 self._free[block.size].append(block)
@@ -191,7 +204,7 @@ class Pool:
                 free.append(block)
 
     def _oldest_first(self) -> list[Block]:
-        self._collect()
+        self._collect_all()
         blocks = [block for blocks in self._free.values() for block in blocks]
         return sorted(blocks, key=lambda block: block.dropped_at)
 
@@ -204,7 +217,7 @@ class Pool:
     def _forget(self) -> None:
         """Before growing, give back what the current shapes do not use; a model needs it too."""
         for block in self._oldest_first():
-            is_stale = self._allocations - block.dropped_at > _MAX_AGE
+            is_stale = self.allocations - block.dropped_at > _MAX_AGE
             if not is_stale and self._cached <= max(_MIN_CACHE, self._peak):
                 return
             if _is_idle(block):
@@ -239,7 +252,13 @@ class Pool:
     def _obtain(self, size: int, stream: StreamBooks | None, is_counted: bool) -> Block:
         if size > _MAX_SIZE:
             raise make_error(OUT_OF_MEMORY, "aclrtMalloc", "no device has that much")
-        self._collect()
+        if (
+            size <= _SMALL
+            and self._in_use + size <= self.limit
+            and (block := self._reuse(size, stream))
+        ):
+            return block
+        self._collect_all()
         fits = not is_counted or self._in_use + size <= self.limit
         if fits and (block := self._reuse(size, stream)):
             return block
@@ -248,7 +267,7 @@ class Pool:
             raise make_error(OUT_OF_MEMORY, "aclrtMalloc", "drop arrays or raise the limit")
         acl = self._context.acl
         block = Block(acl.owned(), size)
-        block.dropped_at = self._allocations
+        block.dropped_at = self.allocations
         # Huge pages only where the block fills them, so that it takes what the books say.
         huge_pages = size <= _HUGE_PAGE // 2 or (size + _PADDING) % _HUGE_PAGE == 0
         self._is_changing = True

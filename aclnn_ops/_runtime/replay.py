@@ -174,7 +174,7 @@ class Replayer:
                     self._merge_into_stand_in(check, earlier, stream)
                 else:
                     self._fill_stand_in(check, _CLEAN, stream.handle)
-            copies = self._plan_copies(batch, first, stream, ticket)
+            copies = self._plan_copies(batch, first, stream)
             self._add_checks(batch, statuses, translate)
             books.context.run(self._execute, stream.handle, copies, statuses)
             book()
@@ -192,12 +192,11 @@ class Replayer:
         if stream.lender is not None:
             stream.lead_lender()
 
-    def _plan_copies(self, batch: Batch, first: int, stream: StreamBooks, ticket: int) -> list[Any]:
+    def _plan_copies(self, batch: Batch, first: int, stream: StreamBooks) -> list[Any]:
         """Return the copies that save this replay's reports from being overwritten by the next."""
         acl, copies = self._books.acl, []
         for start, length in reports.runs(0, len(self._own.checks)):
             for check, count in reports.runs(first + start, first + start + length):
-                batch.pages[check // reports.REPORTS_PER_PAGE].buffer.uses[stream] = ticket
                 size = count * reports.REPORT_BYTES
                 target = acl.pointer(reports.address_of(batch, check))
                 source = acl.pointer(reports.address_of(self._own, check - first))

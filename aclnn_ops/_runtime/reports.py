@@ -10,8 +10,11 @@ from aclnn_ops._runtime.faults import KERNEL, Batch, Fault, Faults, bits_of, fou
 
 SLOTS = 64  # ACLNN_OPS_INDEX_REPORT_SLOTS
 REPORT_BYTES = SLOTS * 16
-REPORTS_PER_PAGE = 256
-PAGE_BYTES = REPORTS_PER_PAGE * REPORT_BYTES
+REPORTS_PER_PAGE = 248
+PAGE_BYTES = 256 << 10
+# A page ends with a small workspace, which spares most calls with a report a block of their own.
+WORKSPACE_OFFSET = REPORTS_PER_PAGE * REPORT_BYTES
+WORKSPACE_BYTES = PAGE_BYTES - WORKSPACE_OFFSET
 _STOPPED = 2**63 - 1  # The position that a scatter reports if an earlier report stopped it.
 
 

@@ -47,7 +47,7 @@ class Scope:
 def scoped_device() -> Any:
     """Return the Device of the innermost block, if there is one."""
     for scope in open_scopes.get()[::-1]:
-        if not scope.is_abandoned:
+        if scope.exit is None or scope.exit() is not None:  # Not abandoned.
             return scope.owner._device
     return None
 
@@ -57,7 +57,8 @@ def scoped_stream(books: DeviceBooks) -> StreamBooks | None:
     for scope in open_scopes.get()[::-1]:
         owner = scope.owner
         if owner._stream is not None and owner._books is books and not scope.is_abandoned:
-            owner._stream.check_open()
+            if owner._stream.is_closed:
+                owner._stream.check_open()
             return owner._stream
     return None
 

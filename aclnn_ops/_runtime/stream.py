@@ -11,7 +11,7 @@ from aclnn_ops._runtime.device import Device, find_device
 from aclnn_ops._runtime.device_books import DeviceBooks, is_main_thread, pauses
 from aclnn_ops._runtime.late_errors import raise_unraised
 from aclnn_ops._runtime.locks import is_nested
-from aclnn_ops._runtime.scopes import Scoped, scoped_stream
+from aclnn_ops._runtime.scopes import Scoped, open_scopes, scoped_stream
 from aclnn_ops._runtime.stream_books import StreamBooks
 
 
@@ -231,6 +231,10 @@ def named_device(subject: str, device: Any, stream: Any) -> Device | None:
     return stream._device
 
 
-def current_stream(books: DeviceBooks, stream: Stream | None) -> StreamBooks:
+def current_stream(books: DeviceBooks, stream: Stream | None = None) -> StreamBooks:
     """Return the stream that was given, else that of the nearest block, else this thread's own."""
-    return stream._stream if stream is not None else scoped_stream(books) or books.default_stream()
+    if stream is not None:
+        return stream._stream
+    if open_scopes.get() and (scoped := scoped_stream(books)) is not None:
+        return scoped
+    return books.threads.stream or books.default_stream()

@@ -15,17 +15,17 @@ from aclnn_ops._errors import AclError
 from aclnn_ops._runtime import reports
 from aclnn_ops._runtime.context import Context, says_context_is_gone
 from aclnn_ops._runtime.faults import KERNEL, Batch, Fault
+from aclnn_ops._runtime.locks import BlockedError
 
 _MAX_MARKS = 4
 _MAX_UNRAISED = 16
 
 
-class MustWaitError(Exception):
-    """A step cannot go on until the host has waited, which it must not do under the lock."""
+class MustWaitError(BlockedError):
+    """The host has to wait for a stream's ticket, or, without one, to synchronise the stream."""
 
     def __init__(self, stream: "StreamBooks", ticket: int | None = None) -> None:
-        self.stream = stream
-        self.ticket = ticket  # None asks for a synchronisation.
+        super().__init__(stream, ticket)
 
 
 class _Mark:
@@ -171,6 +171,8 @@ class StreamBooks:
     def end_batch(self) -> int:
         """Start a new batch, just before a synchronisation; return the last ticket of the old."""
         self.batch.last_ticket = self.submitted
+        for page in self.batch.pages:  # They go back to the pool only after this.
+            page.buffer.uses[self] = self.submitted
         self._ended.append(self.batch)
         self.batch = Batch(self)
         return self.submitted

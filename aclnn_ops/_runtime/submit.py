@@ -1,6 +1,5 @@
 """The one step that enqueues a call: it allocates, orders, passes on faults and launches."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from aclnn_ops._binding.layout import Layout
@@ -21,11 +20,17 @@ from aclnn_ops._runtime.faults import (
     known,
     only,
 )
+from aclnn_ops._runtime.reports import (
+    REPORT_BYTES,
+    REPORTS_PER_PAGE,
+    WORKSPACE_BYTES,
+    WORKSPACE_OFFSET,
+)
 from aclnn_ops._runtime.stream_books import MustWaitError, StreamBooks
 
 # Beyond these the host waits: for unread reports on a stream, and for those that one scatter in
 # place would have to look at.
-MAX_CHECKS = 4096
+MAX_CHECKS = 16 * REPORTS_PER_PAGE
 _MAX_EARLIER = 64
 
 
@@ -38,8 +43,8 @@ class Launch(Protocol):
         words: list[int],
         workspace: int,
         report: int,
-        earlier: Sequence[int],
-        statuses: list[int],
+        earlier: list[int] | None,
+        statuses: Any,
     ) -> None:
         """Enqueue, or raise. A launch that writes the report appends its status to `statuses`."""
 
@@ -59,7 +64,9 @@ class Work:
         "reads",
         "target",
         "touches",
-        "workspace",
+        "workspace_class",
+        "workspace_size",
+        "writes",
     )
 
     def __init__(self) -> None:
@@ -69,9 +76,10 @@ class Work:
         self.overwrites: list[int] = []
         self.target: int | None = None  # Of a scatter in place.
         self.touches: list[int] = []  # Said to be only read, by a prototype that may be wrong.
+        self.writes: list[int] = []  # The last three together.
         self.explain: Explain | None = None  # Set if a launch writes a report.
         self.launches: list[Launch] = []
-        self.workspace = 0, 0  # The size class and the size that suit every kept executor.
+        self.workspace_size = self.workspace_class = 0  # Enough for every kept executor.
 
 
 class Page(NamedTuple):
@@ -81,7 +89,7 @@ class Page(NamedTuple):
 
 
 def make_room_for_reports(books: DeviceBooks, stream: StreamBooks, batch: Batch, end: int) -> None:
-    while len(batch.pages) * reports.REPORTS_PER_PAGE < end:
+    while len(batch.pages) * REPORTS_PER_PAGE < end:
         user = stream if stream.capture is None else None
         block, lease = books.pool.lend(reports.PAGE_BYTES, reports.PAGE_BYTES, user, False)
         batch.pages.append(Page(block.address, block, lease))
@@ -104,7 +112,7 @@ def find_earlier(books: DeviceBooks, stream: StreamBooks, stopping: Faults) -> l
     elif len(checks) > _MAX_EARLIER:
         raise MustWaitError(checks[-1][0].stream)
     for batch, check in checks:
-        batch.pages[check // reports.REPORTS_PER_PAGE].buffer.uses[stream] = stream.submitted + 1
+        batch.pages[check // REPORTS_PER_PAGE].buffer.uses[stream] = stream.submitted + 1
     return [reports.address_of(batch, check) for batch, check in checks]
 
 
@@ -112,8 +120,8 @@ def allocate_results(
     books: DeviceBooks, stream: StreamBooks | None, work: Work, values: list[Any], words: list[int]
 ) -> None:
     for slot, layout, size_class in work.new_arrays:
-        if values[slot] is None:
-            values[slot] = array = take_from_pool(books, layout, size_class, stream)
+        if values[slot] is None:  # Or else the call has been resumed.
+            values[slot] = array = take_from_pool(books, layout, size_class, stream, True)
             words[slot] = array._address
 
 
@@ -122,7 +130,7 @@ def inherited_by(slots: list[int], values: list[Any]) -> Faults:
     for slot in slots:
         buffer = values[slot]._buffer
         if buffer.faults or buffer.once or buffer.parts:
-            faults = combine(faults, buffer.inherited())
+            faults = buffer.add_inherited(faults)
     return faults
 
 
@@ -137,69 +145,86 @@ def submit(
     """Enqueue under the device's lock. After a wait for memory it resumes, beyond `started`."""
     if stream.is_closed:
         stream.check_open()
-    if stream.capture is None:
-        if books.cleanups.due:
-            books.run_cleanups(2)
-        allocate_results(books, stream, work, values, words)
-    else:
+    if stream.capture is not None:
         allocate_results(books, None, work, values, words)
         values = stream.capture.shadows(work, values)
+    else:
+        if books.cleanups.due:
+            books.run_cleanups(2)
+        if work.new_arrays:
+            allocate_results(books, stream, work, values, words)
 
-    # First whatever can refuse the call, or make it wait.
     batch, target, explain = stream.batch, work.target, work.explain
-    inherited = inherited_by(work.reads, values)
-    report, bit, stopping = 0, 0, NONE
-    earlier: Sequence[int] = ()
-    if target is not None and inherited:
-        stopping = only(inherited, ~KERNEL)
-        if found_in(stopping):
-            book_fault(books, stream, work, values, words, None)
-            return
-    if explain is not None:
-        check = len(batch.checks)
-        if check >= MAX_CHECKS and stream.capture is None:
-            raise MustWaitError(stream)
-        page, place = divmod(check, reports.REPORTS_PER_PAGE)
-        if not place:
-            make_room_for_reports(books, stream, batch, check + 1)
-        report, bit = batch.pages[page].address + place * reports.REPORT_BYTES, 2 << check
-        batch.pages[page].buffer.uses[stream] = stream.submitted + 1
-        if stopping:
-            earlier = find_earlier(books, stream, stopping)
-    workspace = find_workspace(books, stream, *work.workspace) if work.workspace[1] else 0
-
     ticket = stream.submitted + 1
-    statuses: list[int] = []
     try:
         if stream.lender is not None:
             stream.follow_lender()
+        # The usual operand needs one store here, so that is written out.
+        inherited = NONE
         for slot in work.reads:
             array = values[slot]
-            array._buffer.order_read(stream, ticket)
+            buffer = array._buffer
+            uses = buffer.uses
+            if stream in uses and (buffer.writer is stream or buffer.writer is None):
+                uses[stream] = ticket
+            else:
+                buffer.order_read(stream, ticket)
+            if buffer.faults or buffer.once or buffer.parts:
+                inherited = buffer.add_inherited(inherited)
             if array._owner is not None:
                 books.owners[stream, id(array._owner)] = ticket, array._owner
-        if target is not None or work.overwrites or work.touches:
-            _order_writes(books, stream, ticket, work, values)
+        for slot in work.writes:
+            array = values[slot]
+            array._buffer.order_write(stream, ticket)
+            if array._owner is not None:
+                books.owners[stream, id(array._owner)] = ticket, array._owner
+
+        # Then whatever else can refuse the call or make it wait, before any fault is passed on.
+        stopping = only(inherited, ~KERNEL) if inherited and target is not None else NONE
+        if stopping and found_in(stopping):
+            book_fault(books, stream, work, values, words, None)
+            return
+        workspace = report = bit = 0
+        earlier = None
+        statuses: Any = None
+        if explain is not None:
+            check = len(batch.checks)
+            place = check % REPORTS_PER_PAGE
+            if not place:
+                if check >= MAX_CHECKS and stream.capture is None:
+                    raise MustWaitError(stream)
+                make_room_for_reports(books, stream, batch, check + 1)
+            page = batch.pages[check // REPORTS_PER_PAGE][0]
+            report, bit, workspace = (
+                page + place * REPORT_BYTES,
+                2 << check,
+                page + WORKSPACE_OFFSET,
+            )
+            if stopping:
+                earlier = find_earlier(books, stream, stopping)
+        if work.workspace_size > (WORKSPACE_BYTES if workspace else 0):
+            workspace = find_workspace(books, stream, work.workspace_class, work.workspace_size)
 
         if explain is not None:
             of_index = inherited_by(work.indices, values) if inherited else NONE
-            batch.checks.append((statuses, explain, of_index, stopping, None))
-        faults = {**inherited, batch: inherited.get(batch, 0) | KERNEL | bit}
+            batch.checks.append((statuses := [], explain, of_index, stopping, None))
+        if inherited:
+            faults = {**inherited, batch: inherited.get(batch, 0) | KERNEL | bit}
+        else:
+            faults = {batch: KERNEL | bit}
         for slot, _, _ in work.new_arrays:
             buffer = values[slot]._buffer
             buffer.uses[stream] = buffer.written = ticket
             buffer.writer = stream
             buffer.faults = faults
         if target is not None:
-            buffer = values[target]._buffer
-            if inherited or batch not in buffer.faults:
-                buffer.faults = combine(buffer.faults, only(faults, KERNEL))
-            buffer.once = combine(buffer.once, {batch: bit})
-        for slot in work.touches:
-            buffer = values[slot]._buffer
-            buffer.once = combine(buffer.once, {batch: KERNEL})
-        for slot in work.overwrites:
-            values[slot]._buffer.overwrite(values[slot]._extent, faults, is_certain=False)
+            values[target]._buffer.update(batch, bit, inherited)
+        elif work.writes:
+            for slot in work.touches:
+                buffer = values[slot]._buffer
+                buffer.once = combine(buffer.once, {batch: KERNEL})
+            for slot in work.overwrites:
+                values[slot]._buffer.overwrite(values[slot]._extent, faults, is_certain=False)
 
         for launch in work.launches[len(started) :] if started else work.launches:
             launch.start(stream, words, workspace, report, earlier, statuses)
@@ -210,17 +235,6 @@ def submit(
         values[slot]._buffer.overwrite(values[slot]._extent, faults)
     if stream.lender is not None:
         stream.lead_lender()
-
-
-def _order_writes(
-    books: DeviceBooks, stream: StreamBooks, ticket: int, work: Work, values: list[Any]
-) -> None:
-    for slot in (work.target, *work.overwrites, *work.touches):
-        if slot is not None:
-            array = values[slot]
-            array._buffer.order_write(stream, ticket)
-            if array._owner is not None:
-                books.owners[stream, id(array._owner)] = ticket, array._owner
 
 
 def book_fault(
