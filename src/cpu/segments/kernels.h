@@ -8,29 +8,33 @@ namespace aclnn_ops::cpu::segments {
 
 enum class Fold { kSum, kWeightedSum, kMax, kMin, kMoments };
 
-// The most rows that are added in float32: chains of 4 to 28 rows, and then the chains' totals. A
+// The most rows that are added in float32: chains of 8 to 28 rows, and then the chains' totals. A
 // term then passes through about 32 additions, which keeps the error within 2^-20 of the terms'
 // magnitude. Longer segments are cut into such blocks, and those are merged in float64.
 inline constexpr int64_t kBlockRows = 128;
-inline constexpr int64_t kShortestChain = 4;
+inline constexpr int64_t kShortestChain = 8;
 inline constexpr int64_t kLongestChain = 28;
 
 inline constexpr int64_t kTileColumns = 1024;  // Wider rows are cut into tiles.
-inline constexpr int64_t kMostAhead = 64;
+inline constexpr int64_t kMostAhead = 32;
 
-// Segments of at most kBlockRows rows. Segment i has the rows from bounds[i] up to bounds[i + 1].
+// Segment i has the members from bounds[i] up to bounds[i + 1]. The bounds and the row numbers may
+// be the caller's own, so each is read once and checked.
 struct Batch {
   const char* input;
   const void* input_end;  // A vector load may pass the end of a row, but not this.
   int64_t pitch;          // In bytes, from row to row.
-  const int64_t* rows;    // Their numbers, and then kMostAhead spare entries.
-  const void* weights;    // One for each row: float32, or float64 beside float64.
-  const int32_t* bounds;
+  int64_t table_rows;
+  const int64_t* bounds;
   int64_t segments;
+  int64_t first, listed;  // These members have their rows and weights listed.
+  const int64_t* rows;    // It has kMostAhead more entries, to prefetch.
+  const void* weights;    // float32, or float64 beside float64.
   int64_t width;
-  int64_t chain;  // The rows that are added in registers.
-  int64_t ahead;  // How many rows ahead to prefetch; 0 for none.
-  void* totals;   // Room for kTotalsBytes.
+  int64_t chain;    // The rows that are added in registers.
+  int64_t ahead;    // How many rows ahead to prefetch.
+  bool along_rows;  // Rows are so long that they are prefetched along themselves instead.
+  void* totals;     // Room for kTotalsBytes.
 };
 
 inline constexpr int64_t kTotalsBytes = 4 * kTileColumns * sizeof(double);
@@ -54,15 +58,14 @@ struct Results {
   double fill = 0;
 };
 
-using Reduce = void (*)(const Batch&, const Results&);
-
-// Copies indices to `rows`, wrapped if so wanted. Returns false unless each then names a row.
-using ListRows = bool (*)(int64_t* rows, const void* index, int64_t stride, int64_t count,
-                          int64_t size);
+// Returns how many segments it has reduced. It stops at one that has more than kBlockRows rows, or
+// bounds that fall or are not listed, or a row outside the input.
+using Reduce = int64_t (*)(const Batch&, const Results&);
 
 struct Kernels {
-  ListRows (*list_rows)(aclDataType index, Negative);
-  Reduce (*reduce)(aclDataType, Fold, int64_t width);
+  Reduce (*reduce)(aclDataType, Fold, int64_t width, bool for_partials);
+  void (*copy_index)(int64_t* to, const void* from, aclDataType, int64_t stride, int64_t count);
+  void (*count_up)(int64_t* to, int64_t first, int64_t step, int64_t count);
   // These two take padded arrays. `merge` is for every fold but kMoments.
   void (*merge)(Fold, double* totals, const double* partial, int64_t width);
   void (*divide)(double* totals, double count, int64_t width);

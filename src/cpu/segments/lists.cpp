@@ -1,6 +1,6 @@
 #include "cpu/segments/lists.h"
 
-#include <numeric>
+#include <cstring>
 
 #include "cpu/index_range.h"
 #include "cpu/statistics_kernels.h"
@@ -26,20 +26,34 @@ void for_runs(const ListView& list, Span span, const Visit& visit) {
   }
 }
 
+// Whether the kernels can read a list where it lies.
+bool is_plain(const ListView& list, aclDataType type) {
+  return list.present && list.type == type && list.stride == 1 && list.line_length == 0;
+}
+
+aclDataType real_type(const SegmentProblem& problem) {
+  return problem.input_type == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT;
+}
+
 template <class Real>
-void drop_skipped(Real* weights, const int32_t* kept_before, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) weights[kept_before[i]] = weights[i];
+void drop_skipped(Window& window, int64_t count) {
+  const Real* from = static_cast<const Real*>(window.weights);
+  Real* to = reinterpret_cast<Real*>(window.copied_weights);
+  for (int64_t i = 0; i < count; ++i) to[window.kept_before[i]] = from[i];
+  window.weights = to;
 }
 
 }  // namespace
 
-Lists::Lists(const SegmentProblem& problem, const Operands& operands, ListRows copy_index)
+Lists::Lists(const SegmentProblem& problem, const Operands& operands, const Kernels& kernels)
     : problem_(problem),
-      copy_index_(copy_index),
+      kernels_(kernels),
       offsets_(static_cast<const char*>(operands.offsets)),
       index_(static_cast<const char*>(operands.index)),
       weights_(static_cast<const char*>(operands.weights)),
-      length_(problem.offsets.present ? 0 : problem.members / max(problem.segments, 1)) {}
+      length_(problem.offsets.present ? 0 : problem.members / max(problem.segments, 1)),
+      needs_copies_(!is_plain(problem.index, ACL_INT64) ||
+                    (problem.weights.present && !is_plain(problem.weights, real_type(problem)))) {}
 
 int64_t Lists::offset(int64_t segment) const {
   if (!problem_.offsets.present) return segment * length_;
@@ -64,86 +78,121 @@ int64_t Lists::segment_at(int64_t place) const {
   return low + (offset(low) < place - low);
 }
 
-int64_t Lists::take_short(int64_t first, int64_t end, Window& window, Span& span) const {
-  const int64_t most = min(end - first, kWindowSegments);
-  const auto take = [&](const auto& offset_after) {
-    const int64_t start = offset_after(0);
-    if (start < 0 || start > problem_.members) return int64_t{0};
-    const uint64_t room = min(kWindowRows, problem_.members - start);
-    uint64_t bound = 0;
-    int64_t count = 0;
-    for (window.bounds[0] = 0; count < most; window.bounds[++count] = bound) {
-      const uint64_t next = static_cast<uint64_t>(offset_after(count + 1)) - start;
-      if (next > room || next - bound > kBlockRows) break;
-      bound = next;
-    }
-    span = {start, start + static_cast<int64_t>(bound)};
-    return count;
-  };
-  if (!problem_.offsets.present) {
-    return take([first, length = length_](int64_t i) { return (first + i) * length; });
+void Lists::list_segments(int64_t first, int64_t end, Window& window) const {
+  const ListView& list = problem_.offsets;
+  const int64_t count = window.segments = min(end - first, kWindowSegments);
+  window.bounds = window.copied_bounds;
+  if (!list.present) {
+    kernels_.count_up(window.copied_bounds, first * length_, length_, count + 1);
+  } else if (is_plain(list, ACL_INT64)) {
+    window.bounds = reinterpret_cast<const int64_t*>(offsets_) + first;
+  } else {
+    kernels_.copy_index(window.copied_bounds,
+                        offsets_ + first * list.stride * element_size(list.type), list.type,
+                        list.stride, count + 1);
   }
-  return with_integers(problem_.offsets, offsets_, [&](auto* offsets) {
-    return take([=, stride = problem_.offsets.stride](int64_t i) -> int64_t {
-      return offsets[(first + i) * stride];
-    });
+  // Lists that need no copy can be of any length, but for the last members, which lack successors.
+  const int64_t start = clamp(window.bounds[0], 0, problem_.members);
+  const int64_t room = max(kWindowRows, needs_copies_ ? 0 : problem_.members - kMostAhead - start);
+  list_members({start, clamp(window.bounds[count], start, min(start + room, problem_.members))},
+               window);
+}
+
+void Lists::list_blocks(Span span, Window& window) const {
+  window.segments = ceil_div(span.length(), kBlockRows);
+  window.bounds = window.copied_bounds;
+  for (int64_t i = 0; i <= window.segments; ++i) {
+    window.copied_bounds[i] = min(span.first + i * kBlockRows, span.end);
+  }
+  list_members(span, window);
+}
+
+bool Lists::list_resolved(int64_t first, int64_t end, Window& window) const {
+  int64_t* const bounds = window.copied_bounds;
+  const int64_t start = bounds[0] = offset(first), most = min(end - first, kWindowSegments);
+  if (start < 0 || start > problem_.members) return false;
+  const int64_t last = min(start + kWindowRows, problem_.members);
+  int64_t count = 0;
+  for (; count < most; ++count) {
+    const int64_t next = bounds[count + 1] = offset(first + count + 1);
+    if (next < bounds[count] || next > min(last, bounds[count] + kBlockRows)) break;
+  }
+  window.segments = count;
+  window.bounds = bounds;
+  list_members({start, bounds[count]}, window);
+  return resolve_members(window);
+}
+
+void Lists::list_members(Span span, Window& window) const {
+  window.members = span;
+  list_weights(span, window);
+  const ListView& list = problem_.index;
+  const Span with_next{span.first, min(span.end + kMostAhead, problem_.members)};
+  const int64_t count = with_next.length();
+  if (is_plain(list, ACL_INT64) && count == span.length() + kMostAhead) {
+    window.rows = reinterpret_cast<const int64_t*>(index_) + span.first;
+    return;
+  }
+  int64_t* const rows = window.copied_rows;
+  window.rows = rows;
+  std::fill(rows + count, rows + span.length() + kMostAhead, 0);
+  if (!list.present) return kernels_.count_up(rows, span.first, 1, count);
+  for_runs(list, with_next, [&](int64_t at, int64_t done, int64_t length) {
+    kernels_.copy_index(rows + done, index_ + at * element_size(list.type), list.type, list.stride,
+                        length);
   });
 }
 
-bool Lists::list(Span span, int64_t segments, Window& window) const {
-  if (problem_.weights.present && span.length() > 0) list_weights(span, window);
-  if (!list_rows(span, window)) {
-    if (problem_.negative != Negative::kSkip || !list_kept_rows(span, window)) return false;
-    for (int64_t i = 0; i <= segments; ++i) window.bounds[i] = window.kept_before[window.bounds[i]];
-    if (problem_.weights.present && problem_.input_type == ACL_DOUBLE) {
-      drop_skipped(window.weights, window.kept_before, span.length());
-    } else if (problem_.weights.present) {
-      drop_skipped(reinterpret_cast<float*>(window.weights), window.kept_before, span.length());
-    }
-  }
-  std::fill_n(window.rows + window.bounds[segments], kMostAhead, 0);
-  return true;
-}
-
-// Returns false at an index that is bad, or to be skipped.
-bool Lists::list_rows(Span span, Window& window) const {
-  if (!problem_.index.present) {
-    std::iota(window.rows, window.rows + span.length(), span.first);
-    return true;
-  }
-  bool good = true;
-  for_runs(problem_.index, span, [&](int64_t at, int64_t done, int64_t count) {
-    good = good && copy_index_(window.rows + done, index_ + at * element_size(problem_.index.type),
-                               problem_.index.stride, count, problem_.table_rows);
-  });
-  return good;
-}
-
-bool Lists::list_kept_rows(Span span, Window& window) const {
-  const int64_t size = problem_.table_rows, stride = problem_.index.stride;
-  bool good = true;
+bool Lists::resolve_members(Window& window) const {
+  const int64_t start = window.members.first, count = window.members.length(),
+                size = problem_.table_rows;
+  const int64_t* const from = window.rows;
+  int64_t* const rows = window.copied_rows;
+  window.rows = rows;
   int32_t kept = window.kept_before[0] = 0;
-  with_integers(problem_.index, index_, [&](auto* index) {
-    for_runs(problem_.index, span, [&](int64_t at, int64_t done, int64_t count) {
-      for (int64_t i = 0; i < count; ++i) {
-        int64_t row = window.rows[kept] = index[at + i * stride];
-        good &= resolve<Negative::kSkip>(row, size);
-        window.kept_before[done + i + 1] = kept += row >= 0;
-      }
-    });
+  const bool good = with_negative(problem_.negative, [&](auto negative) {
+    for (int64_t i = 0; i < count; ++i) {
+      int64_t row = from[i];
+      if (!resolve<negative>(row, size)) return false;
+      rows[kept] = row;
+      kept += row >= 0;
+      if (negative == Negative::kSkip) window.kept_before[i + 1] = kept;
+    }
+    return true;
   });
-  return good;
+  if (!good) return false;
+  std::memmove(rows + kept, from + count, kMostAhead * sizeof *rows);
+  if (kept == count) return true;
+  window.members.end = start + kept;
+  for (int64_t i = 0; i <= window.segments; ++i) {
+    window.copied_bounds[i] = start + window.kept_before[window.copied_bounds[i] - start];
+  }
+  if (!problem_.weights.present) return true;
+  if (problem_.input_type == ACL_DOUBLE) {
+    drop_skipped<double>(window, count);
+  } else {
+    drop_skipped<float>(window, count);
+  }
+  return true;
 }
 
 void Lists::list_weights(Span span, Window& window) const {
   const ListView& list = problem_.weights;
+  if (!list.present || span.length() == 0) return;
   const int64_t size = element_size(list.type);
+  const aclDataType real = real_type(problem_);
+  if (is_plain(list, real)) {
+    window.weights = weights_ + span.first * size;
+    return;
+  }
+  window.weights = window.copied_weights;
   for_runs(list, span, [&](int64_t at, int64_t done, int64_t count) {
     char* from = const_cast<char*>(weights_) + at * size;
-    if (problem_.input_type == ACL_DOUBLE) {
-      return statistics_kernels().read(window.weights + done, from, list.type, list.stride, count);
+    if (real == ACL_DOUBLE) {
+      return statistics_kernels().read(window.copied_weights + done, from, list.type, list.stride,
+                                       count);
     }
-    char* to = reinterpret_cast<char*>(window.weights) + done * sizeof(float);
+    char* to = reinterpret_cast<char*>(window.copied_weights) + done * sizeof(float);
     index_kernels().move(ACL_FLOAT, list.type)(
         {to, 0, sizeof(float)}, {from, 0, list.stride * size}, 1, count, Stores::kCached);
   });

@@ -18,17 +18,23 @@ struct Span {
   int64_t length() const { return end - first; }
 };
 
-// Some consecutive members, as the kernels take them.
+// Some consecutive segments, as a Batch takes them. The pointers lead to the caller's own lists
+// where those have the right form, and else to the copies.
 struct Window {
-  int64_t rows[kWindowRows + kMostAhead];
-  double weights[kWindowRows];  // Holds float32 unless the input is float64.
-  int32_t bounds[kWindowSegments + 1];
+  int64_t segments;
+  Span members;
+  const int64_t* bounds;
+  const int64_t* rows;
+  const void* weights;
+  int64_t copied_bounds[kWindowSegments + 1];
+  int64_t copied_rows[kWindowRows + kMostAhead];
+  double copied_weights[kWindowRows];
   int32_t kept_before[kWindowRows + 1];  // How many earlier members were not skipped.
 };
 
 class Lists {
  public:
-  Lists(const SegmentProblem& problem, const Operands& operands, ListRows copy_index);
+  Lists(const SegmentProblem& problem, const Operands& operands, const Kernels& kernels);
 
   int64_t offset(int64_t segment) const;  // Unchecked.
   // Returns false if the segment's offsets are bad.
@@ -39,27 +45,28 @@ class Lists {
   // as `place` grows, even if the offsets are bad.
   int64_t segment_at(int64_t place) const;
 
-  // Takes as many short segments from [first, end) as fit the window, and returns how many. It sets
-  // their bounds, from the start of `span`. It stops at a long segment or a bad offset.
-  int64_t take_short(int64_t first, int64_t end, Window& window, Span& span) const;
-
-  // Lists the rows and weights of a span that fits the window. The first `segments` + 1 bounds are
-  // moved down past members that are skipped. Returns false at a bad index.
-  bool list(Span span, int64_t segments, Window& window) const;
+  // Lists as many of the segments from `first` up to `end` as fit, and checks nothing.
+  void list_segments(int64_t first, int64_t end, Window& window) const;
+  // The same for short segments with good offsets only, and then resolve_members().
+  bool list_resolved(int64_t first, int64_t end, Window& window) const;
+  // Lists at most kWindowRows members of a long segment, with a segment for each block.
+  void list_blocks(Span span, Window& window) const;
+  // Wraps or drops the negative indices of what list_blocks() listed. Returns false at a bad one.
+  bool resolve_members(Window& window) const;
 
   // The first fault among some of the offsets, or of the index. Its position is -1 if none is bad.
   aclnnOpsIndexFault check_offsets(Span entries) const;
   aclnnOpsIndexFault check_index(Span span) const;
 
  private:
-  bool list_rows(Span span, Window& window) const;
-  bool list_kept_rows(Span span, Window& window) const;
+  void list_members(Span span, Window& window) const;
   void list_weights(Span span, Window& window) const;
 
   const SegmentProblem& problem_;
-  const ListRows copy_index_;
+  const Kernels& kernels_;
   const char *const offsets_, *const index_, *const weights_;
-  const int64_t length_;  // Of every segment, if there are no offsets.
+  const int64_t length_;     // Of every segment, if there are no offsets.
+  const bool needs_copies_;  // Of the index or the weights.
 };
 
 }  // namespace aclnn_ops::cpu::segments

@@ -28,14 +28,6 @@ class SegmentPlan final : public Plan {
         tiles_(problem),
         padded_(round_up(tiles_.widest(), kPadding)),
         row_cost_(max(tiles_.widest() * sizeof(float), kLine) + kLine) {
-    const int64_t places = problem.members + problem.segments;
-    const double cost = 1.0 * places * row_cost_ * tiles_.count();
-    // Tiles of one range run one after another. If they are narrow, they share its cached lines.
-    const bool interleaved = tiles_.count() > 1 && tiles_.widest() * tiles_.input_size < kLine;
-    const int64_t even = max(kRangeBytes / row_cost_, interleaved ? 0 : places / 1024);
-    ranges_ = split(max(places, 1), worth_sharing(cost) ? even : places);
-    schedule_ = Schedule(ranges_.count * tiles_.count(), cost, sizeof(Reducer::Memory));
-
     // A hub's last piece may be short, so there are up to twice as many as fit the members.
     const int64_t piece_bytes = 2 * padded_ * sizeof(double) + sizeof(Partial);
     const int64_t pieces =
@@ -47,8 +39,7 @@ class SegmentPlan final : public Plan {
   uint64_t workspace_size() const override { return 0; }
 
   void run(const Operands& operands, aclrtStream) const override {
-    const Lists lists(problem_, operands,
-                      tiles_.kernels.list_rows(problem_.index.type, problem_.negative));
+    const Lists lists(problem_, operands, tiles_.kernels);
     const bool has_results = problem_.segments > 0 && problem_.width > 0;
     bool good = (has_results && !operands.check_before_writing) || check(lists);
     if (good && has_results) good = reduce(lists, operands) && check_unused(lists);
@@ -64,14 +55,31 @@ class SegmentPlan final : public Plan {
     return {problem_, tiles_, lists, tiles_.at(tile, operands), memory};
   }
 
+  // Cuts the places, as Lists::segment_at counts them. A few ranges for each thread even out the
+  // load. If tiles are narrow, those of one range share cache lines, so the range must be short.
+  Split cut_ranges(int64_t places, double cost) const {
+    const int64_t shortest = kRangeBytes / row_cost_;
+    if (tiles_.count() > 1 && tiles_.widest() * tiles_.input_size < kLine)
+      return split(places, shortest);
+    const int64_t threads = worth_sharing(cost) ? thread_count() : 1;
+    if (threads == 1) return split(places, places);
+    const auto each =
+        static_cast<int64_t>(std::clamp(cost / threads / (8 * kRangeBytes), 4.0, 64.0));
+    return split(places, max(shortest, places / (each * threads) + 1));
+  }
+
   bool reduce(const Lists& lists, const Operands& operands) const {
     Hub hubs[kMostPieces];
     std::atomic<int64_t> hub_count{0};
-    const bool good = all_of(schedule_, [&](int64_t item, char* memory) {
+    const int64_t places = problem_.members + problem_.segments;
+    const double cost = 1.0 * places * row_cost_ * tiles_.count();
+    const Split ranges = cut_ranges(places, cost);
+    const Schedule schedule(ranges.count * tiles_.count(), cost, sizeof(Reducer::Memory));
+    const bool good = all_of(schedule, [&](int64_t item, char* memory) {
       const int64_t tile = pop_digit(item, tiles_.count());
       const Reducer reducer = reducer_for(tile, lists, operands, memory);
-      const int64_t end = lists.segment_at(ranges_.start(item + 1));
-      for (int64_t segment = lists.segment_at(ranges_.start(item));; ++segment) {
+      const int64_t end = lists.segment_at(ranges.start(item + 1));
+      for (int64_t segment = lists.segment_at(ranges.start(item));; ++segment) {
         if (!reducer.reduce_short(segment, end)) return false;
         if (segment >= end) return true;
         Span span{};
@@ -161,9 +169,7 @@ class SegmentPlan final : public Plan {
   const Tiles tiles_;
   const int64_t padded_;    // The columns of a Partial.
   const int64_t row_cost_;  // Of one row of one tile, as Schedule counts it.
-  Split ranges_;            // Of places, as Lists::segment_at counts them.
-  Schedule schedule_;
-  int64_t piece_rows_;  // A longer segment is a hub.
+  int64_t piece_rows_;      // A longer segment is a hub.
 };
 
 }  // namespace

@@ -26,9 +26,10 @@ Reducer::Reducer(const SegmentProblem& problem, const Tiles& tiles, const Lists&
 
 Batch Reducer::batch_of(int64_t first, int64_t segments) const {
   const Window& window = memory_.window;
-  return {tile_.input,           tile_.input_end, tiles_.pitch, window.rows,  window.weights,
-          window.bounds + first, segments,        tile_.width,  tiles_.chain, tiles_.ahead,
-          memory_.chain_totals};
+  return {tile_.input,           tile_.input_end,   tiles_.pitch,         problem_.table_rows,
+          window.bounds + first, segments,          window.members.first, window.members.length(),
+          window.rows,           window.weights,    tile_.width,          tiles_.chain,
+          tiles_.ahead,          tiles_.along_rows, memory_.chain_totals};
 }
 
 Results Reducer::results_at(int64_t segment) const {
@@ -48,23 +49,35 @@ Results Reducer::results_at(int64_t segment) const {
 }
 
 bool Reducer::reduce_short(int64_t& segment, int64_t end) const {
-  Span span{};
-  while (const int64_t count = lists_.take_short(segment, end, memory_.window, span)) {
-    if (!lists_.list(span, count, memory_.window)) return false;
-    tile_.reduce(batch_of(0, count), results_at(segment));
-    if (watch_.take() && !reduce_singly(segment, segment + count)) return false;
+  for (Span span{}; segment < end;) {
+    if (!lists_.span_of(segment, span)) return false;
+    if (span.length() > kBlockRows) break;
+    const int64_t count = reduce_window(segment, end);
+    if (count == 0 || (watch_.take() && !reduce_singly(segment, segment + count))) return false;
     segment += count;
   }
   return true;
+}
+
+// Returns how many segments it has reduced. Negative indices take a pass to resolve, so the first
+// try assumes that there are none.
+int64_t Reducer::reduce_window(int64_t first, int64_t end) const {
+  Window& window = memory_.window;
+  if (!has_met_negatives_) {
+    lists_.list_segments(first, end, window);
+    if (const int64_t count = tile_.reduce(batch_of(0, window.segments), results_at(first)))
+      return count;
+    has_met_negatives_ = true;
+  }
+  if (!lists_.list_resolved(first, end, window)) return 0;
+  return tile_.reduce(batch_of(0, window.segments), results_at(first));
 }
 
 // Finds the segments that left the range, so that no other segment's bits depend on them.
 bool Reducer::reduce_singly(int64_t first, int64_t end) const {
   for (int64_t segment = first; segment < end; ++segment) {
     Span span{};
-    if (lists_.take_short(segment, segment + 1, memory_.window, span) == 0) return false;
-    if (!lists_.list(span, 1, memory_.window)) return false;
-    tile_.reduce(batch_of(0, 1), results_at(segment));
+    if (!lists_.span_of(segment, span) || reduce_window(segment, segment + 1) == 0) return false;
     if (watch_.take() && !finish(segment, span, {nullptr, nullptr, 0, true})) return false;
   }
   return true;
@@ -75,14 +88,12 @@ bool Reducer::reduce_long(int64_t segment, Span span) const {
   return measure(span, partial) && finish(segment, span, partial);
 }
 
-// Takes a window off the front of `rest`, with a segment for each block.
-bool Reducer::list_blocks(Span& rest, int64_t& blocks) const {
+// Takes a window off the front of `rest`.
+bool Reducer::list_blocks(Span& rest, bool resolved) const {
   const Span span{rest.first, min(rest.end, rest.first + kWindowRows)};
-  blocks = ceil_div(span.length(), kBlockRows);
-  for (int64_t i = 0; i <= blocks; ++i)
-    memory_.window.bounds[i] = min(i * kBlockRows, span.length());
   rest.first = span.end;
-  return lists_.list(span, blocks, memory_.window);
+  lists_.list_blocks(span, memory_.window);
+  return !resolved || lists_.resolve_members(memory_.window);
 }
 
 bool Reducer::measure(Span span, Partial& partial) const {
@@ -90,14 +101,15 @@ bool Reducer::measure(Span span, Partial& partial) const {
   for (double* array : {partial.totals, partial.means, block.totals, block.means}) {
     std::fill(array + tile_.width, array + round_up(tile_.width, kPadding), 0.0);
   }
-  for (int64_t blocks = 0; span.length() > 0;) {
-    if (!list_blocks(span, blocks)) return false;
-    for (int64_t i = 0; i < blocks; ++i) {
+  while (span.length() > 0) {
+    if (!list_blocks(span, problem_.negative != Negative::kRaise)) return false;
+    for (int64_t i = 0; i < memory_.window.segments; ++i) {
       const int64_t count = memory_.window.bounds[i + 1] - memory_.window.bounds[i];
       if (count == 0) continue;
       const Partial& to = partial.count == 0 ? partial : block;
-      tile_.reduce(batch_of(i, 1), {Output::kPartial, reinterpret_cast<char*>(to.totals), 0,
-                                    reinterpret_cast<char*>(to.means)});
+      const Results results{Output::kPartial, reinterpret_cast<char*>(to.totals), 0,
+                            reinterpret_cast<char*>(to.means)};
+      if (tile_.measure(batch_of(i, 1), results) == 0) return false;
       merge(partial, {to.totals, to.means, count});
     }
   }
@@ -146,12 +158,12 @@ bool Reducer::for_rows(Span span, const Visit& visit) const {
   const Window& window = memory_.window;
   const auto weight = [&](int64_t i) -> double {
     if (tiles_.fold != Fold::kWeightedSum) return 1;
-    if (problem_.input_type == ACL_DOUBLE) return window.weights[i];
-    return reinterpret_cast<const float*>(window.weights)[i];
+    if (problem_.input_type == ACL_DOUBLE) return static_cast<const double*>(window.weights)[i];
+    return static_cast<const float*>(window.weights)[i];
   };
-  for (int64_t blocks = 0; span.length() > 0;) {
-    if (!list_blocks(span, blocks)) return false;
-    for (int64_t i = 0; i < window.bounds[blocks]; ++i) {
+  while (span.length() > 0) {
+    if (!list_blocks(span, true)) return false;
+    for (int64_t i = 0; i < window.members.length(); ++i) {
       tiles_.statistics.read(memory_.block_totals, tile_.input + window.rows[i] * tiles_.pitch,
                              problem_.input_type, 1, tile_.width);
       visit(memory_.block_totals, weight(i));

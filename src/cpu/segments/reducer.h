@@ -1,4 +1,5 @@
-// One thread's work on one tile. Every function that returns a bool returns false at a bad index.
+// One thread's work on one tile. Every function that returns a bool returns false at a bad index or
+// offset.
 #pragma once
 
 #include "cpu/segments/lists.h"
@@ -27,8 +28,8 @@ class Reducer {
   Reducer(const SegmentProblem& problem, const Tiles& tiles, const Lists& lists, const Tile& tile,
           char* memory);
 
-  // Reduces short segments from `segment` on, and advances it. It stops at `end`, at a long segment
-  // or at a bad offset.
+  // Reduces short segments from `segment` on, and advances it. It stops at `end`, or at a long
+  // segment.
   bool reduce_short(int64_t& segment, int64_t end) const;
   bool reduce_long(int64_t segment, Span span) const;
 
@@ -40,8 +41,9 @@ class Reducer {
  private:
   Batch batch_of(int64_t first, int64_t segments) const;
   Results results_at(int64_t segment) const;
+  int64_t reduce_window(int64_t first, int64_t end) const;
   bool reduce_singly(int64_t first, int64_t end) const;
-  bool list_blocks(Span& rest, int64_t& blocks) const;
+  bool list_blocks(Span& rest, bool resolved) const;
   template <class Wide>
   bool reduce_wide(int64_t segment, Span span) const;
   template <class Visit>
@@ -54,6 +56,7 @@ class Reducer {
   const Tile tile_;
   Memory& memory_;
   const RangeWatch watch_;
+  mutable bool has_met_negatives_ = false;
 };
 
 }  // namespace aclnn_ops::cpu::segments

@@ -29,26 +29,33 @@ Tiles::Tiles(const SegmentProblem& problem)
       out_size(element_size(problem.out_type)),
       pitch(problem.input_pitch * input_size),
       planes_(problem.axes) {
-  int64_t last = max((problem.table_rows - 1) * problem.input_pitch, 0);
-  for (const RowAxis& axis : planes_) last += max((axis.size - 1) * axis.input, 0);
-  input_extent_ = problem.table_rows > 0 ? (last + 1) * input_size : 0;
+  int64_t highest = max((problem.table_rows - 1) * problem.input_pitch, 0);
+  for (const RowAxis& axis : planes_) highest += max((axis.size - 1) * axis.input, 0);
+  input_extent_ = problem.table_rows > 0 ? (highest + 1) * input_size : 0;
 
   for (int i = 0; i < planes_.size(); ++i) {
     if (planes_[i].input != 1 || planes_[i].out != 1 || planes_[i].mean != 1) continue;
     columns_ = split(take(planes_, i).size, kTileColumns, kLine);
   }
   count_ = problem.width > 0 ? positions(planes_) * columns_.count : 0;
-  reduce_ = kernels.reduce(problem.input_type, fold, columns_.step);
-  reduce_last_ = kernels.reduce(problem.input_type, fold, columns_.length(columns_.count - 1));
+  for (const int last : {0, 1}) {
+    const int64_t width = columns_.length(last ? columns_.count - 1 : 0);
+    reduce_[last] = kernels.reduce(problem.input_type, fold, width, false);
+    measure_[last] = kernels.reduce(problem.input_type, fold, width, true);
+  }
 
+  // Long rows at a power-of-two pitch share the sets of the first-level cache, which has 8 ways.
   const int64_t row_bytes = columns_.step * input_size;
-  chain = clamp(8192 / row_bytes, kShortestChain, kLongestChain);
-  ahead = clamp(max(rows_ahead(row_bytes), chain), 1, kMostAhead);
-  if (input_extent_ <= caches().level2) ahead = 0;
+  along_rows = row_bytes > kBytesAhead / 3;
+  chain = along_rows ? kShortestChain : kLongestChain;
+  // Rows from the second-level cache arrive soon, and an early request would only evict others.
+  const int64_t lead = input_extent_ <= caches().level2 ? kBytesAhead / 2 : kBytesAhead * 3 / 2;
+  ahead = clamp(lead / row_bytes, 4, input_extent_ <= caches().last_level / 2 ? 16 : kMostAhead);
 
   const double written =
       1.0 * problem.segments * problem.width * out_size * (1 + problem.with_spread);
-  streaming = stores_for(written) == Stores::kStreaming &&
+  const double read = 1.0 * min(problem.members, problem.table_rows) * problem.width * input_size;
+  streaming = stores_for(read + written) == Stores::kStreaming &&
               (columns_.size | problem.out_pitch | problem.mean_pitch) * out_size % kLine == 0;
 }
 
@@ -60,6 +67,7 @@ Tile Tiles::at(int64_t number, const Operands& operands) const {
     out += i * axis.out;
     mean += i * axis.mean;
   });
+  const bool is_last = piece + 1 == columns_.count;
   const char* origin = static_cast<const char*>(operands.input);
   return {
       input_extent_ > 0 ? origin + input * input_size : origin,
@@ -67,7 +75,8 @@ Tile Tiles::at(int64_t number, const Operands& operands) const {
       static_cast<char*>(operands.out) + out * out_size,
       static_cast<char*>(fold == Fold::kMoments ? operands.mean : operands.out) + mean * out_size,
       columns_.length(piece),
-      piece + 1 < columns_.count ? reduce_ : reduce_last_};
+      reduce_[is_last],
+      measure_[is_last]};
 }
 
 }  // namespace segments

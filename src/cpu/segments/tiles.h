@@ -14,7 +14,7 @@ struct Tile {
   const void* input_end;
   char *out, *mean;
   int64_t width;
-  Reduce reduce;
+  Reduce reduce, measure;  // The second is for Output::kPartial.
 };
 
 class Tiles {
@@ -29,8 +29,9 @@ class Tiles {
   const StatisticsKernels& statistics;
   const Fold fold;
   const int64_t input_size, out_size;  // Bytes in an element.
-  const int64_t pitch;                 // These three are as in Batch.
+  const int64_t pitch;                 // These four are as in Batch.
   int64_t chain, ahead;
+  bool along_rows;
   bool streaming;  // Worthwhile, if the outputs turn out to be aligned.
 
  private:
@@ -38,8 +39,8 @@ class Tiles {
   Axes<RowAxis> planes_;
   Split columns_;
   int64_t count_;
-  int64_t input_extent_;  // In bytes, from the input's first element to its end.
-  Reduce reduce_, reduce_last_;
+  int64_t input_extent_;           // In bytes, from the input's first element to its end.
+  Reduce reduce_[2], measure_[2];  // The second of each is for the last tile of a row.
 };
 
 }  // namespace aclnn_ops::cpu::segments

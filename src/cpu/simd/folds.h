@@ -27,7 +27,6 @@ ACLNN_OPS_INLINE P quotient(P a, P b) {
 template <class R, bool kWeights>
 struct SumFold {
   static constexpr bool kWeighted = kWeights, kMoments = false;
-  static constexpr int kMostVectors = 8;
   Pack<R> total{};
 
   ACLNN_OPS_INLINE void add(Pack<R> x, Pack<R> weight, Pack<R>) {
@@ -39,7 +38,6 @@ struct SumFold {
 template <class R, bool kMax>
 struct ExtremeFold {
   static constexpr bool kWeighted = false, kMoments = false;
-  static constexpr int kMostVectors = 4;
   Pack<R> total = spread(static_cast<R>(kMax ? -__builtin_inf() : __builtin_inf()));
 
   ACLNN_OPS_INLINE void add(Pack<R> x, Pack<R>, Pack<R>) { merge({x}); }
@@ -54,7 +52,6 @@ struct ExtremeFold {
 template <class R>
 struct MomentFold {
   static constexpr bool kWeighted = false, kMoments = true;
-  static constexpr int kMostVectors = 4;
   Pack<R> total{}, deviations{}, squares{};
 
   ACLNN_OPS_INLINE void add(Pack<R> x, Pack<R> one, Pack<R> pivot) {

@@ -1,235 +1,197 @@
 // Reduces short segments. A strip of columns stays in registers while a chain of rows is added to
 // it, and a segment's last chain goes from there to the output.
-#include "cpu/index_range.h"
-#include "cpu/segments/kernels.h"
-#include "cpu/simd/folds.h"
+#include "cpu/simd/segment_strip.h"
 
 namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
 namespace {
 
 using namespace segments;
 
-template <class Index, Negative kNegative>
-bool list_rows(int64_t* rows, const void* from, int64_t stride, int64_t count, int64_t size) {
-  constexpr int kStep = kBytes / 8;
-  using Wide = Vec<uint64_t>;
-  const auto* index = static_cast<const Index*>(from);
-  Wide faults{};
+template <class T>
+[[gnu::noinline]] void fill_row(char* row, int64_t width, double fill) {
+  const Stored<T> values = encode<T>(spread(static_cast<Real<T>>(fill)));
+  T* to = reinterpret_cast<T*>(row);
   int64_t i = 0;
-  for (; stride == 1 && size > 0 && i + kStep <= count; i += kStep) {
-    Wide values = (Wide) __builtin_convertvector(load<Vec<Index, kStep>>(index + i), Vec<int64_t>);
-    faults |= fault_bit<kNegative>(values, Wide{} + uint64_t(size - 1));
-    if (kNegative == Negative::kWrap) values += -(values >> 63) & uint64_t(size);
-    store(rows + i, values);
-  }
-  for (; i < count; ++i) {
-    rows[i] = index[i * stride];
-    if (!resolve<kNegative>(rows[i], size)) return false;
-  }
-  return !any((Ints)(faults >> 63));
+  for (; i + kLanes <= width; i += kLanes) store(to + i, values);
+  for (; i < width; ++i) std::memcpy(to + i, &values, sizeof(T));
 }
 
-// A skipped index names no row, so the caller learns of it as it does of a bad one.
-ListRows choose_list_rows(aclDataType type, Negative negative) {
-  if (negative == Negative::kWrap) {
-    return type == ACL_INT32 ? list_rows<int32_t, Negative::kWrap>
-                             : list_rows<int64_t, Negative::kWrap>;
+// A segment whose rows are one strip. They take so little time that every instruction counts.
+template <class Strip>
+ACLNN_OPS_INLINE bool reduce_narrow(const Batch& batch, const Results& results, int64_t first,
+                                    int64_t end) {
+  const Upcoming upcoming{batch.input, batch.rows + batch.ahead};
+  int64_t stop = min(first + kLongestChain, end);
+  Strip strip;
+  if (!strip.start(batch, 0, first) || !strip.add_chain(batch, first, stop, upcoming)) return false;
+  while (stop < end) {
+    strip.save(batch, 0);
+    const int64_t member = stop;
+    stop = min(member + kLongestChain, end);
+    if (!strip.add_chain(batch, member, stop, upcoming)) return false;
+    strip.merge_saved(batch, 0);
   }
-  return type == ACL_INT32 ? list_rows<int32_t, Negative::kRaise>
-                           : list_rows<int64_t, Negative::kRaise>;
+  strip.finish(batch, results, end - first);
+  return true;
 }
 
-// A strip is kVectors vectors. With 0 it is the whole of a row that is narrower than one.
-template <class T, class State, int kVectors>
-class Strip {
- public:
-  static constexpr int kCount = kVectors > 0 ? kVectors : 1;
-  static constexpr int64_t kColumns = kCount * kLanes;
-
-  static void reduce(const Batch& shared_batch, const Results& shared_results) {
-    // Copies, since the compiler must assume that any store changes the originals.
-    const Batch batch = shared_batch;
-    Results results = shared_results;
-    // The last strip overlaps the one before it, so that every strip is whole.
-    const int64_t last_column = kVectors > 0 ? batch.width - kColumns : 0;
-    for (int64_t segment = 0; segment < batch.segments; ++segment) {
-      const int64_t first = batch.bounds[segment], end = batch.bounds[segment + 1];
-      if (first == end) fill(shared_results, segment, batch.width);
-      for (int64_t row = first; row < end; row += batch.chain) {
-        const int64_t stop = min(row + batch.chain, end);
-        State* saved = static_cast<State*>(batch.totals);
-        for (int64_t column = 0;; column = min(column + kColumns, last_column), saved += kCount) {
-          const char* input = batch.input + column * sizeof(T);
-          const char* pivot = input + batch.rows[first] * batch.pitch;
-          State states[kCount];
-          add_rows(states, batch, input, pivot, row, stop);
-          if (row > first) {
-            ACLNN_OPS_UNROLL
-            for (int v = 0; v < kCount; ++v) states[v].merge(saved[v]);
-          }
-          if (stop < end) {
-            ACLNN_OPS_UNROLL
-            for (int v = 0; v < kCount; ++v) saved[v] = states[v];
-          } else if constexpr (State::kMoments) {
-            finish_moments(states, batch, results, column, pivot, end - first);
-          } else {
-            finish(states, batch, results, column, end - first);
-          }
-          if (column == last_column) break;
-        }
+// Any segment. The last strip overlaps the one before it, so that every strip is whole.
+template <class Strip>
+ACLNN_OPS_INLINE bool reduce_wide(const Batch& batch, const Results& results, int64_t first,
+                                  int64_t end) {
+  constexpr int64_t kSize = sizeof(typename Strip::Element);
+  const int64_t width = batch.width, last_column = max(width - Strip::kColumns, 0);
+  for (int64_t member = first; member < end; member += batch.chain) {
+    const int64_t stop = min(member + batch.chain, end);
+    // Long rows are prefetched along themselves, and near their ends the next chain's are.
+    const uint32_t count = stop - member;
+    const int64_t lead =
+        batch.along_rows
+            ? min(width, round_up(uint32_t{kBytesAhead / kSize} / count, Strip::kColumns))
+            : width;
+    const int64_t* next_rows = batch.rows + (batch.along_rows ? count : batch.ahead);
+    for (int64_t i = 0, column = 0;; ++i, column = min(column + Strip::kColumns, last_column)) {
+      const bool turns = column + lead >= width;
+      const Upcoming upcoming{batch.input + (column + lead - (turns ? width : 0)) * kSize,
+                              turns ? next_rows : batch.rows};
+      Strip strip;
+      if (!strip.start(batch, column, first)) return false;
+      if (!strip.add_chain(batch, member, stop, upcoming)) return false;
+      if (member > first) strip.merge_saved(batch, i);
+      if (stop < end) {
+        strip.save(batch, i);
+      } else if (__builtin_expect(results.kind == Output::kPartial, false)) {
+        strip.finish_partial(batch, results, end - first);
+      } else {
+        strip.finish(batch, results, end - first);
       }
-      results.out += results.out_pitch;
-      if constexpr (State::kMoments) results.mean += results.mean_pitch;
+      if (column == last_column) break;
     }
   }
+  return true;
+}
 
- private:
-  using R = Real<T>;
-  using P = Pack<T>;
-
-  // Lanes beyond the row are zero, so that what lies there cannot raise a floating-point flag.
-  ACLNN_OPS_INLINE static P read(const Batch& batch, const char* row, int v) {
-    const T* from = reinterpret_cast<const T*>(row) + v * kLanes;
-    if constexpr (kVectors > 0) return load_as<R>(from);
-    return keep_lanes(load_as<R>(from, batch.width, batch.input_end), batch.width);
-  }
-
-  ACLNN_OPS_INLINE static void add_rows(State* states, const Batch& batch, const char* input,
-                                        const char* pivot, int64_t row, int64_t stop) {
-    P pivots[kCount] = {};
-    if constexpr (State::kMoments) {
-      ACLNN_OPS_UNROLL
-      for (int v = 0; v < kCount; ++v) pivots[v] = read(batch, pivot, v);
-    }
-    const int64_t* upcoming = batch.rows + batch.ahead;
-    do {
-      if (batch.ahead > 0) {
-        constexpr int64_t kStripBytes = kColumns * sizeof(T);
-        const int64_t next = upcoming[row] * batch.pitch;
-        ACLNN_OPS_UNROLL
-        for (int64_t i = 0; i < kStripBytes; i += kLine) prefetch(input, next + i);
-        prefetch(input, next + kStripBytes - 1);
+template <class Strip, bool kNarrow>
+int64_t reduce(const Batch& shared_batch, const Results& shared_results) {
+  using T = typename Strip::Element;
+  // Copies, since the compiler must assume that any store changes the originals.
+  const Batch batch = shared_batch;
+  Results results = shared_results;
+  // Members count from the first that is listed. Unsigned, a bound below that is too large.
+  const uint64_t listed = batch.listed;
+  uint64_t first = uint64_t(batch.bounds[0]) - batch.first;
+  int64_t segment = 0;
+  for (const int64_t count = first <= listed ? batch.segments : 0; segment < count; ++segment) {
+    const uint64_t end = uint64_t(batch.bounds[segment + 1]) - batch.first;
+    if (__builtin_expect(end - first - 1 < kBlockRows && end <= listed, true)) {
+      if constexpr (kNarrow) {
+        if (!reduce_narrow<Strip>(batch, results, first, end)) break;
+      } else {
+        if (!reduce_wide<Strip>(batch, results, first, end)) break;
       }
-      const P weight = spread(State::kWeighted ? static_cast<const R*>(batch.weights)[row] : R{1});
-      const char* from = input + batch.rows[row] * batch.pitch;
-      ACLNN_OPS_UNROLL
-      for (int v = 0; v < kCount; ++v) states[v].add(read(batch, from, v), weight, pivots[v]);
-    } while (++row < stop);
-  }
-
-  template <class Out, class Value>
-  ACLNN_OPS_INLINE static void write_as(char* row, int64_t column, int64_t width, bool streaming,
-                                        const Value* values) {
-    Out* to = reinterpret_cast<Out*>(row) + column;
-    if constexpr (kVectors == 0) {
-      Out lanes[kLanes];
-      store(lanes, encode<Out>(values[0]));
-      for (int i = 0; i < kLanes - 1 && i < width; ++i) to[i] = lanes[i];
-      return;
-    }
-    if constexpr (!kIsDouble<Out>) {
-      if (streaming) {
-        ACLNN_OPS_UNROLL
-        for (int v = 0; v < kCount; ++v) stream(to + v * kLanes, encode<Out>(values[v]));
-        return;
-      }
-    }
-    ACLNN_OPS_UNROLL
-    for (int v = 0; v < kCount; ++v) store(to + v * kLanes, encode<Out>(values[v]));
-  }
-
-  ACLNN_OPS_INLINE static void write(char* row, int64_t column, int64_t width,
-                                     const Results& results, const P* values) {
-    if (kIsHalf<T> && results.kind == Output::kNarrow) {
-      write_as<T>(row, column, width, results.streaming, values);
+    } else if (end == first) {
+      const auto fill = results.kind == Output::kNarrow ? fill_row<T> : fill_row<Real<T>>;
+      fill(results.out, batch.width, results.fill);
+      if constexpr (Strip::kMoments) fill(results.mean, batch.width, results.fill);
     } else {
-      write_as<R>(row, column, width, results.streaming, values);
+      break;
     }
+    first = end;
+    results.out += results.out_pitch;
+    if constexpr (Strip::kMoments) results.mean += results.mean_pitch;
+  }
+  return segment;
+}
+
+// Picks a strip that fits the registers. To keep the library small, only the commonest work has a
+// kernel for every width: sums and moments of float32, where the vectors have a multiply-add.
+// The rest has one for each power of two, and of those only sums have narrow ones.
+template <class T, class State>
+struct Choice {
+  static constexpr bool kIsSum = std::is_same_v<State, SumFold<float, State::kWeighted>>;
+#if defined(__x86_64__) && !defined(__AVX2__)
+  static constexpr bool kEveryWidth = false;
+#else
+  static constexpr bool kEveryWidth = std::is_same_v<T, float> && (kIsSum || State::kMoments);
+#endif
+  static constexpr int kMost = kIsSum ? (kEveryWidth ? 14 : 8) : kIsDouble<T> ? 2 : 4;
+
+  // Null unless one strip takes the whole row.
+  template <int kVectors = kMost>
+  static Reduce narrow(int64_t width) {
+    if constexpr (kVectors > 1) {
+      constexpr int kNext = kEveryWidth ? kVectors - 1 : kVectors / 2;
+      if (ceil_div(width, kLanes) != kVectors) return narrow<kNext>(width);
+      return reduce<Strip<T, State, kVectors, Cover::kOverlap>, true>;
+    } else if constexpr (kEveryWidth) {
+      if (width == 1) return reduce<Strip<T, State, 1, Cover::kSingle>, true>;
+      if (width < kLanes) return reduce<Strip<T, State, 1, Cover::kPart>, true>;
+      if (width == kLanes) return reduce<Strip<T, State, 1, Cover::kExact>, true>;
+    }
+    return nullptr;
   }
 
-  // Partial results are padded, so they are written in whole vectors.
-  ACLNN_OPS_INLINE static void write_partial(char* row, int64_t column, int v, Doubles value) {
-    store(reinterpret_cast<double*>(row) + column + v * kLanes, value);
+  // A strip costs its vectors, and one more for going through the rows again.
+  template <int kVectors = kMost>
+  static Reduce wide(int64_t width, int64_t& cost) {
+    constexpr int kNext = kVectors > 8                ? kVectors - 2
+                          : kEveryWidth && kMost == 4 ? kVectors - 1
+                                                      : kVectors / 2;
+    Reduce best = nullptr;
+    if constexpr (kNext > 0) {
+      best = wide<kNext>(width, cost);
+    } else {
+      best = reduce<Strip<T, State, 1, Cover::kPart>, false>;
+    }
+    const int64_t own = ceil_div(width, kVectors * kLanes) * (kVectors + 1);
+    if (width < kVectors * kLanes || own > cost) return best;
+    cost = own;
+    return reduce<Strip<T, State, kVectors, Cover::kExact>, false>;
   }
 
-  ACLNN_OPS_INLINE static void finish(const State* states, const Batch& batch,
-                                      const Results& results, int64_t column, int64_t count) {
-    P values[kCount];
-    ACLNN_OPS_UNROLL
-    for (int v = 0; v < kCount; ++v) values[v] = states[v].total;
-    if (results.kind == Output::kPartial) {
-      ACLNN_OPS_UNROLL
-      for (int v = 0; v < kCount; ++v) write_partial(results.out, column, v, to_doubles(values[v]));
-      return;
+  static Reduce choose(int64_t width, bool for_partials) {
+    if constexpr (kEveryWidth || kIsSum) {
+      if (const Reduce whole = for_partials ? nullptr : narrow(width)) return whole;
     }
-    if (std::is_same_v<State, SumFold<R, false>> && results.divide) {
-      ACLNN_OPS_UNROLL
-      for (int v = 0; v < kCount; ++v) values[v] = quotient(values[v], spread(R(count)));
-    }
-    write(results.out, column, batch.width, results, values);
-  }
-
-  ACLNN_OPS_INLINE static void finish_moments(const State* states, const Batch& batch,
-                                              const Results& results, int64_t column,
-                                              const char* pivot, int64_t count) {
-    const P counts = spread(R(count));
-    if (results.kind == Output::kPartial) {
-      ACLNN_OPS_UNROLL
-      for (int v = 0; v < kCount; ++v) {
-        const auto mean = states[v].mean(read(batch, pivot, v));
-        write_partial(results.mean, column, v,
-                      to_doubles(mean.base) + to_doubles(quotient(mean.sum, counts)));
-        write_partial(results.out, column, v,
-                      to_doubles(quotient(states[v].scaled_squares(counts), counts)));
-      }
-      return;
-    }
-    const int64_t freedom = count - results.correction;
-    const P scale = spread(freedom > 0 ? 1 / R(count * freedom) : R{0});
-    P means[kCount], spreads[kCount];
-    ACLNN_OPS_UNROLL
-    for (int v = 0; v < kCount; ++v) {
-      const auto mean = states[v].mean(read(batch, pivot, v));
-      means[v] = mean.base + quotient(mean.sum, counts);
-      spreads[v] =
-          lanewise([](auto x) { return root(x); }, states[v].scaled_squares(counts) * scale);
-    }
-    write(results.out, column, batch.width, results, spreads);
-    write(results.mean, column, batch.width, results, means);
-  }
-
-  [[gnu::noinline]] static void fill(const Results& results, int64_t segment, int64_t width) {
-    P values[kCount];
-    for (P& value : values) value = spread(static_cast<R>(results.fill));
-    for (int64_t i = 0; i < width; i += kColumns) {
-      const int64_t column = kVectors > 0 ? min(i, width - kColumns) : 0;
-      write(results.out + segment * results.out_pitch, column, width, results, values);
-      if constexpr (State::kMoments) {
-        write(results.mean + segment * results.mean_pitch, column, width, results, values);
-      }
-    }
+    int64_t cost = INT64_MAX;
+    return wide(width, cost);
   }
 };
 
-// The widest strip that fits both the row and the registers.
-template <class T, class State, int kVectors = State::kMostVectors / (kIsDouble<T> ? 2 : 1)>
-Reduce widest_strip(int64_t width) {
-  if constexpr (kVectors > 0) {
-    if (width < kVectors * kLanes) return widest_strip<T, State, kVectors / 2>(width);
-  }
-  return Strip<T, State, kVectors>::reduce;
-}
-
-Reduce choose_reduce(aclDataType type, Fold fold, int64_t width) {
+Reduce choose_reduce(aclDataType type, Fold fold, int64_t width, bool for_partials) {
   return with_float(type, [=](auto tag) {
     using T = decltype(tag);
     using R = Real<T>;
-    if (fold == Fold::kSum) return widest_strip<T, SumFold<R, false>>(width);
-    if (fold == Fold::kWeightedSum) return widest_strip<T, SumFold<R, true>>(width);
-    if (fold == Fold::kMax) return widest_strip<T, ExtremeFold<R, true>>(width);
-    if (fold == Fold::kMin) return widest_strip<T, ExtremeFold<R, false>>(width);
-    return widest_strip<T, MomentFold<R>>(width);
+    const auto choose = fold == Fold::kSum           ? Choice<T, SumFold<R, false>>::choose
+                        : fold == Fold::kWeightedSum ? Choice<T, SumFold<R, true>>::choose
+                        : fold == Fold::kMax         ? Choice<T, ExtremeFold<R, true>>::choose
+                        : fold == Fold::kMin         ? Choice<T, ExtremeFold<R, false>>::choose
+                                                     : Choice<T, MomentFold<R>>::choose;
+    return choose(width, for_partials);
   });
+}
+
+void copy_index(int64_t* to, const void* from, aclDataType type, int64_t stride, int64_t count) {
+  const auto copy = [=](auto* index) {
+    constexpr int kStep = kBytes / 8;
+    using Narrow = Vec<std::decay_t<decltype(*index)>, kStep>;
+    int64_t i = 0;
+    for (; stride == 1 && i + kStep <= count; i += kStep) {
+      store(to + i, __builtin_convertvector(load<Narrow>(index + i), Vec<int64_t>));
+    }
+    for (; i < count; ++i) to[i] = index[i * stride];
+  };
+  if (type == ACL_INT32) return copy(static_cast<const int32_t*>(from));
+  copy(static_cast<const int64_t*>(from));
+}
+
+void count_up(int64_t* to, int64_t first, int64_t step, int64_t count) {
+  constexpr int kStep = kBytes / 8;
+  Vec<int64_t> numbers;
+  for (int i = 0; i < kStep; ++i) numbers[i] = first + i * step;
+  int64_t i = 0;
+  for (; i + kStep <= count; i += kStep, numbers += kStep * step) store(to + i, numbers);
+  for (; i < count; ++i) to[i] = first + i * step;
 }
 
 template <class State>
@@ -255,6 +217,6 @@ void divide(double* totals, double count, int64_t width) {
 
 }  // namespace
 
-extern const Kernels kSegmentKernels{choose_list_rows, choose_reduce, merge, divide};
+extern const Kernels kSegmentKernels{choose_reduce, copy_index, count_up, merge, divide};
 
 }  // namespace aclnn_ops::cpu::ACLNN_OPS_ISA
