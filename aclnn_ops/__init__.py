@@ -7,6 +7,7 @@ from aclnn_ops._errors import AclError, BadIndexError, DeviceUnavailableError, O
 from aclnn_ops._operators.creation import empty, empty_pinned, full, to_device, zeros
 from aclnn_ops._operators.foreign import load_operator
 from aclnn_ops._operators.indexing import gather, gather_slices, scatter, scatter_slices
+from aclnn_ops._operators.segments import segment_reduce, segment_std_mean
 from aclnn_ops._operators.statistics import (
     BatchNormStats,
     StdMean,
@@ -55,6 +56,8 @@ __all__ = [
     "reduce_std_with_mean",
     "scatter",
     "scatter_slices",
+    "segment_reduce",
+    "segment_std_mean",
     "set_default_device",
     "set_num_threads",
     "std_mean_correction",

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from aclnn_ops import _reference
 from aclnn_ops._binding.dtypes import as_dtype
-from aclnn_ops.testing import _indexing, _statistics
+from aclnn_ops.testing import _indexing, _segments, _statistics
 from aclnn_ops.testing._call import Call
 from aclnn_ops.testing._draw import Draw
 
@@ -20,6 +20,8 @@ _OPERATORS: dict[str, Callable[[Draw], Call]] = {
     "gather_slices": _indexing.gather_slices,
     "scatter": _indexing.scatter,
     "scatter_slices": _indexing.scatter_slices,
+    "segment_reduce": _segments.segment_reduce,
+    "segment_std_mean": _segments.segment_std_mean,
 }
 
 

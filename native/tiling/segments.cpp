@@ -3,6 +3,7 @@
 #include "api/segments.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "api/error.h"
 #include "kernels/chip.h"
@@ -15,6 +16,7 @@ namespace aclnn_ops::ascend::segments {
 namespace {
 
 constexpr int64_t kMaxColumns = 256;
+constexpr int64_t kUsualCores = 48;  // The cells are cut so that this many get equal shares.
 
 // Rows in a group lose up to their number's worth of precision in their squares.
 constexpr int32_t kMaxMomentRows = 128;
@@ -116,7 +118,10 @@ Tiling tile_reduction(Tiling tiling) {
   const int64_t strips = divide_up(tiling.width, tiling.grids.columns);
   const int64_t places = lists.members + lists.segments;
   const int64_t least = kPieceTrafficDivisor * 2 * 4 * tiling.planes / tiling.input_bytes;
-  tiling.cell_places = std::max(divide_up(places, divide_up(kMaxCells, strips)), least);
+  int64_t cells = std::clamp<int64_t>(places / least, 1, divide_up(kMaxCells, strips));
+  const int64_t even = kUsualCores / std::gcd(kUsualCores, strips);
+  if (cells > even) cells = align_down(cells, even);
+  tiling.cell_places = divide_up(places, cells);
   tiling.cells = divide_up(places, tiling.cell_places);
   tiling.longest_whole = std::max(tiling.cell_places, kLeastHubRows);
   tiling.may_have_hubs =
@@ -136,7 +141,10 @@ Tiling tile_reduction(Tiling tiling) {
 Tiling tile_merge(Tiling tiling) {
   tiling.grids.rows = static_cast<int32_t>(tiling.cells);
   tiling.grids.results = 1;
-  for (int64_t most = kMaxColumns;; most /= 2) {
+  // One core merges a strip of a hub, so the more planes there are, the narrower the strips.
+  for (int64_t most =
+           std::clamp<int64_t>(tiling.width / tiling.planes, kPieceBytes / 4, kMaxColumns);
+       ; most /= 2) {
     set_columns(tiling, most, kPieceBytes / 4, tiling.out_bytes);
     tiling.sizes = sizes_of(tiling);
     if (merge_bytes(tiling) <= kBufferBytes) return tiling;
@@ -184,7 +192,7 @@ class SegmentPlan final : public Plan {
     reduce_cores_ = cores_to_share(rows * cycles, rows * bytes, units_of(reduction_));
     if (!reduction_.may_have_hubs) return;
     merge_ = tile_merge(reduction_);
-    merge_cores_ = static_cast<int>(divide_up(reduce_cores_, 4));
+    merge_cores_ = static_cast<int>(divide_up(reduce_cores_, 3));
   }
 
   // A report for a caller who wants none, the records and the pieces.

@@ -25,6 +25,8 @@ SECTIONS = {
     "beams": "indexing.beam_reorders",
     "negative": "indexing.negative_modes",
     "host": "host_time.host_time",
+    "segments": "segments.speed",
+    "segment-growth": "segments.growth",
     "small": "conditions.small_calls",
     "busy": "conditions.busy_core",
     "memory": "conditions.extra_memory",

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 import aclnn_ops
 from aclnn_ops._cli import info
-from aclnn_ops._cli.selftest import indexing, runtime, statistics
+from aclnn_ops._cli.selftest import indexing, runtime, segments, statistics
 from aclnn_ops._cli.selftest.checks import Check
 
 
 def _checks(device: aclnn_ops.Device) -> Iterator[Check]:
     yield from statistics.checks(device)
     yield from indexing.checks(device)
+    yield from segments.checks(device)
     yield from runtime.checks()
 
 

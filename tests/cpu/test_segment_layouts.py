@@ -1,0 +1,80 @@
+"""The cpu device's segment kernels: each width of strip, hubs, and data beyond float32's range."""
+
+import numpy as np
+import pytest
+
+import aclnn_ops
+from aclnn_ops import segment_reduce, segment_std_mean
+from tests.benchmarks.contest import threads
+from tests.cpu.layouts import last_layout
+from tests.operators.strategies import check_call
+
+RNG = np.random.default_rng(0)
+
+
+def test_every_width_of_strip(isa):
+    offsets = np.cumsum([0, 1, 0, 29, 140])
+    index, weights = RNG.integers(0, 9, offsets[-1]), RNG.random(offsets[-1], np.float32)
+    for width in [*range(1, 18), *range(20, 260, 7), 112, 128, 400, 1025]:
+        x = RNG.standard_normal((9, width), np.float32)
+        check_call("segment_reduce", x, offsets, "mean", index=index)
+        check_call("segment_reduce", x, offsets, index=index, weights=weights)
+        check_call("segment_std_mean", x, offsets, index=index)
+
+
+@pytest.mark.parametrize("index_type", ["i4", "i8"])
+@pytest.mark.parametrize("negative", ["wrap", "skip"])
+def test_a_lone_negative_index_among_many_windows(isa, index_type, negative):
+    offsets, index = np.arange(0, 6001, 5), RNG.integers(0, 9, 6000).astype(index_type)
+    index[4321] = -2
+    x, weights = RNG.standard_normal((9, 16), np.float32), RNG.random(6000, np.float32)
+    check_call("segment_reduce", x, offsets, index=index, weights=weights, negative=negative)
+
+
+@pytest.mark.parametrize("operator", ["segment_reduce", "segment_std_mean"])
+def test_threads_share_a_hub_without_changing_a_bit(isa, operator):
+    offsets = np.cumsum([0, *RNG.integers(0, 200, 50), 40_000, *RNG.integers(0, 9, 500)])
+    x, index = RNG.standard_normal((100, 24), np.float32), RNG.integers(0, 100, offsets[-1])
+    with threads(1):
+        alone = np.asarray(check_call(operator, x, offsets, index=index))
+    for count in (2, 7):
+        with threads(count):
+            shared = np.asarray(getattr(aclnn_ops, operator)(x, offsets, index=index))
+        assert last_layout() == "segments with hubs"
+        assert shared.tobytes() == alone.tobytes()
+
+
+@pytest.mark.parametrize("repeats", [1, 100, 20_000])
+@pytest.mark.parametrize(
+    ("dtype", "power"), [("f4", 100), ("f4", -100), ("f8", 1000), ("f8", -1000)]
+)
+def test_squares_may_leave_the_range(isa, dtype, power, repeats):
+    x = np.tile(np.array([0, -1, 1], dtype), repeats) * 2.0**power
+    std, mean = segment_std_mean(x, [0, len(x)], repeats)
+    assert std / 2.0**power == pytest.approx(1, rel=1e-6)
+    assert mean == 0
+
+
+@pytest.mark.parametrize("length", [2, 300, 60_000])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_sum_may_overflow_on_its_way(isa, dtype, length):
+    x = np.full(length, np.finfo(dtype).max / 2**0.5, dtype)
+    assert segment_reduce(x, [0, length], "mean") == pytest.approx(x[0], rel=1e-6)
+    weights = np.repeat(np.array([2, -2], dtype), length // 2)
+    assert abs(segment_reduce(x, [0, length], weights=weights)) < x[0] * 1e-6
+
+
+def test_a_segment_that_leaves_the_range_changes_no_other(isa):
+    x, offsets = RNG.standard_normal((3000, 5), np.float32), np.arange(0, 3001, 10)
+    before = np.asarray(segment_std_mean(x, offsets))
+    x[1500:1510] *= 2.0**100
+    after = np.asarray(check_call("segment_std_mean", x, offsets))
+    assert np.delete(after, 150, 1).tobytes() == np.delete(before, 150, 1).tobytes()
+
+
+def test_streamed_results(isa):
+    x, index = RNG.standard_normal((7, 1024), np.float32), RNG.integers(0, 7, 9000)
+    offsets = np.minimum(np.arange(9002), 9000)
+    result = segment_reduce(x, offsets, index=index, fill_value=3)
+    assert (result[:-1] == x[index]).all()
+    assert (result[-1] == 3).all()
