@@ -165,6 +165,15 @@ bool accumulators_fit(const ScatterProblem& problem) {
   return small || bytes <= 16 * updates;
 }
 
+// Whether threads should divide a single lane, although each must then read the whole index: its
+// slots are beyond the caches, or copying it is most of the work.
+bool windows_pay(const ScatterProblem& problem) {
+  const double bytes = 1.0 * problem.along.data_size * element_size(problem.type);
+  const bool is_distant =
+      stores_for(bytes) == Stores::kStreaming && worth_sharing(256.0 * problem.along.size);
+  return lane_axes(problem).empty() && (is_distant || copies_by_window(problem));
+}
+
 }  // namespace
 }  // namespace aclnn_ops::cpu
 
@@ -174,7 +183,8 @@ std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_scatter(const ScatterProblem& p
   const bool accumulates = needs_accumulators(problem);
   require(problem.reduction != Reduction::kMean || problem.along.size < UINT32_MAX,
           "a mean takes fewer than 2^32 - 1 updates along dim, not ", problem.along.size);
-  if (scatters_slices(problem) || (accumulates && !accumulators_fit(problem))) {
+  if (scatters_slices(problem) ||
+      (accumulates ? !accumulators_fit(problem) : windows_pay(problem))) {
     return plan_slice_scatter(problem);
   }
   const Placement placement = accumulates

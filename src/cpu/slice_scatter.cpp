@@ -39,26 +39,30 @@ class SliceScatter final : public SlicePlan {
         batch_(repeats_ && problem.along.updates != 0
                    ? clamp(Rows::kStripBytes / (rows_.strips.step * size_), 1, kChunk)
                    : 1),
-        data_(problem, problem.in_place ? DataCopy::Part::kNothing : DataCopy::Part::kEverything),
+        copies_windows_(copies_by_window(problem)),
+        data_(problem, problem.in_place  ? DataCopy::Part::kNothing
+                       : copies_windows_ ? DataCopy::Part::kUnindexedLanes
+                                         : DataCopy::Part::kEverything),
         update_(averages_ ? kernels_.mean(problem.type).add_rows
                           : kernels_.update_rows(sum_type_, problem.type, problem.reduction)),
         reset_(kernels_.update_rows(sum_type_, sum_type_, Reduction::kOverwrite)),
         load_(kernels_.update_rows(sum_type_, problem.type, Reduction::kOverwrite)),
         save_(kernels_.update_rows(problem.type, sum_type_, Reduction::kOverwrite)),
         bytes_(lanes_ * problem.along.size * size_),
-        cost_(2 * bytes_ + 256.0 * strip_count() * (problem.along.size + 16)) {}
+        cost_(2 * bytes_ + 256.0 * strip_count() * (problem.along.size + 16) +
+              (copies_windows_ ? 2 * lanes_ * problem.along.data_size * size_ : 0)) {}
 
  private:
   // One window of one strip.
   struct Item {
-    Cursor at;  // Its output is the window's first row.
+    Cursor at;  // Its data and output are the window's first row.
     int64_t width, first_slot, slots;
     char* scratch;
     const Parts& parts;
   };
 
   const char* layout_name() const override {
-    if (rows_.row.size == 1) return "slot table";
+    if (rows_.row.size == 1) return accumulates_ ? "slot table" : "windows";
     return accumulates_ ? "slices with a slot table" : "slices";
   }
 
@@ -84,7 +88,7 @@ class SliceScatter final : public SlicePlan {
     const double budget = (8 << 20) + 4 * max(sum_size_, 4) * lanes_ * problem_.along.size;
     for (int64_t count = ceil_div(threads, strip_count());; count /= 2) {
       Windows windows(range_.size, count);
-      if (count > 1 && worth_sharing(cost_ / 16)) balance(windows, origin);
+      if (count > 1 && !copies_windows_ && worth_sharing(cost_ / 16)) balance(windows, origin);
       if (count == 1 || count * parts_for(windows).end <= budget) return windows;
     }
   }
@@ -110,12 +114,21 @@ class SliceScatter final : public SlicePlan {
       const int64_t window = pop_digit(number, windows.count());
       Cursor at = origin;
       const int64_t width = enter_strip(at, number);
+      at.data += windows.start(window) * problem_.along.data * size_;
       at.out += windows.start(window) * problem_.along.out * size_;
       const Item item{at, width, windows.start(window), windows.length(window), scratch, parts};
+      if (copies_windows_) copy_window(item);
       if (resets_) repeat(scratch, &identity_, sum_size_, width);
       if (repeats_) repeat(scratch + parts.repeated, at.updates, size_, width);
       return accumulates_ ? accumulate(item) : update_output(item);
     });
+  }
+
+  void copy_window(const Item& item) const {
+    const IndexAxis &along = problem_.along, &row = rows_.row;
+    kernels_.copy(size_)({item.at.out, along.out * size_, size_},
+                         {item.at.data, along.data * size_, row.data * size_}, item.slots,
+                         item.width, Stores::kCached);
   }
 
   void repeat(char* row, const void* value, int64_t size, int64_t width) const {
@@ -253,12 +266,23 @@ class SliceScatter final : public SlicePlan {
   const int64_t sum_size_;
   const uint64_t identity_;
   const int64_t batch_;  // Rows of repeated updates that the scratch holds.
+  const bool copies_windows_;
   const DataCopy data_;
   const UpdateRows update_, reset_, load_, save_;
   const double bytes_, cost_;  // Entering a strip costs as much as 16 updates.
 };
 
 }  // namespace
+
+bool copies_by_window(const ScatterProblem& problem) {
+  const IndexAxis& along = problem.along;
+  const double bytes =
+      2.0 * positions(lane_axes(problem)) * along.data_size * element_size(problem.type);
+  const bool are_runs = along.data == along.out && along.out == Rows(problem, is_row).row.size;
+  const bool is_sparse = along.size <= along.data_size / 4 && along.size * 2048.0 <= bytes;
+  return !problem.in_place && are_runs && is_sparse && worth_sharing(bytes) &&
+         stores_for(bytes) == Stores::kCached;
+}
 
 bool scatters_slices(const ScatterProblem& problem) { return Rows(problem, is_row).row.size > 1; }
 

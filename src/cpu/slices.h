@@ -7,6 +7,8 @@ namespace aclnn_ops::cpu {
 
 bool gathers_slices(const IndexProblem& problem);
 bool scatters_slices(const ScatterProblem& problem);
+// Whether each thread copies the window that it then updates, and so finds it in its own cache.
+bool copies_by_window(const ScatterProblem& problem);
 
 std::unique_ptr<Plan> plan_slice_gather(const IndexProblem& problem);
 // It keeps accumulators only for the rows that are hit, so it also serves sparse element-wise

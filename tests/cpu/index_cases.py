@@ -22,7 +22,8 @@ LAYOUTS = {
         ((n, slots), 1, count)
         for n, slots, count in ((16, 2, 1), (80, 3, 3), (81, 4, 2), (5000, 4, 4), (99, 16, 37))
     ],
-    "memory": [((40_000, 5), 0, 30), ((3, 300_000), 1, 300), ((700_000,), 0, 2000)],
+    "memory": [((40_000, 5), 0, 30), ((3, 300_000), 1, 300)],
+    "windows": [((300_000,), 0, 1), ((300_000,), 0, 280)],
     "one lane": [((50,), 0, 40_000)],
 }
 
@@ -30,13 +31,15 @@ LAYOUTS = {
 def expected_layout(layout, isa, x, dim, reduce="gather"):
     """Return the layout that one of LAYOUTS[layout] has for this type and operation."""
     if reduce == "mean" or (reduce in ("add", "multiply") and x.dtype.name.endswith("float16")):
-        return "slot table" if layout == "memory" else "tile"
+        return "slot table" if layout in ("memory", "windows") else "tile"
     if layout == "selection" and x.shape[dim] * x.itemsize > VECTOR_BYTES[isa]:
         return "tile"
     permutes = reduce == "gather" and isa.startswith("avx") and x.itemsize in (2, 4)
     if layout == "permutation" and not permutes:
         return "cache"
-    return "memory" if layout == "one lane" else layout
+    if layout == "one lane" or (layout, reduce) == ("windows", "gather"):
+        return "memory"
+    return layout
 
 
 def values(shape, dtype):

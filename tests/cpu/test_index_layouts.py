@@ -9,6 +9,7 @@ import pytest
 import aclnn_ops
 from tests.benchmarks.contest import threads as using_threads
 from tests.cpu.index_cases import LAYOUTS, check, expected_layout, indices, values
+from tests.cpu.layouts import last_layout
 
 pytestmark = pytest.mark.usefixtures("isa")
 
@@ -110,6 +111,22 @@ def test_windows_that_follow_a_skewed_index(threads, dtype):
     with using_threads(threads):
         for index in (skewed, 899 - skewed, skewed * 0):
             check("scatter_slices", table, 0, index, updates, "add")
+
+
+def test_threads_share_a_lane_beyond_the_caches_by_windows():
+    lane, updates = np.zeros(9_000_000, np.float32), values(5000, np.float32)
+    index, sums = indices((90,), 0, 5000), np.zeros(90, np.float32)
+    np.add.at(sums, index, updates)
+    aclnn_ops.scatter(lane, 0, index * 100_000, updates, "add", out=lane)
+    assert last_layout() == "windows"
+    assert np.array_equal(lane[::100_000], sums)
+
+
+def test_threads_copy_the_rows_that_they_update():
+    for table, dim in [(values((3000, 64), np.float32), 0), (values((3, 1000, 64), np.float16), 1)]:
+        for x in (table, table[..., ::-1]):
+            index = indices((x.shape[dim],), 0, 100)
+            check("scatter_slices", x, dim, index, np.take(x, index[::-1], dim), "add")
 
 
 @pytest.mark.parametrize("width", [2048, 2051])  # Rows on cache lines, and astride them.
