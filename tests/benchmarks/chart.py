@@ -4,6 +4,13 @@ import statistics
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+COLOURS = {"float32": "#2b6cb0", "Half types": "#dd8a2e", "Integers": "#8a8f98"}
+
+
+def _kind(dtype):
+    return "float32" if dtype == "float32" else "Half types" if "float" in dtype else "Integers"
 
 
 def draw(families, path):
@@ -14,7 +21,8 @@ def draw(families, path):
     ):
         speedups = [result.speedup() for result in results]
         names = [result.case.name for result in results]
-        bars = axes.barh(names, [speedup - 1 for speedup in speedups], left=1, color="#2b6cb0")
+        colours = [COLOURS[_kind(result.case.dtype)] for result in results]
+        bars = axes.barh(names, [speedup - 1 for speedup in speedups], left=1, color=colours)
         axes.bar_label(bars, [f"{speedup:.1f}" for speedup in speedups], padding=2, fontsize=8)
         axes.axvline(1, color="black", linewidth=0.8)
         axes.set_xscale("log")
@@ -25,5 +33,7 @@ def draw(families, path):
         axes.invert_yaxis()
         axes.spines[["top", "right"]].set_visible(False)
     figure.supxlabel("Speed over the fastest peer of each case; titles give geometric means")
+    keys = [Patch(color=colour, label=kind) for kind, colour in COLOURS.items()]
+    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys), frameon=False)
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "aclnn_ops"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})

@@ -5,8 +5,10 @@ A wrong result ends the run. A missed target is only reported: timings depend on
 
 import argparse
 import importlib
+import os
 import platform
 import re
+import subprocess
 import time
 from pathlib import Path
 
@@ -41,9 +43,18 @@ def load(path):
 
 
 def describe_machine(device):
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    processor = model[1] if model else platform.machine()
-    return f"{device}; {processor}, {aclnn_ops.get_num_threads()} threads, {current_isa()}"
+    facts = dict(re.findall(r"^(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    processor = facts.get("model name", platform.machine())
+    if "cpu family" in facts:
+        processor += f" (family {facts['cpu family']}, model {facts['model']})"
+    caches = [
+        f"L{(cache / 'level').read_text().strip()} {(cache / 'size').read_text().strip()}iB"
+        for cache in sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index[23]"))
+    ]
+    version = subprocess.check_output([os.environ.get("CXX", "c++"), "--version"], text=True)
+    threads = f"{aclnn_ops.get_num_threads()} threads"
+    machine = ", ".join([processor, *caches, threads, current_isa()])
+    return f"Device `{device}` on: {machine}.\nCompiler: {version.splitlines()[0]}."
 
 
 def parse_arguments(argv):
@@ -77,7 +88,7 @@ def main(argv=None):
             from tests.benchmarks import peers  # The optional `bench` group.
 
             peers.use_threads(aclnn_ops.get_num_threads())
-            report.paragraph(peers.versions())
+            report.paragraph(f"Compared with: {peers.versions()}.")
 
     targets, seconds = [], {}
     for name, path in SECTIONS.items():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import aclnn_ops
-from tests.benchmarks import cases
+from tests.benchmarks import cases, report
 from tests.benchmarks.contest import AVX2, ONE_THREAD, RESIDENT, compete
 
 GATHER = cases.gather("tiny", (9, 40), 0, 5)
@@ -27,6 +27,22 @@ def test_a_wrong_result_ends_the_run(monkeypatch):
     monkeypatch.setattr(aclnn_ops, "gather", lambda x, index, dim: x[:5].copy())
     with aclnn_ops.Device("cpu"), pytest.raises(AssertionError, match="differ"):
         compete(GATHER, {})
+
+
+def test_a_section_replaces_only_its_own_part_of_the_page(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("Before\n<!-- bench: a -->\nstale\n<!-- /bench -->\nAfter\n")
+    for name, cell in [("b", "1"), ("a", "2"), ("b", "3")]:
+        with report.saved(name, page):
+            report.table("Empty", "Never shown")
+            report.table(name.upper(), "Heading")
+            report.row(cell)
+    a, b = (
+        f"<!-- bench: {name} -->\n\n## {name.upper()}\n\n"
+        f"| Heading |\n| --- |\n| {cell} |\n\n<!-- /bench -->"
+        for name, cell in ("a2", "b3")
+    )
+    assert page.read_text() == f"Before\n{a}\nAfter\n\n{b}\n"
 
 
 @pytest.mark.peers
