@@ -16,6 +16,8 @@ from tests.benchmarks.workloads import Workload
 
 ONE_THREAD, AVX2, RESIDENT = "One thread", "AVX2", "No transfers"
 
+USUALLY_FASTEST = {"statistics": "JAX", "gather": "ONNX Runtime"}
+
 
 @dataclass
 class Result:
@@ -98,8 +100,9 @@ def compete(case, peers, *, numba=None, quick=False):
         for name, setting in _cpu_variants():
             with setting:
                 result.variants[name] = checked_time()
-    for name, prepare in peers.items():
-        if call := prepare(case, arguments):
+    # The likely winner goes first, since peers that are far behind it are not timed for long.
+    for name in sorted(peers, key=lambda name: name != USUALLY_FASTEST.get(case.family)):
+        if call := peers[name](case, arguments):
             result.peers[name] = peer_time(call, min(result.peers.values(), default=math.inf))
     if numba and (call := numba(case, arguments)):
         result.numba = peer_time(call, result.baseline)

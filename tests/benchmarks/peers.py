@@ -41,7 +41,7 @@ def indexed_part(data, index, dim):
 
 
 def with_numpy(case, arguments):
-    if case.family != "slices" and case.elements > 1 << 24:  # It takes seconds, and never wins.
+    if case.family != "slices" and case.elements >= 1 << 24:  # It takes seconds, and never wins.
         return None
     if case.family == "statistics":
         return lambda: _statistics(np, case, arguments[0])

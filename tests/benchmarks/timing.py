@@ -28,7 +28,7 @@ def settle():
 
 
 def median(call, seconds=0.15, warm=0.02):
-    """Return the median time of at least three calls, after at least one to warm up."""
+    """Return the median time of at least three calls, after `warm` seconds of others."""
 
     def sample(duration, least):
         times, deadline = [], time.perf_counter() + duration
@@ -36,7 +36,7 @@ def median(call, seconds=0.15, warm=0.02):
             times.append(once(call))
         return times
 
-    sample(warm, 1)
+    sample(warm, 1 if warm else 0)
     return statistics.median(sample(seconds, 3))
 
 
@@ -76,7 +76,9 @@ def peer_time(call, best_so_far=math.inf):
     first = once(call)
     if first > max(0.1, 4 * best_so_far):  # Far beyond what warming up could gain.
         return first
-    as_scheduled = median(call, SAMPLE_SECONDS)
+    as_scheduled = median(call, SAMPLE_SECONDS, warm=0.01 if first < 0.02 else 0)
+    if as_scheduled > max(0.05, 2 * best_so_far):  # And beyond what pinning could.
+        return as_scheduled
     spent = {thread: total - before.get(thread, 0) for thread, total in _run_times().items()}
     busy = [thread for thread in spent if spent[thread] > max(spent.values()) / 20]
     if busy == [threading.get_native_id()]:
