@@ -39,7 +39,7 @@ def test_a_wrong_result_fails_the_selftest_and_is_reported(capsys, monkeypatch):
     monkeypatch.setattr(aclnn_ops, "gather", lambda *a, **k: gather(*a, **k)[::-1])
     assert main(["selftest", "--device", "cpu"]) == 1
     report = capsys.readouterr().out.partition("paste all of this")[2]
-    assert "FAILED gather float16 (33, 1001) dim 1 int32: AssertionError: got" in report
+    assert "FAILED gather float16 (33, 1001) dim 1 int32 raise: AssertionError: got" in report
     assert "isa: " in report
 
 

@@ -1,5 +1,6 @@
 """Opens the libraries of one kind of device, in an order that works, and picks its operators."""
 
+import contextlib
 import os
 import re
 import warnings
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from aclnn_ops._binding import elf
 from aclnn_ops._binding.acl import Acl
 from aclnn_ops._binding.declarations import bundle, open_library
 from aclnn_ops._binding.discovery import CUSTOM_LIBRARY, Install, find_install, kernels_prefix
@@ -42,9 +44,9 @@ class Provider:
         )
 
 
-def _open(path: Path, flags: int = os.RTLD_LOCAL) -> Any:
+def _open(path: Path, flags: int = os.RTLD_LOCAL, ffi: Any = None) -> Any:
     try:
-        return open_library(path, flags)
+        return open_library(path, flags, ffi=ffi)
     except OSError as error:
         reason = str(error).partition(".  Additionally")[0]
         if "cannot open shared object" in reason and path.exists():
@@ -98,24 +100,43 @@ def _load_ours_for(chip: str) -> Provider:
     return _load_ours(path)
 
 
+def open_package(path: Path, install: Install, ffi: Any = None) -> Any:
+    """Open a library of operators, which may be a custom package's."""
+    if "ASCEND_OPP_PATH" not in os.environ and install.operator_libraries():
+        # CANN's operators find their kernels through this variable, on first use.
+        os.environ["ASCEND_OPP_PATH"] = str(install.operator_packages)
+    try:
+        return _open(path, ffi=ffi)
+    except DeviceUnavailableError as error:
+        if "undefined symbol" not in str(error) or not install.operator_libraries():
+            raise
+    # Custom packages use the stock libraries without linking them. DEEPBIND keeps the package's own
+    # functions from being replaced by their stock twins, now that those are global.
+    *others, last = install.operator_libraries()
+    for stock in others:
+        _open(stock, os.RTLD_GLOBAL)
+        with contextlib.suppress(DeviceUnavailableError):
+            return _open(path, os.RTLD_DEEPBIND, ffi)
+    _open(last, os.RTLD_GLOBAL)
+    return _open(path, os.RTLD_DEEPBIND, ffi)
+
+
 def _load_vendor(install: Install, custom: Path | None) -> Provider:
     _require(install, "libopapi_math.so", "libopapi.so")
-    paths = install.operator_libraries()
-    # Stock operators find their kernels through this variable, on first use.
-    os.environ.setdefault("ASCEND_OPP_PATH", str(install.operator_packages))
-    libraries = {}
-    if custom is not None:
-        try:
-            libraries[custom] = _open(custom)
-        except DeviceUnavailableError as error:
-            if "undefined symbol" not in str(error):
-                raise
-            # It uses the stock math library without linking it. DEEPBIND keeps its own functions
-            # from being replaced by their stock twins, now that those are global.
-            _open(paths[0], os.RTLD_GLOBAL)
-            libraries[custom] = _open(custom, os.RTLD_DEEPBIND)
-    libraries.update({path: _open(path) for path in paths})
+    paths = [*filter(None, [custom]), *install.operator_libraries()]
+    libraries = {path: open_package(path, install) for path in paths}
     return Provider(CUSTOM_MATH if custom else STOCK, libraries)
+
+
+def _find_statistics_package(install: Install) -> Path | None:
+    """Go by its symbols: every ops-math package is called custom_math, unless it is renamed."""
+    for library in (vendor / CUSTOM_LIBRARY for vendor in install.active_vendors()):
+        # Ours has them too, and may be listed for torch_npu. It replaces none of CANN's kernels.
+        if not elf.exports(library, "aclnnOpsGetInterfaceVersion") and any(
+            elf.exports(library, name) for name in ("aclnnStdMeanCorrection", "aclnnBatchNormStats")
+        ):
+            return library
+    return None
 
 
 def _choose_npu_provider(install: Install, chip: str) -> Provider:
@@ -133,8 +154,7 @@ def _choose_npu_provider(install: Install, chip: str) -> Provider:
             warnings.warn(f"using CANN's operators: {error}", RuntimeWarning, stacklevel=2)
 
     # CANN picks kernels by the environment, whichever library calls them; the two must agree.
-    packages = [vendor for vendor in install.active_vendors() if vendor.name == CUSTOM_MATH]
-    custom = next(filter(os.path.isfile, (package / CUSTOM_LIBRARY for package in packages)), None)
+    custom = _find_statistics_package(install)
     if choice == STOCK and custom:
         raise DeviceUnavailableError(
             f"the stock operators cannot be forced while {custom.parents[2]} is active, since they "
@@ -142,7 +162,7 @@ def _choose_npu_provider(install: Install, chip: str) -> Provider:
         )
     if choice == CUSTOM_MATH and not custom:
         raise DeviceUnavailableError(
-            f"no custom_math package with {CUSTOM_LIBRARY} is listed in ASCEND_CUSTOM_OPP_PATH or "
+            f"no package that has aclnnStdMeanCorrection is listed in ASCEND_CUSTOM_OPP_PATH or "
             f"{install.operator_packages / 'vendors/config.ini'}"
         )
     return _load_vendor(install, custom)

@@ -13,6 +13,10 @@ from aclnn_ops._errors import AclError
 
 _STORAGE_ALIGNMENT = 32
 _FORMAT_ND = 2
+_FORMATS_BY_RANK = {3: 47, 4: 0, 5: 30}  # NCL, NCHW and NCDHW.
+
+_Cell = Sequence[Handle]  # It holds one handle, or None.
+_NO_LIST: _Cell = (None,)
 
 
 class Operator(NamedTuple):
@@ -21,6 +25,8 @@ class Operator(NamedTuple):
     name: str
     library: Any
     extensions: Any  # If it is ours, the library with the functions of aclnn_ops/extensions.h.
+    # Convolution and pooling refuse the plain format. As torch_npu does, we then choose by rank.
+    takes_formats: bool = False
 
     def error(self, acl: Acl, status: int, call: str) -> AclError:
         ours = "" if self.extensions is None else acl.text(self.extensions.aclnnOpsGetLastError())
@@ -41,11 +47,18 @@ class Scalar(NamedTuple):
     dtype: DType
 
 
+class Items(NamedTuple):
+    """An argument that goes as one of CANN's arrays or lists."""
+
+    kind: str  # Such as "FloatArray" or "TensorList".
+    items: tuple[Any, ...]
+
+
 class _Stages:
     """Owns the descriptors of one call, and its executor until that is run or kept.
 
-    A Tensor, a Scalar and a tuple of ints go as descriptors, None as a null pointer, and anything
-    else as it is.
+    A Tensor, a Scalar, Items and a tuple of ints go as descriptors, None as a null pointer, and
+    anything else as it is.
     """
 
     def __init__(self, acl: Acl, operator: Operator) -> None:
@@ -53,7 +66,7 @@ class _Stages:
         self.operator = operator
         self.executor = Owned(acl.new(acl.executor_cell))
         # Even a stage one that fails may hand out an executor.
-        self._owned = [("aclDestroyAclOpExecutor", self.executor)]
+        self._owned = [("aclDestroyAclOpExecutor", self.executor, _NO_LIST)]
 
     def stage_one(self, arguments: Sequence[Any]) -> int:
         """Return the size of the workspace."""
@@ -69,35 +82,55 @@ class _Stages:
     def close(self) -> AclError | None:
         """Destroy all that is left, and return the first failure in that. It may be repeated."""
         error = None
-        for destroy, owned in self._owned:
+        for destroy, owned, holder in self._owned:
+            if holder[0]:  # A list destroys its items.
+                continue
             if status := owned.give_to(getattr(self.acl.descriptors, destroy)):
                 error = error or self.acl.error(status, destroy)
         return error
 
-    def _describe(self, argument: Any) -> Any:
+    def _describe(self, argument: Any, holder: _Cell = _NO_LIST) -> Any:
+        """`holder` is where the list that takes this descriptor over will be put."""
         kind = type(argument)
         if kind is Tensor:
-            return self._create_tensor(*argument)
+            return self._create("Tensor", self._tensor_fields(*argument), holder)
         if kind is Scalar:
             value = self.acl.ffi.from_buffer(argument.data)
-            return self._create("Scalar", value, type_code(argument.dtype))
+            return self._create("Scalar", (value, type_code(argument.dtype)), holder)
         if kind is tuple:
-            return self._create("IntArray", argument, len(argument))
+            return self._create("IntArray", (argument, len(argument)))
+        if kind is Items:
+            cell: list[Handle] = [None]
+            items = [self._describe(item, cell) for item in argument.items]
+            return self._create(argument.kind, (items, len(items)), cell=cell)
         return self.acl.null if argument is None else argument
 
-    def _create_tensor(self, address: int, layout: Layout) -> Handle:
+    def _tensor_fields(self, address: int, layout: Layout) -> tuple[Any, ...]:
         shape, size = layout.shape, layout.dtype.itemsize
         low = address + layout.low
         base = low - low % _STORAGE_ALIGNMENT  # CANN wants a slice as an offset from such a base.
         offset = (address - base) // size
         # Two dimensions, because one sends a broadcast index down a special path of CANN's.
         storage = shape if layout.is_dense and not offset else (1, offset + layout.high // size)
-        view = shape, len(shape), type_code(layout.dtype), layout.strides, offset, _FORMAT_ND
-        return self._create("Tensor", *view, storage, len(storage), self.acl.pointer(base))
+        formats = _FORMATS_BY_RANK if self.operator.takes_formats else {}
+        view = shape, len(shape), type_code(layout.dtype), layout.strides, offset
+        return (
+            *view,
+            formats.get(len(shape), _FORMAT_ND),
+            storage,
+            len(storage),
+            self.acl.pointer(base),
+        )
 
-    def _create(self, kind: str, *fields: Any) -> Handle:
-        cell: list[Handle] = [None]
-        self._owned.append(("aclDestroy" + kind, Owned(cell)))
+    def _create(
+        self,
+        kind: str,
+        fields: tuple[Any, ...],
+        holder: _Cell = _NO_LIST,
+        cell: list[Handle] | None = None,
+    ) -> Handle:
+        cell = cell or [None]
+        self._owned.append(("aclDestroy" + kind, Owned(cell), holder))
         cell[:] = starmap(getattr(self.acl.descriptors, "aclCreate" + kind), (fields,))
         if not cell[0]:
             raise self.acl.error(self.acl.runtime.ACLNN_ERR_INNER_NULLPTR, "aclCreate" + kind)

@@ -10,11 +10,18 @@ import numpy as np
 from aclnn_ops._binding.dtypes import UINT8, DType
 from aclnn_ops._binding.layout import Layout, dense
 from aclnn_ops._binding.owned import Handle
-from aclnn_ops._binding.two_stage import Operator, Scalar, Tensor, call_operator, keep_executor
+from aclnn_ops._binding.two_stage import (
+    Items,
+    Operator,
+    Scalar,
+    Tensor,
+    call_operator,
+    keep_executor,
+)
 from aclnn_ops._runtime import host, results
 from aclnn_ops._runtime.device_books import DeviceBooks
 from aclnn_ops._runtime.stream_books import StreamBooks
-from aclnn_ops._runtime.submit import find_workspace
+from aclnn_ops._runtime.submit import Launch, find_workspace
 
 _ALIGNMENT = 64
 _new = tuple.__new__  # Twice as fast as a named tuple's own constructor.
@@ -43,6 +50,8 @@ def _bind(argument: Any, words: Sequence[int]) -> Any:
         return Tensor(words[argument.number], argument.layout)
     if kind is NumberSlot:
         return Scalar(words[argument.number].to_bytes(8, "little"), argument.dtype)
+    if kind is Items:
+        return Items(argument.kind, tuple([_bind(item, words) for item in argument.items]))
     return argument
 
 
@@ -208,3 +217,18 @@ class CopyWithNumpy(CopyBytes):
             host.view(words[n], layout, None) for n, layout in (self._target, self._source)
         )
         np.copyto(target, source)
+
+
+class OnlyIf:
+    """A launch that is left out when a slot holds no array."""
+
+    def __init__(self, slot: int, launch: Launch) -> None:
+        self._slot, self._launch = slot, launch
+
+    def start(self, stream: StreamBooks, words: list[int], *others: Any) -> None:
+        if words[self._slot]:
+            self._launch.start(stream, words, *others)
+
+    def run_now(self, words: list[int]) -> None:
+        if words[self._slot]:
+            self._launch.run_now(words)

@@ -1,6 +1,7 @@
 """Turns a call into a program: the steps that run it on one device, for arrays of given layouts."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
 
 from aclnn_ops._binding.dtypes import CARRIERS, INT32, INT64, UINT8, DType, name_of, type_code
@@ -104,6 +105,7 @@ class Lowering:
         self._direct: list[int] = []  # The outs that the kernel writes itself.
         self._copies_back: list[tuple[Slot, Slot]] = []
         self._must_report = False
+        self._host_index = 0  # The slot of the index's copy on the host, if it is checked there.
 
     def stage_arguments(self) -> dict[str, Any]:
         """Return the call's arguments with a slot for each role."""
@@ -181,6 +183,21 @@ class Lowering:
                 self.work.workspace_size = size
                 self.work.workspace_class = self.books.pool.size_class(size)
         self.work.launches.append(launch)
+
+    @contextlib.contextmanager
+    def derived_from_index(self, derive: steps.Derive, *shapes: Shape) -> Iterator[list[Slot]]:
+        """Yield int64 arrays that the host works out from the index, after checking it.
+
+        The launches of the block are left out of a run in which `derive` returns None.
+        """
+        slots = [Slot(self._new_slot(), dense(shape, INT64)) for shape in shapes]
+        numbers = [slot.number for slot in slots]
+        self.program.before.append(steps.derive_from(self._host_index, numbers, derive))
+        self.work.reads += numbers
+        first = len(self.work.launches)
+        yield slots
+        added = self.work.launches[first:]
+        self.work.launches[first:] = [launches.OnlyIf(numbers[0], launch) for launch in added]
 
     def fill_bytes(self, target: Slot, byte: int) -> None:
         """Set every byte of a dense array."""
@@ -348,11 +365,12 @@ class Lowering:
 
     def _check_index(self, role: Index, operand: Operand) -> None:
         """Let the kernel check an index if it can. But a NumPy one must raise at once."""
-        check = steps.check_index(role.operand, role.find_bad)
         kernel_can = self.target.our_kernels and self.call.explain is not None
         if kernel_can and not self.target.asynchronous:
-            self.program.checks.append(check)
+            self.program.checks.append(steps.check_index(role.operand, role.find_bad))
         elif not (kernel_can and operand.on_device):
+            self._host_index = self._new_slot()
+            check = steps.check_index(role.operand, role.find_bad, self._host_index)
             self.program.before.append(check)
         self._must_report |= kernel_can and (operand.on_device or self.work.target is not None)
 

@@ -16,6 +16,7 @@ from aclnn_ops._runtime.late_errors import raise_if_bad, wait_for
 
 # It gets the running program's values, and their addresses.
 Step = Callable[[DeviceBooks, list[Any], list[int]], None]
+Derive = Callable[[NumpyArray], list[NumpyArray] | None]
 
 
 class LateIndexError(Exception):
@@ -70,21 +71,32 @@ def raise_faults_of(slot: int) -> Step:
     return step
 
 
-def check_index(slot: int, find_bad: FindBad) -> Step:
+def check_index(slot: int, find_bad: FindBad, keep_in: int | None = None) -> Step:
     """Check an index on the host. One that lives on the device is waited for and copied."""
 
     def step(books: DeviceBooks, values: list[Any], words: list[int]) -> None:
-        index = values[slot]
-        if not isinstance(index, DeviceArray):
-            if error := find_bad(index):
-                raise error
-            return
-        wait_for(books, index._buffer.all_faults())
-        copy = index._host_view() if books.is_host else np.empty(index.shape, index.dtype)
-        if not books.is_host:
-            index._copy_to(copy)
+        index = copy = values[slot]
+        if isinstance(index, DeviceArray):
+            wait_for(books, index._buffer.all_faults())
+            copy = index._host_view() if books.is_host else np.empty(index.shape, index.dtype)
+            if not books.is_host:
+                index._copy_to(copy)
         if error := find_bad(copy):
-            raise LateIndexError(error)
+            raise error if copy is index else LateIndexError(error)
+        if keep_in is not None:
+            values[keep_in] = copy
+
+    return step
+
+
+def derive_from(source: int, targets: list[int], derive: Derive) -> Step:
+    """Upload what a function makes of a NumPy array. If it makes nothing, the addresses are 0."""
+
+    def step(books: DeviceBooks, values: list[Any], words: list[int]) -> None:
+        derived = derive(values[source]) or [np.empty(0, np.int64)] * len(targets)
+        for target, plain in zip(targets, derived, strict=True):
+            values[target] = copy = array.upload(books, plain)
+            words[target] = copy._address
 
     return step
 

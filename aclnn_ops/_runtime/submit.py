@@ -251,7 +251,8 @@ def book_fault(
     is fed by a known fault.
     """
     allocate_results(books, None if books.is_host else stream, work, values, words)
-    inherited = inherited_by(work.reads, values)
+    # The host may have stopped before it uploaded some operands.
+    inherited = inherited_by([slot for slot in work.reads if values[slot] is not None], values)
     causes = inherited if error is None else inherited_by(work.indices, values)
     found = found_in(only(causes, ~KERNEL)) or found_in(causes)
     fault = Fault(found[0].error, found[0]) if found or error is None else Fault(error)

@@ -25,7 +25,12 @@ __all__ = ["Call", "calls"]
 
 
 def calls(
-    operator: str, *, dtypes: Iterable[Any] | None = None, max_size: int = 60_000, **options: Any
+    operator: str,
+    *,
+    dtypes: Iterable[Any] | None = None,
+    max_size: int = 60_000,
+    any_order: bool = False,
+    **options: Any,
 ) -> "SearchStrategy[Call]":
     """Return a Hypothesis strategy of valid calls of an operator.
 
@@ -42,6 +47,9 @@ def calls(
         which only ``cpu`` has, must be asked for.
     max_size : int
         Roughly the most elements that an operand has.
+    any_order : bool
+        Draw only scatters whose result is the same in whatever order duplicates are applied. Use
+        it for a kernel that does not keep index order, such as CANN's own.
     **options
         Those of the operator's own options that should not be drawn freely. Each is a value or a
         strategy: ``reduce="add"``, ``dim=0``, ``negative=st.sampled_from(["raise", "skip"])``.
@@ -50,4 +58,4 @@ def calls(
         raise ImportError("testing.calls needs Hypothesis; run `pip install hypothesis`")
     from aclnn_ops.testing._strategy import strategy_of_calls
 
-    return strategy_of_calls(operator, dtypes, max_size, options)
+    return strategy_of_calls(operator, dtypes, max_size, any_order, options)

@@ -26,6 +26,7 @@ HALVES = _dtypes("f2", BFLOAT16)
 FLOATS = _dtypes("f4", *HALVES)
 INTEGERS = _dtypes("i1", "u1", "i2", "i4", "i8")  # Those that can be reduced.
 MOVABLE = _dtypes(*FLOATS, *INTEGERS, "f8", "u2", "u4", "u8", "?", "c8")
+FLOAT8S = _dtypes(ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)
 INDEX_TYPES = _dtypes("i4", "i8", "i1", "u1", "i2", "u2", "u4", "u8")
 
 # Around vector widths, 32-byte blocks and repeats.

@@ -18,9 +18,15 @@ class Draw:
     """Hypothesis's `draw`, kept within what the caller of `calls` asked for."""
 
     def __init__(
-        self, draw: st.DrawFn, dtypes: list[DType] | None, max_size: int, options: dict[str, Any]
+        self,
+        draw: st.DrawFn,
+        dtypes: list[DType] | None,
+        max_size: int,
+        any_order: bool,
+        options: dict[str, Any],
     ) -> None:
-        self._draw, self._dtypes, self.max_size = draw, dtypes, max_size
+        self._draw, self._dtypes = draw, dtypes
+        self.max_size, self.any_order = max_size, any_order
         self.fixed = {
             name: draw(value) if isinstance(value, st.SearchStrategy) else value
             for name, value in options.items()

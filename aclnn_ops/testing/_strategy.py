@@ -31,13 +31,17 @@ def _check_options(operator: str, options: dict[str, Any]) -> None:
     for name in options:
         if name not in known:
             raise TypeError(
-                f"calls: {operator} has no option {name!r}; give dtypes, max_size, or any of "
-                f"{', '.join(known)}"
+                f"calls: {operator} has no option {name!r}; give dtypes, max_size, any_order "
+                f"or any of {', '.join(known)}"
             )
 
 
 def strategy_of_calls(
-    operator: str, dtypes: Iterable[Any] | None, max_size: int, options: dict[str, Any]
+    operator: str,
+    dtypes: Iterable[Any] | None,
+    max_size: int,
+    any_order: bool,
+    options: dict[str, Any],
 ) -> st.SearchStrategy[Call]:
     if not isinstance(operator, str) or operator not in _OPERATORS:
         raise ValueError(f"calls: operator is {operator!r}; it must be one of {list(_OPERATORS)}")
@@ -50,6 +54,6 @@ def strategy_of_calls(
 
     @st.composite
     def calls(draw: st.DrawFn) -> Call:
-        return _OPERATORS[operator](Draw(draw, wanted, max_size, options))
+        return _OPERATORS[operator](Draw(draw, wanted, max_size, any_order, options))
 
     return calls()

@@ -5,15 +5,16 @@ from hypothesis import strategies as st
 
 import aclnn_ops
 from aclnn_ops import testing
+from aclnn_ops.testing._arrays import FLOAT8S
 from tests.operators import strategies as some
 from tests.operators.strategies import BFLOAT16, MOVABLE, run_and_check
 
 
 def scatters(operator, target):
     if target.has_our_kernels:
-        return testing.calls(operator, dtypes=MOVABLE if target.is_cpu else None)
+        return testing.calls(operator, dtypes=MOVABLE + FLOAT8S if target.is_cpu else None)
     reductions = st.sampled_from([None, "add", "multiply"])
-    return testing.calls(operator, reduce=reductions, include_self=True)
+    return testing.calls(operator, reduce=reductions, any_order=True)
 
 
 @given(testing.calls("gather"), some.placements)
@@ -60,6 +61,11 @@ def test_gather_undoes_scatter_on_unique_indices(target, data, rng, dtype):
 
 
 def test_the_last_overwrite_wins(target):
+    assert aclnn_ops.scatter_slices(np.zeros(3), 0, [2, 0, 2, 2], [5, 6, 7, 8]).tolist() == [
+        6,
+        0,
+        8,
+    ]
     assert aclnn_ops.scatter(np.zeros(3), 0, [2, 0, 2, 2], [5, 6, 7, 8]).tolist() == [6, 0, 8]
 
 

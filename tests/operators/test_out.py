@@ -9,8 +9,9 @@ from tests.operators.strategies import LAYOUTS, check_call
 
 pytestmark = pytest.mark.once_per_device
 RNG = np.random.default_rng(0)
-X = RNG.normal(size=(6, 6)).astype(np.float32)
+X = np.float32(RNG.integers(-999, 999, (6, 6)) / 256)  # So that sums are exact in any order.
 INDEX = RNG.integers(0, 6, (6, 6))
+UNIQUE = RNG.random((6, 6)).argsort(1)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -60,8 +61,8 @@ def test_inputs_are_read_before_an_overlapping_out_is_written(target, place):
     result = aclnn_ops.scatter(x, 0, INDEX, x, "add", out=x)
     _reference.check(read(result), _reference.scatter(X, 0, INDEX, X, "add"))
     x = place(X)
-    result = aclnn_ops.scatter(X * 2, 1, INDEX, x, out=x)
-    _reference.check(read(result), _reference.scatter(X * 2, 1, INDEX, X))
+    result = aclnn_ops.scatter(X * 2, 1, UNIQUE, x, out=x)
+    _reference.check(read(result), _reference.scatter(X * 2, 1, UNIQUE, X))
 
 
 def test_out_may_be_a_shifted_or_transposed_view_of_an_input(target):

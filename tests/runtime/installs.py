@@ -45,9 +45,15 @@ def cann_8_1(root):
     return {"ASCEND_TOOLKIT_HOME": root}
 
 
+def add_package(root, name, library):
+    """Return the folder of a custom package. It is not active until something lists it."""
+    package = root / "opp/vendors" / name
+    _copy(DOUBLES / library, package / CUSTOM_LIBRARY)
+    return package
+
+
 def custom_math(root, *, by_config=False):
-    package = root / "opp/vendors/custom_math"
-    _copy(DOUBLES / "libcust_opapi.so", package / CUSTOM_LIBRARY)
+    package = add_package(root, "custom_math", "libcust_opapi.so")
     if by_config:
         _write(package.parent / "config.ini", "load_priority=other,custom_math\n")
     return cann_8_5(root) | ({} if by_config else {"ASCEND_CUSTOM_OPP_PATH": f"{package}:"})

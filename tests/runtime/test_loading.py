@@ -1,6 +1,8 @@
 """Finding CANN, choosing whose operators run, and sharing the process."""
 
 import json
+import re
+import subprocess
 
 import pytest
 
@@ -79,6 +81,37 @@ def test_a_library_is_trusted_by_identity_not_by_name(tmp_path):
     assert "was not built by `aclnn-ops build`" in report["warnings"][0]
 
 
+def test_the_statistics_package_is_known_by_its_symbols(tmp_path):
+    unrelated = installs.add_package(tmp_path, "custom_math", "libother_opapi.so")
+    renamed = installs.add_package(tmp_path, "team_math", "libcust_opapi.so")
+    variables = installs.our_kernels(tmp_path) | {"ACLNN_OPS_PROVIDER": "stock"}
+    others = f"{unrelated}:{tmp_path / 'ours'}:{tmp_path / 'absent'}"
+    assert info(**variables, ASCEND_CUSTOM_OPP_PATH=others)["devices"]["npu"]["provider"] == "stock"
+    npu = info(**installs.cann_8_5(tmp_path), ASCEND_CUSTOM_OPP_PATH=f"{others}:{renamed}")[
+        "devices"
+    ]["npu"]
+    assert (npu["provider"], npu["operators"][0]) == ("custom_math", str(renamed / CUSTOM_LIBRARY))
+
+
+def test_our_kernels_of_another_release_give_way_with_one_warning(tmp_path):
+    variables = installs.our_kernels(tmp_path)
+    source = "int aclnnOpsGetInterfaceVersion(void) { return 1; }"
+    library = tmp_path / "ours" / CUSTOM_LIBRARY
+    subprocess.run(["cc", "-shared", "-xc", "-", "-o", library], input=source.encode(), check=True)
+    script = """
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            for device in (None, "npu:0", "npu:1"):
+                assert aclnn_ops.gather([7], [0], device=device) == 7
+        (warning,) = caught
+        print(aclnn_ops.current_device(), warning.message)
+    """
+    assert re.fullmatch(
+        "npu:0 using CANN's.* run `aclnn-ops build` again", run_script(script, **variables)
+    )
+    assert "from another release" in reason(**variables, ACLNN_OPS_PROVIDER="aclnn_ops")
+
+
 def test_a_failure_says_what_was_tried(tmp_path):
     assert "/usr/local/Ascend/ascend-toolkit/latest" in reason(HOME=tmp_path)
     assert f"ASCEND_HOME_PATH leads to {tmp_path}" in reason(ASCEND_HOME_PATH=tmp_path)
@@ -149,7 +182,7 @@ def test_a_runtime_that_pyacl_started_is_shared_and_left_running(tmp_path):
     borrowed.close()
     assert current() == context.value
 
-    aclnn_ops._runtime.registry._shut_down()
+    aclnn_ops._runtime.process.shut_down()
     assert acl.aclrtSynchronizeStream(stream) == acl.aclrtDestroyStream(stream) == 0
     assert acl.aclrtFree(memory) == acl.aclFinalize() == 0
     """
@@ -164,7 +197,7 @@ def test_a_runtime_that_pyacl_started_is_shared_and_left_running(tmp_path):
 def test_a_runtime_that_we_started_is_finalized(tmp_path, install, runtime):
     script = """
     array = aclnn_ops.zeros(3, np.int8, device="npu")
-    aclnn_ops._runtime.registry._shut_down()
+    aclnn_ops._runtime.process.shut_down()
     print(acl.aclFinalize())
     """
     variables = install(tmp_path) | {"RUNTIME": tmp_path / "lib64" / runtime}

@@ -18,6 +18,10 @@ def float_types(device: aclnn_ops.Device) -> list[str]:
     return ["float32", "float16", "bfloat16", *["float64"] * (device == "cpu")]
 
 
+def has_our_kernels(device: aclnn_ops.Device) -> bool:
+    return device._open().provider.is_ours
+
+
 def values(shape: tuple[int, ...], dtype: str) -> Any:
     """Return small positive numbers, the same ones every time."""
     return np.abs(np.random.default_rng(shape).normal(3, 2, shape)).astype(as_dtype(dtype))

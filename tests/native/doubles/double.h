@@ -2,12 +2,14 @@
 // and copy only the documented behaviour: each quirk is marked.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <functional>
 #include <stdexcept>
 #include <vector>
 
+#include "api/half.h"
 #include "opdev/common_types.h"
 #include "opdev/op_errno.h"
 #include "opdev/op_executor.h"
@@ -17,32 +19,6 @@ namespace doubles {
 namespace {  // Each library has its own copy, as the real ones do.
 
 using Index = std::vector<int64_t>;
-
-// Rounds to a format with `digits` significant bits whose least normal number is 2^min_exponent.
-inline double round_to(double value, int digits, int min_exponent, double largest) {
-  if (!std::isfinite(value) || value == 0) return value;
-  const double step = std::ldexp(1.0, std::max(std::ilogb(value), min_exponent) - digits + 1);
-  const double rounded = std::nearbyint(value / step) * step;
-  return std::abs(rounded) > largest ? rounded * INFINITY : rounded;
-}
-
-inline double half_value(uint16_t bits) {
-  const int exponent = bits >> 10 & 31, fraction = bits & 1023;
-  const double size =
-      exponent == 31 ? (fraction ? NAN : INFINITY)
-                     : std::ldexp(fraction + (exponent ? 1024 : 0), std::max(exponent, 1) - 25);
-  return bits >> 15 ? -size : size;
-}
-
-inline uint16_t half_bits(double value) {
-  const double size = std::abs(round_to(value, 11, -14, 65504));
-  const int sign = std::signbit(value) ? 0x8000 : 0;
-  if (!std::isfinite(size))
-    return static_cast<uint16_t>(sign | (std::isnan(size) ? 0x7E00 : 0x7C00));
-  const int exponent = size == 0 ? -14 : std::max(std::ilogb(size), -14);
-  return static_cast<uint16_t>(
-      sign | (((exponent + 14) << 10) + static_cast<int>(std::ldexp(size, 10 - exponent))));
-}
 
 // A copy of a descriptor, since the caller destroys those before the task runs.
 class Tensor {
@@ -54,8 +30,21 @@ class Tensor {
         address_(reinterpret_cast<uintptr_t>(tensor->GetData())) {}
 
   int rank() const { return static_cast<int>(shape.size()); }
-  int bytes() const { return aclnn_ops::find_type(type)->size; }
-  bool is_float() const { return aclnn_ops::is_float(aclnn_ops::find_type(type)->type); }
+  aclDataType data_type() const { return static_cast<aclDataType>(type); }
+  int bytes() const { return aclnn_ops::element_size(data_type()); }
+  uint64_t total_bytes() const { return static_cast<uint64_t>(count() * bytes()); }
+  bool is_float() const { return aclnn_ops::is_float(data_type()); }
+  bool is_one_of(std::initializer_list<int> types) const {
+    return std::find(types.begin(), types.end(), type) != types.end();
+  }
+  // Quirk: many operators lack these, although they only move bits.
+  bool is_wide_unsigned() const { return is_one_of({ACL_UINT16, ACL_UINT32, ACL_UINT64}); }
+  bool is_broadcast() const {
+    for (int i = 0; i < rank(); ++i) {
+      if (shape[i] > 1 && strides_[i] == 0) return true;
+    }
+    return false;
+  }
   int64_t count() const {
     int64_t product = 1;
     for (int64_t size : shape) product *= size;
@@ -97,19 +86,24 @@ class Tensor {
   }
 
   double real(const Index& position) const {
-    const auto bits = static_cast<uint32_t>(integer(position)) << (type == ACL_BF16 ? 16 : 0);
+    if (aclnn_ops::is_half(data_type())) {
+      return aclnn_ops::HalfFormat(data_type()).value(static_cast<uint16_t>(integer(position)));
+    }
     float value = 0;
-    std::memcpy(&value, &bits, 4);
-    return type == ACL_FLOAT16 ? half_value(static_cast<uint16_t>(bits)) : value;
+    std::memcpy(&value, at(position), sizeof value);
+    return value;
   }
   void set_real(const Index& position, double value) const {
-    const auto single =
-        static_cast<float>(type == ACL_BF16 ? round_to(value, 8, -126, 0x1.fep127) : value);
-    uint32_t bits = 0;
-    std::memcpy(&bits, &single, 4);
-    set_integer(position, type == ACL_FLOAT16 ? half_bits(value)
-                          : type == ACL_BF16  ? bits >> 16
-                                              : bits);
+    if (aclnn_ops::is_half(data_type())) {
+      return set_integer(position, aclnn_ops::HalfFormat(data_type()).bits(value));
+    }
+    const auto single = static_cast<float>(value);
+    std::memcpy(at(position), &single, sizeof single);
+  }
+
+  bool is_at(const Tensor& other) const { return address_ == other.address_; }
+  void copy_from(const Tensor& other) const {
+    if (!is_at(other)) for_each([&](const Index& at) { set_integer(at, other.integer(at)); });
   }
 
   Index shape;
@@ -121,18 +115,38 @@ class Tensor {
   mutable std::shared_ptr<aclnn_ops::sim::Allocation> memory_;
 };
 
+// Reads a scalar of one of the types that Python sends.
+inline double number(const aclScalar* scalar) {
+  const auto read = [&](auto value) {
+    std::memcpy(&value, scalar->GetData(), sizeof value);
+    return static_cast<double>(value);
+  };
+  switch (scalar->GetDataType()) {
+    case ACL_FLOAT:
+      return read(float{});
+    case ACL_DOUBLE:
+      return read(double{});
+    case ACL_INT64:
+      return read(int64_t{});
+    default:
+      return NAN;
+  }
+}
+
 struct Executor : aclOpExecutor {
   std::function<void()> kernel;
 };
 
 constexpr uint64_t kWorkspace = 1536;
 
+// `temporaries` is the size of the copies that the real operator would make. It asks for them as
+// workspace, so a test sees that cost in the device's peak memory.
 inline aclnnStatus prepare(bool is_valid, uint64_t* size, aclOpExecutor** out,
-                           std::function<void()> kernel) try {
+                           std::function<void()> kernel, uint64_t temporaries = 0) try {
   if (!is_valid) return ACLNN_ERR_PARAM_INVALID;
   auto* executor = new Executor;
   executor->kernel = std::move(kernel);
-  *size = kWorkspace;
+  *size = kWorkspace + temporaries;
   *out = executor;
   return ACLNN_SUCCESS;
 } catch (const std::exception&) {
