@@ -1,9 +1,12 @@
 """`load_operator`: any aclnn operator, from its prototype."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
 import aclnn_ops
+from aclnn_ops._binding.discovery import CUSTOM_LIBRARY
 from tests.processes import run_script
 from tests.runtime import installs
 
@@ -49,6 +52,7 @@ def test_lists_numbers_null_and_the_libraries_error(device):
         std_mean(x, [5], 1, False, std, mean)
     for arguments, kind, text in [
         ((x, [1], 1, False, std), TypeError, r"takes \(self, dim, "),
+        ((x, [0.5], 1, False, std, mean), TypeError, r"dim\[0\] must be an integer"),
         ((np.ones(3), [0], 1, False, std, mean), TypeError, "self must be a DeviceArray"),
         ((x, 1, 1, False, std, mean), TypeError, "dim must be a sequence"),
         ((x, [1], 2**63, False, std, mean), ValueError, "overflows int64"),
@@ -61,15 +65,146 @@ def test_lists_numbers_null_and_the_libraries_error(device):
 @pytest.mark.parametrize(
     ("prototype", "kind", "text"),
     [
+        (
+            "aclnnAbsGetWorkspaceSize(int x[2], uint64_t*, aclOpExecutor**)",
+            ValueError,
+            "cannot read",
+        ),
         ("aclnnAbs", ValueError, "declares no"),
         ("aclnnAbsGetWorkspaceSize(aclTensor* x)", ValueError, "must end with"),
         (
-            "aclnnCatGetWorkspaceSize(const aclTensorList* x, uint64_t*, aclOpExecutor**)",
+            "aclnnCatGetWorkspaceSize(const int64_t* x, uint64_t*, aclOpExecutor**)",
             TypeError,
-            "x is aclTensorList",
+            r"x is int64_t\*",
         ),
     ],
 )
 def test_a_bad_prototype_is_refused(prototype, kind, text):
     with pytest.raises(kind, match=text):
         aclnn_ops.load_operator(prototype)
+
+
+def test_arguments_go_by_name_too():
+    std_mean = aclnn_ops.load_operator(STD_MEAN)
+    x = aclnn_ops.to_device(np.float32([1, 2, 3]), "cpu")
+    outs = {name: aclnn_ops.empty((), np.float32, device="cpu") for name in ("meanOut", "stdOut")}
+    std_mean(keepdim=False, correction=1, dim=None, self=x, **outs)
+    assert [out.numpy() for out in outs.values()] == [2, 1]
+    for keywords, text in [({}, "keepdim is missing"), ({"dim": 0}, "dim twice"), ({"a": 0}, "a=")]:
+        with pytest.raises(TypeError, match=text):
+            std_mean(x, None, 1, **outs, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "source"), [("", "aclTensor const* src"), ("Value", "const aclScalar* value")]
+)
+def test_one_of_ours_that_works_in_place(device, suffix, source):
+    scatter = aclnn_ops.load_operator(f"""
+        __attribute__((visibility("default")))
+        aclnnStatus aclnnInplaceScatter{suffix}GetWorkspaceSize(
+            aclTensor *const selfRef, const int64_t dim, const aclTensor* const index, {source},
+            long reduce, uint64_t* const workspaceSize, aclOpExecutor** const executor);
+    """)
+    x = aclnn_ops.to_device(np.float32([1, 2]))
+    for _ in range(2):
+        scatter(
+            x, 0, aclnn_ops.to_device([1]), 3 if suffix else aclnn_ops.to_device(np.float32([3])), 1
+        )
+    assert x.numpy().tolist() == [1, 8]
+
+
+OTHER_PACKAGE = """
+    blend = aclnn_ops.load_operator(
+        "aclnnBlendGetWorkspaceSize(const aclTensorList* xs, const aclFloatArray* weights,"
+        " const aclScalarList* biases, const aclBoolArray* used, aclTensor* out, uint64_t*,"
+        " aclOpExecutor**)", os.environ.get("LIBRARY"), fallback=sys.exit)
+    corner = aclnn_ops.load_operator(
+        "aclnnCornerGetWorkspaceSize(const aclTensor*, aclTensorList*, uint64_t*, aclOpExecutor**)",
+        os.environ.get("LIBRARY"))
+    xs = [aclnn_ops.to_device(np.float32([n, 2 * n])) for n in (1, 10, 100)]
+    out = aclnn_ops.empty(2, np.float32)
+    descriptors = simulator.usage().descriptors
+    blend(xs, [2, 3, 0.5], [1, 0, 0.5], np.array([True, False, True]), out)
+    assert out.numpy().tolist() == [26.75, 52.75]
+    with pytest.raises(aclnn_ops.AclError, match="161002"):
+        blend(xs, [], None, [], out)
+    for shape in [(1, 1, 2), (1, 1, 1, 2), (1, 1, 1, 1, 2)]:
+        corner(xs[2].reshape(shape), xs[:2])
+    assert xs[0].numpy().tolist() == xs[1].numpy().tolist() == [100, 100]
+    assert simulator.usage().descriptors == descriptors
+
+    corner(aclnn_ops.gather(out, aclnn_ops.to_device([2])).reshape((1, 1, 1)), xs[:2])
+    with pytest.raises(IndexError):
+        xs[1].numpy()
+"""
+
+
+@pytest.mark.parametrize("way", ["named", "listed", "sim"])
+def test_lists_arrays_and_formats_in_another_package(tmp_path, way):
+    package = installs.add_package(tmp_path, "other", "libother_opapi.so")
+    variables = {
+        "named": installs.our_kernels(tmp_path) | {"LIBRARY": package / CUSTOM_LIBRARY},
+        "listed": installs.our_kernels(tmp_path) | {"ASCEND_CUSTOM_OPP_PATH": package},
+        "sim": {
+            "ACLNN_OPS_DEVICE": "sim",
+            "LIBRARY": installs.DOUBLES / "libother_opapi_for_sim.so",
+        },
+    }[way]
+    run_script("\n    from tests import simulator" + OTHER_PACKAGE, **variables)
+
+
+SPLIT = (
+    "aclnnHalvesGetWorkspaceSize(const aclTensor* x, float scale, {}, uint64_t*, aclOpExecutor**)"
+)
+
+
+def write_halves(x, scale, outs):
+    outs[0][...], outs[1][...] = np.split(x * scale, 2)
+
+
+@pytest.mark.parametrize(
+    ("outs", "fallback", "library"),
+    [
+        ("aclTensorList* outs", write_halves, None),
+        ("const aclTensorList* outs", write_halves, "libopapi_nn.so"),
+        ("aclTensorList* outs", lambda x, scale, outs: np.split(x * scale, 2), "/absent/lib.so"),
+    ],
+)
+def test_a_fallback_stands_in_where_the_operator_is_lacking(device, outs, fallback, library):
+    halves = aclnn_ops.load_operator(SPLIT.format(outs), library, fallback=fallback)
+    x, y = aclnn_ops.to_device(np.float32([1, 2, 3, 4])), aclnn_ops.empty(4, np.float32)
+    halves(x, scale=2, outs=[y[2:], y[:2]])
+    assert (x.numpy().tolist(), y.numpy().tolist()) == ([1, 2, 3, 4], [6, 8, 2, 4])
+
+
+def test_a_fallback_that_returns_the_wrong_thing_changes_nothing(device):
+    prototype = SPLIT.format("aclTensor* out")
+    x = aclnn_ops.to_device(np.float32([1, 2]))
+    for result, text in [
+        (np.ones(2), r"float64 \(2,\) for an output of float32"),
+        ((1, 2), "2 result"),
+    ]:
+        with pytest.raises(TypeError, match=text):
+            aclnn_ops.load_operator(prototype, fallback=lambda *_, r=result: r)(x, 1, x)
+    with pytest.raises(NotImplementedError, match=r"aclnnHalves is in none of.*fallback"):
+        aclnn_ops.load_operator(prototype)(x, 1, x)
+    assert x.numpy().tolist() == [1, 2]
+
+
+def test_a_fallback_never_runs_on_an_npu(tmp_path):
+    script = f"""
+        halves = aclnn_ops.load_operator({SPLIT.format("aclTensor*")!r}, fallback=sys.exit)
+        x = aclnn_ops.zeros(2, np.float32, device="npu")
+        with pytest.raises(NotImplementedError, match="is in none of"):
+            halves(x, 1, x)
+    """
+    run_script(script, **installs.cann_8_5(tmp_path))
+
+
+def test_sim_never_loads_a_library_that_was_built_for_cann(tmp_path):
+    build = ["cc", "-shared", "-xc", "/dev/null", "-xnone", f"-L{tmp_path}", "-Wl,--no-as-needed"]
+    subprocess.check_call([*build, "-o", tmp_path / "libnnopbase.so"])
+    subprocess.check_call([*build, "-lnnopbase", "-o", tmp_path / "libmine.so"])
+    x = aclnn_ops.zeros(2, np.float32, device="sim")
+    with pytest.raises(NotImplementedError, match="linked against CANN; for sim"):
+        aclnn_ops.load_operator(SPLIT.format("aclTensor*"), tmp_path / "libmine.so")(x, 1, x)
