@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from aclnn_ops._binding.layout import MAX_RANK, Layout, Shape
-from aclnn_ops._runtime import host
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.checks import as_integer
 from aclnn_ops._runtime.host import NumpyArray
+from aclnn_ops._runtime.inputs import as_numpy
 
 Array = NumpyArray | DeviceArray
 
@@ -28,7 +28,7 @@ def as_array(value: Any, subject: str) -> Array:
             f"{subject} is a Dask array, which only std_mean_correction and batch_norm_stats take; "
             "use map_blocks, or compute it first"
         )
-    return host.as_numpy(value, subject)
+    return as_numpy(value, subject)
 
 
 def pick(name: str, value: Any, is_given: bool, **aliases: Any) -> Any:

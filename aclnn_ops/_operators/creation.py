@@ -17,6 +17,7 @@ from aclnn_ops._runtime.defaults import current_device
 from aclnn_ops._runtime.device import Device
 from aclnn_ops._runtime.device_books import DeviceBooks
 from aclnn_ops._runtime.host import NumpyArray
+from aclnn_ops._runtime.inputs import as_numpy
 from aclnn_ops._runtime.stream import Stream, current_stream, named_device
 
 
@@ -105,7 +106,7 @@ def to_device(
     if out is not None and isinstance(array, list | tuple | range | int | float | complex):
         array = round_numbers(array, out.dtype, "to_device: array")
     if not isinstance(array, DeviceArray):
-        array = host.as_numpy(array, "to_device: array")
+        array = as_numpy(array, "to_device: array")
         if out is None:
             as_supported_dtype(array.dtype, "to_device: array")
             books.refuse_in_graph("to_device from the host")

@@ -10,6 +10,7 @@ from aclnn_ops._binding.dtypes import FLOAT64, DType, is_float, is_supported, na
 from aclnn_ops._binding.layout import Layout, Shape, dense
 from aclnn_ops._binding.two_stage import Scalar
 from aclnn_ops._operators.arguments import as_array, as_flag, check_rank, pick, wrap_dim
+from aclnn_ops._operators.few_rows import detour_for
 from aclnn_ops._operators.indices import (
     NEGATIVES,
     RAISE,
@@ -147,7 +148,9 @@ def _describe_gather(
         "out": out,
     }
     lower = None if allowed.size else _lower_gather_of_nothing
-    return Call("aclnnOpsGather", arguments, (dense(shape, x.dtype),), explain, lower=lower)
+    detour = detour_for(x, allowed, visited, is_scatter=False)
+    results = (dense(shape, x.dtype),)
+    return Call("aclnnOpsGather", arguments, results, explain, lower=lower, detour=detour)
 
 
 def _lower_gather_of_nothing(lowering: Lowering, given: dict[str, Any]) -> None:
@@ -231,9 +234,9 @@ def _describe_scatter(
         "out": Out(0, may_alias=0, updates=True),
     }
     needs_float64 = reduction != OVERWRITE and data.dtype == FLOAT64
-    return Call(
-        "aclnnOpsScatter", arguments, (dense(data.shape, data.dtype),), explain, needs_float64
-    )
+    detour = detour_for(data, allowed, visited, is_scatter=True)
+    results = (dense(data.shape, data.dtype),)
+    return Call("aclnnOpsScatter", arguments, results, explain, needs_float64, detour=detour)
 
 
 def _gather(

@@ -9,8 +9,8 @@ import numpy as np
 
 from aclnn_ops._binding.dtypes import DType, is_bfloat16, is_float8, is_supported, native
 from aclnn_ops._programs.call import Number
-from aclnn_ops._runtime import host
 from aclnn_ops._runtime.host import NumpyArray
+from aclnn_ops._runtime.inputs import as_numpy
 
 
 def _round_once(values: NumpyArray, dtype: DType) -> NumpyArray:
@@ -59,7 +59,7 @@ def _as_integers(values: NumpyArray, dtype: DType, subject: str) -> NumpyArray:
 def round_numbers(value: Any, dtype: DType, subject: str) -> NumpyArray:
     """Round a number or nested lists to a dtype. Nothing may overflow or lose a fraction."""
     dtype = native(dtype)
-    values = host.as_numpy(value, subject)
+    values = as_numpy(value, subject)
     if values.dtype == dtype or not (values.size and is_supported(dtype)):
         return values.astype(dtype) if not values.size else values
     if is_bfloat16(values.dtype) or is_float8(values.dtype):

@@ -4,7 +4,7 @@ A call's operands are numbered in the order in which they go to `runner.run`. Ev
 as uploads, copies, ordering and late errors, follows from the roles.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from aclnn_ops._binding.dtypes import DType
@@ -16,6 +16,9 @@ from aclnn_ops._runtime.host import NumpyArray
 MAX_VISITS = 1 << 40
 
 FindBad = Callable[[NumpyArray], BadIndexError | None]  # Checks an index on the host.
+# Runs the same operator again, on other operands and outs.
+Rerun = Callable[[tuple[Any, ...], Any], Sequence[Any]]
+Detour = Callable[[Rerun, Sequence[Any], Any], Sequence[Any]]
 AnyRole = TypeVar("AnyRole", bound="Role")
 
 
@@ -106,6 +109,9 @@ class Call(NamedTuple):
     needs_float64: bool = False
     # Takes the place of launching `entry`. It gets the Lowering and the staged arguments.
     lower: Callable[[Any, dict[str, Any]], None] | None = None
+    # Takes the place of the whole program if the first two operands are NumPy arrays, and the
+    # first is byte-swapped or unaligned.
+    detour: Detour | None = None
 
 
 def check_visits(name: str, count: int) -> None:

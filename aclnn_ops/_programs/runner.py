@@ -1,6 +1,7 @@
 """Runs every call, on every device: finds or makes its program, and executes that."""
 
 import copy
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -112,7 +113,11 @@ def run(
     for written, other, nearest, farthest, overlap, same in entry.pairs:
         if nearest < (distance := words[other] - words[written]) < farthest:
             code += overlap if distance else same
-    program = entry.programs.get(code) or entry.lower(books, code)
+    if (program := entry.programs.get(code)) is None:
+        if entry.detour is not None:
+            rerun = functools.partial(_rerun, name, describe, options, device, stream)
+            return entry.detour(rerun, operands, outs)
+        program = entry.lower(books, code)
     if program.refusal is not None:
         if is_named:
             raise program.refusal[0](program.refusal[1])
@@ -163,6 +168,12 @@ def run(
     return values[program.results]
 
 
+def _rerun(
+    name: str, describe: Describe, options: Any, device: Any, stream: Any, operands: Any, outs: Any
+) -> Sequence[Any]:
+    return run(name, describe, operands, options, outs, device, stream)
+
+
 def _run_now(books: DeviceBooks, program: Program, values: list[Any], words: list[int]) -> None:
     """Compute on cpu, without the device's lock."""
     work, inherited = program.work, NONE
@@ -191,7 +202,7 @@ def _run_now(books: DeviceBooks, program: Program, values: list[Any], words: lis
 class _Entry:
     """A described call, and its program for each way in which its arrays have shared memory."""
 
-    __slots__ = ("_arguments", "call", "pairs", "programs")
+    __slots__ = ("_arguments", "call", "detour", "pairs", "programs")
 
     def __init__(
         self,
@@ -218,6 +229,8 @@ class _Entry:
         self._arguments = name, Target.of(books, capturing), operands, outs
         self.pairs = _pairs_that_may_overlap(known, written) if written else ()
         self.programs: dict[int, Program] = {}  # By two bits for each pair.
+        is_taken = call.detour is not None and not capturing and _is_awkward(*values[:2])
+        self.detour = call.detour if is_taken else None
 
     def lower(self, books: DeviceBooks, code: int) -> Program:
         name, target, operands, outs = self._arguments
@@ -244,6 +257,10 @@ def launch_entry(lowering: Lowering, staged: dict[str, Any]) -> None:
         vendor.lower(lowering, staged)
     elif lowering.call.results[0].size:
         lowering.launch(lowering.call.entry, *staged.values(), is_main=True)
+
+
+def _is_awkward(table: Any, index: Any) -> bool:
+    return type(table) is ndarray and type(index) is ndarray and host.layout_of(table) is None
 
 
 def _read_operand(value: Any, is_host: bool) -> Any:

@@ -17,6 +17,7 @@ from aclnn_ops._runtime.device import Device, find_device
 from aclnn_ops._runtime.device_books import DeviceBooks
 from aclnn_ops._runtime.faults import NONE
 from aclnn_ops._runtime.host import NumpyArray
+from aclnn_ops._runtime.inputs import as_numpy
 from aclnn_ops._runtime.late_errors import raise_if_bad
 from aclnn_ops._runtime.stream_books import StreamBooks
 from aclnn_ops._runtime.subscripts import select
@@ -310,7 +311,7 @@ def upload(books: DeviceBooks, source: NumpyArray) -> DeviceArray:
 def as_numpy_out(out: Any, subject: str) -> NumpyArray:
     if not isinstance(out, np.ndarray):
         raise TypeError(f"{subject} must be an array, not {type(out).__name__}")
-    return host.as_numpy(out, subject)
+    return as_numpy(out, subject)
 
 
 def check_out(out: NumpyArray | DeviceArray, result: Layout, subject: str) -> None:

@@ -11,6 +11,7 @@ from aclnn_ops._runtime.array import DeviceArray, wrap
 from aclnn_ops._runtime.buffer import Buffer
 from aclnn_ops._runtime.checks import as_address, as_shape
 from aclnn_ops._runtime.device import CPU, Device, find_device
+from aclnn_ops._runtime.inputs import as_numpy
 from aclnn_ops._runtime.scopes import scoped_stream
 from aclnn_ops._runtime.stream import Stream, named_device
 from aclnn_ops._runtime.submit import Work, submit
@@ -89,7 +90,7 @@ def from_dlpack(obj: Any) -> DeviceArray:
     if isinstance(obj, DeviceArray):  # Sharing the buffer keeps the ordering between the two.
         return obj._view(obj._address, obj._layout)
     if isinstance(obj, np.ndarray):  # NumPy itself cannot export bfloat16.
-        plain = host.layout_of(host.as_numpy(obj, "from_dlpack: obj"))
+        plain = host.layout_of(as_numpy(obj, "from_dlpack: obj"))
         as_supported_dtype(obj.dtype, "from_dlpack: obj")
         if plain is None:
             raise BufferError("from_dlpack: the array is unaligned or byte-swapped; use to_device")

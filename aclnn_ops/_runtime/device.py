@@ -178,6 +178,7 @@ def use_isa(name: str) -> None:
 def get_num_threads() -> int:
     """Return the most threads that one call on ``cpu`` uses.
 
-    At first it is ``ACLNN_OPS_NUM_THREADS``, or the cores that affinity and quotas allow.
+    At first it is ``ACLNN_OPS_NUM_THREADS``, else ``OMP_NUM_THREADS``, else the cores that affinity
+    and quotas allow. It is never more than 256.
     """
     return int(CPU._open().provider.library.aclnnOpsGetThreadCount())

@@ -13,16 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_ops._binding.declarations import parse
-from aclnn_ops._binding.dtypes import TYPE_CODES, as_dtype, is_bfloat16
+from aclnn_ops._binding.dtypes import TYPE_CODES, as_dtype, name_of
 from aclnn_ops._binding.layout import Layout, dense_strides, strided
 from aclnn_ops._runtime import host
 
 HOST = (1, 0)  # kDLCPU
+HOST_CODES = (1, 3)  # And CUDA's pinned memory.
 NPU = 12  # kDLExtDev, which torch_npu uses.
 NPU_CODES = (NPU, 21)  # And kDLAscend.
 
 _READ_ONLY, _IS_COPIED = 1, 2
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}  # And 6, bool.
+_FLOAT8S = ("e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
+# The types that NumPy lacks, by their codes.
+_ML_TYPES = {"bfloat16": 4} | {f"float8_{name}": 7 + i for i, name in enumerate(_FLOAT8S)}
 # A capsule keeps a pointer to its name, so these must outlive it.
 _USED_NAMES = {b"dltensor": b"used_dltensor", b"dltensor_versioned": b"used_dltensor_versioned"}
 
@@ -82,7 +86,8 @@ def export(
     is_copy: bool = False,
 ) -> Any:
     """Return a capsule that keeps `owner` alive. The memory is never touched."""
-    bits = layout.with_dtype(np.dtype(np.uint16)) if is_bfloat16(layout.dtype) else layout
+    code = _ML_TYPES.get(name_of(layout.dtype))
+    bits = layout.with_dtype(np.dtype(f"u{layout.dtype.itemsize}")) if code else layout
     array = host.view(address, bits, owner, writable=writable)
     if max_version is not None and np.lib.NumpyVersion(np.__version__) >= "2.1.0":
         capsule = array.__dlpack__(max_version=max_version)
@@ -90,8 +95,8 @@ def export(
         capsule = array.__dlpack__()
     name, managed = _open(capsule)
     managed.view.device_type, managed.view.device_id = device
-    if is_bfloat16(layout.dtype):
-        managed.view.type_code = 4
+    if code:
+        managed.view.type_code = code
     if is_copy and name == b"dltensor_versioned":
         managed.flags |= _IS_COPIED
     return capsule
@@ -124,7 +129,9 @@ def consume(producer: Any) -> Imported:
     view = managed.view
     kind = view.type_code, view.bits, view.lanes
     type_name = "bool" if kind == (6, 8, 1) else f"{_KINDS.get(view.type_code)}{view.bits}"
-    if type_name not in TYPE_CODES or view.lanes != 1:
+    if view.bits == 8 and 0 <= view.type_code - 7 < len(_FLOAT8S):
+        type_name = f"float8_{_FLOAT8S[view.type_code - 7]}"
+    if (type_name not in TYPE_CODES and type_name not in _ML_TYPES) or view.lanes != 1:
         raise TypeError(f"from_dlpack: unsupported DLPack type (code, bits, lanes) {kind}")
     dtype = as_dtype(type_name)
     shape = tuple(view.shape[axis] for axis in range(view.rank))

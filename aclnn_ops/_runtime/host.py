@@ -19,19 +19,6 @@ def address_of(array: NumpyArray) -> int:
     return int(DATA_POINTERS[id(array) >> 3])
 
 
-def as_numpy(value: Any, subject: str) -> NumpyArray:
-    """Convert an array-like without copying it."""
-    if type(value) is np.ndarray:
-        return value
-    kinds = set(map(type, value)) if isinstance(value, list | tuple) else [type(value)]
-    if any(issubclass(kind, np.ndarray) and hasattr(kind, "mask") for kind in kinds):
-        raise TypeError(f"{subject} is a masked array, whose mask would be lost; use its .filled()")
-    try:
-        return np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{subject} is not an array: {error}") from None
-
-
 def layout_of(array: NumpyArray) -> Layout | None:
     """Return an array's layout, or None if the kernels cannot use it where it is."""
     shape: Shape = array.shape

@@ -23,8 +23,8 @@ def set_isa(library: Any, name: str, source: str = "the instruction set") -> Non
 
 
 def set_threads(library: Any, count: int, source: str) -> None:
-    if not 1 <= count <= MAX_THREADS or library.aclnnOpsSetThreadCount(count):
-        raise ValueError(f"{source} is {count}; it must be 1 to {MAX_THREADS}")
+    if count < 1 or library.aclnnOpsSetThreadCount(min(count, MAX_THREADS)):
+        raise ValueError(f"{source} is {count}; it must be 1 or more")
 
 
 def apply_environment(library: Any) -> None:
@@ -34,3 +34,9 @@ def apply_environment(library: Any) -> None:
         if not threads.strip().isdecimal():
             raise ValueError(f"ACLNN_OPS_NUM_THREADS is {threads!r}; it must be a positive integer")
         set_threads(library, int(threads), "ACLNN_OPS_NUM_THREADS")
+        return
+    # Worker pools set this one. It may list a count for each level of nesting, and since it is not
+    # ours, a value that makes no sense is ignored.
+    threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if threads.isdecimal() and int(threads) > 0:
+        set_threads(library, int(threads), "OMP_NUM_THREADS")
