@@ -155,12 +155,11 @@ Cut::Cut(const Tiling& problem, Style style, int32_t kept_budget, int32_t tile_b
   tiling.reducer = reducer_buffers(tiling, rows, pitch);
 }
 
-int32_t Cut::tile_budget_to_fit() const {
+int32_t Cut::room() const {
   const int32_t* bytes = tiling.reducer.bytes;
   const int64_t fixed = std::accumulate(bytes, bytes + kInput, int64_t{0});
   const int64_t growing = std::accumulate(bytes + kInput, bytes + kBuffers, int64_t{0});
-  const int64_t size = int64_t{tiling.kept_is_inner ? pitch : rows} * tiling.reduced;
-  return static_cast<int32_t>(std::min(size * (kBufferBytes - fixed) / growing, size * 31 / 32));
+  return static_cast<int32_t>(size() * (kBufferBytes - fixed) / growing);
 }
 
 int32_t merge_width(const Tiling& tiling, int cores) {

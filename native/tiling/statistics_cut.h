@@ -31,8 +31,9 @@ struct Cut {
   // Tiles get about `kept_budget` outputs and `tile_budget` elements.
   Cut(const Tiling& problem, Style style, int32_t kept_budget, int32_t tile_budget);
 
-  // A smaller budget, with which the buffers are likely to fit.
-  int32_t tile_budget_to_fit() const;
+  int32_t size() const { return (tiling.kept_is_inner ? pitch : rows) * tiling.reduced; }
+  // About the size at which the buffers would just fit.
+  int32_t room() const;
 
   Tiling tiling;  // Complete, but for its parts and their merge.
   int32_t rows;   // Of a whole tile's grid.

@@ -1,6 +1,7 @@
 #include "tiling/statistics_estimate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace aclnn_ops::ascend::statistics {
@@ -199,6 +200,19 @@ double elements_of(const Tiling& tiling, const Source& source) {
     if (source.strides[i] != 0) count *= real(tiling.axes[i].size);
   }
   return count;
+}
+
+double least_cycles(const Tiling& problem, Arrangement arrangement, int cores) {
+  const double elements = elements_of(problem, problem.input);
+  const double loading = elements * size_of(problem.input.format) *
+                         (1 / kMemoryBytesPerCycle + kMemoryLineCycles / kLineBytes);
+  const double gathering = arrangement == Arrangement::kGathered ? 1 / kGatheredPerCycle : 0;
+  const double computing =
+      elements / cores * (gathering + (kBinaryCycles + 3 * kUnaryCycles) / kRepeatLanes);
+  // Starting another core pays only while it takes off more work than its start costs.
+  const double starts =
+      std::min(kCoreStartCycles * cores, std::sqrt(kCoreStartCycles * computing * cores));
+  return kLaunchCycles + starts + std::max(loading, computing);
 }
 
 Estimate estimate(const Cut& cut, int64_t parts, int cores) {

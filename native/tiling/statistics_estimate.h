@@ -14,6 +14,9 @@ struct Estimate {
 // With each output's reduction split into `parts`.
 Estimate estimate(const Cut& cut, int64_t parts, int cores);
 
+// What no tiling with that arrangement can beat.
+double least_cycles(const Tiling& problem, Arrangement arrangement, int cores);
+
 double elements_of(const Tiling& tiling, const Source& source);
 
 }  // namespace aclnn_ops::ascend::statistics
