@@ -101,6 +101,7 @@ class Lowering:
         self._slots = len(operands) + len(call.results)
         places = [array.on_device for array in operands + outs if type(array) is Operand]
         self._on_device = True in places or not places  # Where new results go.
+        self._has_numpy = False in places
         self._in_place: dict[int, int] = {}  # From a result's slot to its operand's.
         self._direct: list[int] = []  # The outs that the kernel writes itself.
         self._copies_back: list[tuple[Slot, Slot]] = []
@@ -137,15 +138,14 @@ class Lowering:
         program.uses_books = self._on_device or self.target.asynchronous
         if program.fills_numpy and self.target.host_memory:  # The kernel writes there at once.
             program.before[:0] = map(steps.raise_faults_of, work.reads)
-        if self.target.capturing and (program.before or program.after or program.numpy_arrays):
+        if self.target.capturing and (self._has_numpy or program.before or program.after):
             self._refuse_in_graph()
         program.results = slice(self._first_result, self._first_result + len(self.call.results))
         program.blanks, program.zeros = [None] * (self._slots - given), [0] * (self._slots - given)
         return program
 
     def _refuse_in_graph(self) -> NoReturn:
-        arrays = [o for o in self._operands + self._outs if type(o) is Operand]
-        if all(array.on_device for array in arrays):
+        if not self._has_numpy:
             reason = f"on {self.books.name} this call needs the host, to check its index or to copy"
         else:
             reason = "a NumPy operand or a list needs the host; make it a device array beforehand"

@@ -35,7 +35,7 @@ class Shadow:
 class Capture:
     def __init__(self, books: DeviceBooks, scope: Scope) -> None:
         self.books = books
-        self.scope = scope
+        self._scope: Scope | None = scope  # Only until the end, since it holds the Graph.
         self.thread = threading.get_ident()
         self.stream, self._stream_lease = books.create_stream()
         self.batch = self.stream.batch
@@ -73,12 +73,13 @@ class Capture:
             self.stream.capture = None
         if self.books.captures.get(self.thread) is self:
             del self.books.captures[self.thread]
-        self._stream_lease = None
+        self._stream_lease = self._scope = None
         return error
 
     def end_if_abandoned(self) -> bool:
         """End a capture whose block Ctrl-C has left. This method takes the lock itself."""
-        if is_abandoned := self.scope.is_abandoned or not self.scope.is_open:
+        scope = self._scope
+        if is_abandoned := scope is None or scope.is_abandoned or not scope.is_open:
             self.books.change(self.end)
         return is_abandoned
 

@@ -34,16 +34,21 @@ _serial_numbers = itertools.count()
 class Fault:
     """One error that has been found."""
 
-    def __init__(self, error: Exception, cause: "Fault | None" = None) -> None:
-        # A call that was fed by a fault tells of that first fault, and not of its own garbage.
-        self.root: Fault | None = cause and (cause.root or cause)
-        self.error: Exception = error if cause is None else cause.error
+    def __init__(self, error: Exception, roots: tuple["Fault", ...] = ()) -> None:
+        self.error = error
+        self.roots = roots
         self.was_raised = False
         self.number = next(_serial_numbers)
 
+    @classmethod
+    def caused_by(cls, causes: list["Fault"]) -> "Fault":
+        """A call that was fed by faults tells of the first of them, and not of its own garbage."""
+        roots = dict.fromkeys(root for cause in causes for root in cause.roots or (cause,))
+        return cls(causes[0].error, tuple(roots)[:_MAX_KNOWN])
+
     @property
     def is_news(self) -> bool:
-        return not (self.was_raised or (self.root is not None and self.root.was_raised))
+        return not (self.was_raised or (self.roots and all(r.was_raised for r in self.roots)))
 
 
 class Batch:
@@ -124,6 +129,7 @@ def raise_first(faults: Iterable[Fault]) -> NoReturn:
     """Raise the first of several faults, and count all of them as raised."""
     errors = []
     for fault in faults:
-        fault.was_raised = (fault.root or fault).was_raised = True
+        for each in (fault, *fault.roots):
+            each.was_raised = True
         errors.append(fault.error)
     raise copy.copy(errors[0])  # The one that is kept must hold no traceback.

@@ -1,5 +1,6 @@
 """Runs a captured graph, with the ordering and the late errors that its calls would have had."""
 
+import copy
 import functools
 import threading
 from collections.abc import Callable
@@ -36,6 +37,7 @@ class _Change(NamedTuple):
     overwritten: tuple[Extent, ...]
     parts: dict[Extent, Faults]
     once: Faults
+    is_only_touched: bool
 
 
 class Replayer:
@@ -62,7 +64,8 @@ class Replayer:
                 self._results.append((whole, real))
             elif buffer.writer is not None:
                 overwritten = tuple(set(shadow.overwritten))
-                self._changes.append(_Change(real, whole, overwritten, buffer.parts, once))
+                change = _Change(real, whole, overwritten, buffer.parts, once, not buffer.faults)
+                self._changes.append(change)
         # What each stand-in's report is known to hold.
         self._stand_ins: dict[int, int | None] = dict.fromkeys(capture.stand_ins)
         if self._stand_ins and not books.is_host:
@@ -89,12 +92,9 @@ class Replayer:
                         sources.setdefault(check, {})[batch] = mask & ~KERNEL
         return sources, kernels
 
-    def _translate(
-        self, batch: Batch, first: int, sources: dict[int, Faults], faults: Faults
-    ) -> Faults:
-        own = {batch: (faults.get(self._own, 0) & ~KERNEL) << first}
-        mask = faults.get(self._inputs, 0) if sources else 0
-        return combine(*[sources.get(number - 1, NONE) for number in bits_of(mask)], own)
+    def _translator(self, batch: Batch, first: int, sources: dict[int, Faults]) -> Translate:
+        """It lives as long as the batch, so it must not keep the graph's arrays alive."""
+        return functools.partial(_translate, self._own, self._inputs, batch, first, sources)
 
     def _add_checks(self, batch: Batch, statuses: list[int], translate: Translate) -> None:
         batch.checks += [
@@ -106,7 +106,7 @@ class Replayer:
         """Give the buffers their faults. Without `translate`, no index can be bad."""
         for faults, buffer in self._results:
             buffer.set_faults(_with(translate(faults), kernels) if translate else kernels)
-        for buffer, whole, overwritten, parts, once in self._changes:
+        for buffer, whole, overwritten, parts, once, is_only_touched in self._changes:
             if whole is not None:
                 buffer.set_faults(translate(whole) if translate else NONE)
             if buffer.parts:
@@ -116,7 +116,9 @@ class Replayer:
             if translate:
                 for extent, faults in parts.items():
                     buffer.overwrite(extent, translate(faults), is_certain=False)
-            if kernels:
+            if is_only_touched:
+                buffer.once = combine(buffer.once, kernels)
+            elif kernels:
                 buffer.faults = combine(buffer.faults, kernels)
             if once and translate:
                 buffer.once = combine(buffer.once, translate(once))
@@ -148,7 +150,7 @@ class Replayer:
         make_room_for_reports(books, stream, batch, first + count)
         sources, kernels = self._read_sources()
         kernels[batch] = KERNEL
-        translate = functools.partial(self._translate, batch, first, sources)
+        translate = self._translator(batch, first, sources)
         statuses: list[int] = []
         ticket = stream.submitted + 1
 
@@ -187,7 +189,7 @@ class Replayer:
             call = "aclmdlRIExecuteAsync" if statuses[0] else "aclrtMemcpyAsync"
             error = books.acl.error(next(filter(None, statuses)), call)
             if not statuses[0]:  # It runs, but its reports are lost.
-                stream.fail(error)
+                stream.fail(copy.copy(error)).was_raised = True
             raise error
         if stream.lender is not None:
             stream.lead_lender()
@@ -231,7 +233,7 @@ class Replayer:
                 return
             batch = Batch(None)
             batch.pages = self._own.pages
-            translate = functools.partial(self._translate, batch, 0, sources)
+            translate = self._translator(batch, 0, sources)
             self._add_checks(batch, statuses, translate)
             reports.read(batch, len(batch.checks), self._books.context)
             batch.close(sum(1 << number for number in batch.found))
@@ -256,6 +258,16 @@ class Replayer:
             words = memoryview(acl.ffi.buffer(start, count * reports.REPORT_BYTES)).cast("q")
             views.append(words[:: reports.REPORT_BYTES // 8])
         return views
+
+
+def _translate(
+    own: Batch, inputs: Batch, batch: Batch, first: int, sources: dict[int, Faults], faults: Faults
+) -> Faults:
+    """Move the graph's own bits to where a replay has them, and fill in those of its inputs."""
+    mask = (faults.get(own, 0) & ~KERNEL) << first
+    if not sources or inputs not in faults:
+        return {batch: mask} if mask & batch.suspects else {}
+    return combine(*[sources.get(n - 1, NONE) for n in bits_of(faults[inputs])], {batch: mask})
 
 
 def _with(faults: Faults, kernels: Faults) -> Faults:

@@ -65,7 +65,7 @@ def _explain(batch: Batch, check: int, position: int, value: int, context: Conte
     for other, mask in causes.items():  # They ran before this call, on whichever stream.
         read(other, mask.bit_length() - 1, context)
     if found := found_in(causes):
-        return Fault(found[0].error, found[0])
+        return Fault.caused_by(found)
     if position == _STOPPED:
         return Fault(RuntimeError("a scatter in place was not applied, because a kernel failed"))
     return Fault(explain(position, value))

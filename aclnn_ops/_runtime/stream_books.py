@@ -211,7 +211,7 @@ class StreamBooks:
             self._ended.popleft()
         self.verified = max(self.verified, ticket)
 
-    def fail(self, error: AclError) -> None:
+    def fail(self, error: AclError) -> Fault:
         """Blame every call that is not known to be good, those that came during the wait too."""
         fault, ticket = Fault(error), self.end_batch()
         self.remember(fault)
@@ -221,6 +221,7 @@ class StreamBooks:
                 batch.close(KERNEL | sum(1 << number for number in batch.found))
             self._ended.popleft()
         self.verified = ticket
+        return fault
 
     def remember(self, *faults: Fault) -> None:
         """Keep faults for the next explicit synchronisation, in case no read raises them."""
@@ -254,6 +255,7 @@ class StreamBooks:
                 self.ask_runtime(self.end_batch())
                 self.handle = None
         self.settle()
+        self.batch.close(0)  # It is empty, and would form a cycle.
         self._marks = []
         self._destroy_events()
         self.context.acl.release("aclrtDestroyEvent", self._lenders_event)

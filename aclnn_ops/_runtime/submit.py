@@ -255,7 +255,7 @@ def book_fault(
     inherited = inherited_by([slot for slot in work.reads if values[slot] is not None], values)
     causes = inherited if error is None else inherited_by(work.indices, values)
     found = found_in(only(causes, ~KERNEL)) or found_in(causes)
-    fault = Fault(found[0].error, found[0]) if found or error is None else Fault(error)
+    fault = Fault.caused_by(found) if found or error is None else Fault(error)
     stream.remember(fault)
     if work.target is not None:
         buffer = values[work.target]._buffer

@@ -90,7 +90,7 @@ def test_importing_and_listing_open_nothing():
         with open("/proc/self/maps") as maps:
             assert "libaclnn_ops" not in maps.read()
         assert "cpu" in aclnn_ops.devices()
-        assert not registry._families and len(os.listdir("/proc/self/task")) == 1
+        assert not registry.libraries and len(os.listdir("/proc/self/task")) == 1
     """
     run_script(script, OPENBLAS_NUM_THREADS=1)
 
@@ -107,3 +107,48 @@ def test_errors_pickle(kind):
 
 def test_bfloat16_needs_no_import_of_the_callers():
     assert run_script("print(aclnn_ops.zeros(1, 'bfloat16').numpy().dtype)") == "bfloat16"
+
+
+@pytest.mark.parametrize("paused_on", ["cpu", "sim:0"])
+def test_blocks_may_end_out_of_order(paused_on):
+    def batches():
+        with aclnn_ops.Device(paused_on):
+            yield
+
+    outside, paused = aclnn_ops.current_device(), batches()
+    next(paused)
+    with aclnn_ops.Device("sim:1"):
+        with aclnn_ops.Device("sim:0"):
+            paused.close()
+            assert aclnn_ops.current_device() == "sim:0"
+        assert aclnn_ops.current_device() == "sim:1"
+    assert aclnn_ops.current_device() is outside
+
+
+def test_a_block_may_be_ended_by_another_thread():
+    def batches():
+        with aclnn_ops.Device("sim:1"):
+            yield
+
+    paused = batches()
+    next(paused)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(paused.close).result()
+    assert aclnn_ops.current_device() != "sim:1"
+
+
+def test_a_block_may_be_entered_by_hand_and_outlived_by_its_task():
+    async def main():
+        async def ask():
+            return aclnn_ops.current_device()
+
+        with aclnn_ops.Device("sim:1"):
+            task = asyncio.create_task(ask())
+        return await task
+
+    assert asyncio.run(main()) == "sim:1"
+    device = aclnn_ops.Device("sim:1")
+    device.__enter__()
+    assert aclnn_ops.current_device() is device
+    device.__exit__(None, None, None)
+    assert aclnn_ops.current_device() is not device

@@ -1,9 +1,8 @@
 """Each C call of each operation fails in turn: an AclError, no leak, and the next call works."""
 
-import contextlib
 import itertools
-import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -31,7 +30,17 @@ def in_place(x):
     return aclnn_ops.scatter(target, 0, to_device(INDEX), aclnn_ops.zeros((2, 4), "f4"), out=target)
 
 
+def replayed(x):
+    table, index = to_device(x), to_device(INDEX)
+    with aclnn_ops.Graph() as graph:
+        aclnn_ops.scatter(table, 0, index, aclnn_ops.gather(table, index), "add", out=table)
+    graph.replay()
+    graph.replay()
+    return table
+
+
 OPERATIONS = {
+    "replayed": replayed,
     "std_mean_correction": lambda x: aclnn_ops.std_mean_correction(x, 0).std,
     "batch_norm_stats": lambda x: aclnn_ops.batch_norm_stats(x).invstd,
     "reduce_std_with_mean": lambda x: aclnn_ops.reduce_std_with_mean(x, X[:1], 0),
@@ -86,8 +95,10 @@ def test_each_call_fails_in_turn(sim, monkeypatch, name, status):
             assert "injected failure" in str(outcome)
         elif isinstance(outcome, ResourceWarning):  # A deferred clean-up; it is tried again.
             assert "injected failure" in str(outcome)
-        else:  # Only a malloc may succeed after all, by trimming and trying again.
-            assert status == 207001
+        else:
+            # A malloc is tried again after trimming. And the synchronisation of a stream that is
+            # being destroyed blames that stream's work, which may not be what was read.
+            assert status == 207001 or name in ("across streams", "replayed")
             np.testing.assert_array_equal(outcome, expected)
         np.testing.assert_array_equal(attempt(operation, 0, 0)[0], expected)
     assert failed_calls >= {
@@ -115,35 +126,100 @@ def test_the_result_of_a_failed_kernel_is_never_data(sim, is_borrowed):
     x = to_device(X[0])
     stale = aclnn_ops.from_pointer(x.ptr + 4096, 4, np.float32, sim)
     result = aclnn_ops.std_mean_correction(stale, stream=stream).std
-    sim.empty_cache()  # It waits first.
+    sim.empty_cache()  # It synchronises first.
     for read in (stream.synchronize, result.numpy, result.numpy):
         with pytest.raises(aclnn_ops.AclError, match="507035"):
             read()
     assert aclnn_ops.gather(x, [2], stream=stream).numpy() == X[0, 2]
 
 
-def test_ctrl_c_while_enqueuing_leaves_later_calls_right(sim):
-    values = np.arange(300, dtype=np.int32)
-    x, index, stream = to_device(values), to_device(values[::-1]), Stream()
+@pytest.mark.parametrize("status", [507013, 507016, 507036, 507042, 507045, 507899])
+def test_every_failure_of_the_device_is_kept_for_every_read(sim, status):
+    stream, x = Stream(), to_device(X[0])
+    simulator.fail_kernel(stream, status)
+    result = aclnn_ops.gather(x, [1], stream=stream)
+    for _ in range(2):
+        with pytest.raises(aclnn_ops.AclError, match=f"failed with {status} .*injected failure"):
+            result.numpy()
+    stream.synchronize()
 
-    def interrupt_at(step):
-        def trace(frame, event, argument):  # Signals arrive where functions start and return.
-            nonlocal step
-            if event in ("call", "return") and frame.f_back.f_code.co_name == "submit":
-                step -= 1
-                if step == 0:
-                    raise KeyboardInterrupt
-            return trace
 
-        return trace
+def failed_result(stream):
+    simulator.fail_kernel(stream)
+    return aclnn_ops.gather(to_device(X[0]), [0, 1], stream=stream)
 
-    for step in range(1, 40):
-        with contextlib.suppress(KeyboardInterrupt):
-            sys.settrace(interrupt_at(step))
-            try:
-                aclnn_ops.gather(x, index, stream=stream)
-            finally:
-                sys.settrace(None)
-        fresh = to_device(values)  # It must not get a block that the queued kernel will write.
+
+def fails():
+    return pytest.raises(aclnn_ops.AclError, match="507035")
+
+
+def test_a_failure_is_found_behind_later_work_and_after_an_event(sim):
+    stream = Stream()
+    result = failed_result(stream)
+    stream.record().synchronize()  # It tells nothing, as in CANN.
+    simulator.delay(stream, 5)
+    with fails():
+        result.numpy()
+
+
+def test_a_failure_reaches_what_is_computed_from_it_and_nothing_else(sim):
+    x, earlier = to_device(X[0]), aclnn_ops.gather(to_device(X[0]), [2])
+    result = failed_result(Stream())
+    before = aclnn_ops.gather(result, [0], stream=Stream())
+    with fails():
+        result.numpy()
+    for derived in (before, result[:1].astype(np.float16), to_device(result)):
+        with fails():
+            derived.numpy()
+    assert (earlier.numpy(), aclnn_ops.gather(x, [2]).numpy()) == (X[0, 2], X[0, 2])
+    sim.synchronize()
+
+
+def test_a_target_is_lost_after_a_failure_until_it_is_wholly_overwritten(sim):
+    target = aclnn_ops.zeros(4, np.float32)
+    aclnn_ops.scatter(target, 0, [0, 1], failed_result(Stream()), out=target)
+    for refilled in (target[:0], target[:2]):
+        to_device(X[0, : len(refilled)], out=refilled)
+        with fails():
+            target.numpy()
+    np.testing.assert_array_equal(to_device(X[0], out=target).numpy(), X[0])
+
+
+def test_an_unread_failure_is_raised_by_one_synchronisation(sim):
+    stream = Stream()
+    failed_result(stream)
+    with fails():
         stream.synchronize()
-        np.testing.assert_array_equal(fresh.numpy(), values)
+    stream.synchronize()
+
+
+@pytest.mark.parametrize("end", [Stream.synchronize, Stream.close])
+def test_the_owner_of_a_borrowed_stream_cannot_hide_a_failure(sim, end):
+    owner = Stream()
+    result = failed_result(Stream.from_handle(owner.handle, sim))
+    end(owner)
+    with fails():
+        result.numpy()
+
+
+def test_of_threads_that_read_at_once_none_gets_the_garbage(sim):
+    stream = Stream()
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(10):
+            simulator.delay(stream, 2)
+            result = failed_result(stream)
+            reads = [pool.submit(result.numpy) for _ in range(4)]
+            assert [read.exception().code for read in reads] == [507035] * 4
+
+
+def test_a_failed_call_is_not_run_again(sim):
+    x, index = to_device(X[0]), to_device([1])
+    aclnn_ops.scatter(x, 0, index, 1, "add", out=x).numpy()
+    aclnn_ops.scatter(x, 0, index, 1, "add", out=x)
+    simulator.engine().acl.call("aclrtSetCurrentContext", simulator.engine().context.handle)
+    before = simulator.usage().calls
+    simulator.engine().acl.call("aclnnOpsSimFailCall", 2, 207001)  # The first launch.
+    with pytest.raises(aclnn_ops.AclError, match="aclnnOpsScatter failed"):
+        aclnn_ops.scatter(x, 0, index, 1, "add", out=x)
+    assert simulator.usage().calls == before + 2
+    assert x.numpy()[1] == X[0, 1] + np.float32(1) + np.float32(1)

@@ -1,19 +1,21 @@
 """A bad index that lives on the device belongs to its result."""
 
 import asyncio
+import pickle
 
 import numpy as np
 import pytest
 
 import aclnn_ops
 from aclnn_ops import Stream, gather, scatter, to_device
+from aclnn_ops._runtime import submit
 from tests import simulator
 
 X = np.float32([1, 2, 3])
 
 
 def raises_for(value):
-    return pytest.raises(IndexError, match=f"index {value} at position")
+    return pytest.raises(aclnn_ops.BadIndexError, match=f"index {value} at position")
 
 
 def test_the_result_and_what_comes_from_it_raise_and_nothing_else(device):
@@ -87,12 +89,14 @@ def test_a_result_outlives_its_stream_with_its_error(device):
         bad.numpy()
 
 
-def test_a_long_chain_without_a_wait_stays_small_and_forgets_nothing(sim):
+def test_a_long_chain_stays_small_and_forgets_nothing(sim, monkeypatch):
+    monkeypatch.setattr(submit, "MAX_CHECKS", 300)
     x, good = to_device(X), to_device([2, 0, 1])
     bad = gather(x, to_device([0, 1, 8]))
-    for _ in range(1500):
+    for _ in range(600):
         x, bad = gather(x, good), gather(bad, good)
-    assert len(x._buffer.faults) <= 9
+    assert len(x._buffer.faults) == 1
+    assert len(simulator.engine().default_stream().batch.checks) < 500
     assert x.numpy().tolist() == X.tolist()
     with raises_for(8):
         bad.numpy()
@@ -122,3 +126,71 @@ def test_a_table_serves_again_once_its_failed_update_has_been_seen(device):
     with raises_for(7):
         gather(table, [0]).numpy()
     assert gather(table, [0]).numpy() == 1
+
+
+@pytest.mark.parametrize("place", [np.asarray, to_device])
+def test_the_error_holds_the_value_the_position_and_the_size(device, place):
+    with pytest.raises(aclnn_ops.BadIndexError) as caught:
+        to_device(aclnn_ops.gather_slices(X, place([[0, 1], [2**40, 3]]))).numpy()
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert (error.value, error.position, error.size) == (2**40, (1, 0), 3)
+    assert (type(error), str(error)) == (aclnn_ops.BadIndexError, str(caught.value))
+
+
+FED_BY_A_BAD_INDEX = {
+    "updates": lambda: ([0, 1], gather(X, to_device([0, 7]))),
+    "index": lambda: (gather(to_device([0, 1]), to_device([0, 7])), 9),
+    "through a cast": lambda: (
+        to_device([0, 1]),
+        gather(X.astype("f2"), to_device([7, 0])).astype("f4"),
+    ),
+    "on another stream": lambda: ([0, 1], gather(X, to_device([0, 7]), stream=Stream())),
+}
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+@pytest.mark.parametrize("case", FED_BY_A_BAD_INDEX)
+def test_a_scatter_in_place_that_is_fed_by_a_bad_index_is_not_applied(device, case, is_known):
+    cache, operands = to_device(X), FED_BY_A_BAD_INDEX[case]()
+    if is_known:
+        device.empty_cache()
+    scatter(cache, 0, *operands, "add", out=cache)
+    scatter(cache, 0, to_device([2]), 5, out=cache)
+    with raises_for(7):
+        cache.numpy()
+    assert cache.numpy().tolist() == [1, 2, 5]
+    device.synchronize()
+
+
+def test_a_target_tells_of_a_lost_update_even_if_the_cause_was_raised(device):
+    cache, bad = to_device(X), gather(X, to_device([7]))
+    with raises_for(7):
+        bad.numpy()
+    scatter(cache, 0, [0], bad, out=cache)
+    with raises_for(7):
+        gather(cache, [0]).numpy()
+    assert gather(cache, [0]).numpy() == 1
+    device.synchronize()
+
+
+@pytest.mark.parametrize(("length", "waits"), [(3, 0), (40, 0), (100, 1)])
+def test_any_of_many_pending_checks_stops_a_scatter(sim, length, waits):
+    cache, good = to_device(X), to_device([2, 0, 1])
+    updates = gather(X, to_device([0, 7, 0]))
+    for _ in range(length):
+        updates = gather(updates, good)
+    before = simulator.waits()
+    scatter(cache, 0, good, updates, out=cache)
+    assert simulator.waits() - before == waits
+    with raises_for(7):
+        cache.numpy()
+    assert cache.numpy().tolist() == X.tolist()
+
+
+def test_a_cache_that_feeds_itself_never_makes_the_host_wait(sim):
+    cache, order, before = to_device(X), to_device([1, 2, 0]), simulator.waits()
+    straight = to_device([0, 1, 2])
+    for _ in range(150):
+        scatter(cache, 0, straight, gather(cache, order), out=cache)
+    assert simulator.waits() == before
+    assert cache.numpy().tolist() == X.tolist()

@@ -1,14 +1,20 @@
+import gc
 import time
 
 import numpy as np
 import pytest
 
 import aclnn_ops
-from aclnn_ops._operators import replay
-from aclnn_ops._runtime import host, pool
+from aclnn_ops._binding.layout import dense
+from aclnn_ops._programs import runner
+from aclnn_ops._runtime import pool, results
 from tests import simulator
 
 MIB = 1 << 20
+
+
+def new_result(size):
+    return results.new_result(dense((size,), np.dtype("u1")))
 
 
 @pytest.fixture
@@ -97,10 +103,10 @@ def test_a_size_that_is_no_longer_used_is_given_back(device):
 
 
 def test_result_buffers_are_recycled_and_bounded(no_leaks):
-    cpu, dtype = aclnn_ops.Device("cpu"), np.dtype("u1")
-    address = host.new_result((MIB,), dtype, MIB).ctypes.data
-    assert host.new_result((MIB,), dtype, MIB).ctypes.data == address
-    [host.new_result((50 * MIB,), dtype, 50 * MIB) for _ in range(9)]
+    cpu = aclnn_ops.Device("cpu")
+    address = new_result(MIB).ctypes.data
+    assert new_result(MIB).ctypes.data == address
+    [new_result(50 * MIB) for _ in range(9)]
     assert 200 * MIB < cpu.memory_stats().cached <= 256 * MIB
     cpu.empty_cache()
     assert cpu.memory_stats().cached == 0
@@ -108,22 +114,64 @@ def test_result_buffers_are_recycled_and_bounded(no_leaks):
 
 def test_idle_result_buffers_are_given_back_only_for_a_new_size(no_leaks, monkeypatch):
     def cached_after(mebibytes, idle_seconds):
-        monkeypatch.setattr(host, "monotonic", lambda: time.monotonic() + idle_seconds)
-        host.new_result((mebibytes * MIB,), np.dtype("u1"), mebibytes * MIB)
-        return host.cached_bytes() // MIB
+        monkeypatch.setattr(results, "monotonic", lambda: time.monotonic() + idle_seconds)
+        new_result(mebibytes * MIB)
+        return results.cached_bytes() // MIB
 
-    host.empty_cache()
+    results.empty_cache()
     assert cached_after(8, idle_seconds=0) == 8
     assert cached_after(4, idle_seconds=-3600) == 12
     assert cached_after(4, idle_seconds=3600) == 12
-    assert cached_after(1, idle_seconds=3600) == 1
+    assert cached_after(1, idle_seconds=7200) == 1
 
 
-def test_the_cache_of_plans_is_bounded():
-    for size in range(1, 2 * replay._MAX_PLANS):
-        aclnn_ops.std_mean_correction(np.ones(size, np.float32), device="cpu")
-    usage = simulator.usage("cpu")
-    assert (usage.executors, usage.descriptors) <= (replay._MAX_PLANS, 0)
+def test_executors_are_kept_and_bounded(device):
+    x = aclnn_ops.zeros(2 * runner.MAX_CALLS, np.float32)
+    for size in range(1, x.size):
+        aclnn_ops.std_mean_correction(x[:size])
+    usage = simulator.usage(device)
+    assert (usage.executors, usage.descriptors) == (runner.MAX_CALLS, 0)
+
+
+def test_a_repeated_call_is_one_c_call_and_a_number_is_no_copy(sim):
+    x, index = aclnn_ops.zeros(9, np.float32), aclnn_ops.to_device([4])
+    books = simulator.engine()
+    aclnn_ops.scatter(x, 0, index, 0, "add", out=x)
+    before = simulator.usage()
+    runtime, books.acl.runtime = books.acl.runtime, None  # Only aclnnOpsRun is left to call.
+    try:
+        for number in (1, 2.5, np.float32(4)):
+            aclnn_ops.scatter(x, 0, index, number, "add", out=x)
+    finally:
+        books.acl.runtime = runtime
+    after = simulator.usage()
+    assert (after.executors, after.hostCopies) == (before.executors, before.hostCopies)
+    assert x.numpy()[4] == 7.5
+
+
+@pytest.mark.parametrize("size", [MIB + 1, 2 * MIB, 4 * MIB - 32, 15 * MIB, 16 * MIB, 65 * MIB])
+def test_a_block_takes_what_the_statistics_say(sim, size):
+    before = simulator.usage().deviceBytes - sim.memory_stats().in_use
+    array = aclnn_ops.empty(size, np.uint8)
+    in_use = sim.memory_stats().in_use
+    assert array.nbytes <= in_use <= size + size // 8
+    assert 0 <= simulator.usage().deviceBytes - before - in_use <= 32
+
+
+def test_a_finalizer_may_still_use_the_arrays_of_its_cycle(device):
+    seen = []
+
+    class Request:
+        def __del__(self):
+            others = [aclnn_ops.full(4, 9, np.int32) for _ in range(20)]
+            seen.append((self.array.numpy().tolist(), len(others)))
+
+    request = Request()
+    request.cycle, request.array = request, aclnn_ops.full(4, 1, np.int32)
+    device.memory_stats()
+    del request
+    gc.collect(1)
+    assert seen == [([1] * 4, 20)]
 
 
 def test_a_cached_block_does_not_get_round_the_limit(limited):

@@ -178,7 +178,7 @@ def test_exit_with_queued_work_and_live_arrays(device, daemons):
 def test_cpu_survives_a_fork_while_cffi_is_learning_a_symbol():
     script = """
     import signal
-    with aclnn_ops.Device("cpu")._engine.acl.ffi._lock:  # As another thread would hold it.
+    with aclnn_ops.Device("cpu")._open().acl.ffi._lock:  # As another thread would hold it.
         in_child(lambda: (signal.alarm(20), works("cpu"), os._exit(0)))
     """
     run_script(FORK + script)

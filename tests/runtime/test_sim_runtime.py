@@ -13,13 +13,28 @@ from tests.processes import run
 
 @pytest.fixture
 def acl(sim):
-    with simulator.engine().context.bound() as acl:
-        yield acl
+    books = simulator.engine()
+    books.acl.call("aclrtSetCurrentContext", books.context.handle)
+    return books.acl
+
+
+def create(acl, name, *arguments):
+    cell = acl.owned().cell
+    acl.call(name, cell, *arguments)
+    return cell[0]
+
+
+def malloc(acl, size):
+    return acl.malloc(acl.owned(), size)
+
+
+def free(acl, address):
+    acl.call("aclrtFree", acl.pointer(address))
 
 
 @pytest.fixture
 def stream(acl):
-    stream = acl.create_stream()
+    stream = create(acl, "aclrtCreateStream")
     yield stream
     acl.call("aclrtSynchronizeStream", stream)
     acl.call("aclrtDestroyStream", stream)
@@ -27,9 +42,9 @@ def stream(acl):
 
 @pytest.fixture
 def block(acl):
-    address = acl.malloc(4)
+    address = malloc(acl, 4)
     yield address
-    acl.free(address)
+    free(acl, address)
 
 
 def read(acl, address):
@@ -57,21 +72,21 @@ def test_memory_is_poisoned_and_a_copy_waits_for_no_stream(acl, block, stream):
 
 
 def test_a_free_waits_for_no_stream_and_use_after_it_is_caught(acl, stream):
-    address = acl.malloc(4)
+    address = malloc(acl, 4)
     acl.fill_async(address, 0, 4, stream)
-    acl.free(address)
+    free(acl, address)
     with fails_with(507035):
         acl.call("aclrtSynchronizeStream", stream)
     with fails_with(107000):
         read(acl, address)
     with fails_with(207002):
-        acl.free(address)
+        free(acl, address)
 
 
 def test_a_thread_has_no_context_of_its_own(acl, block, stream):
     calls = [
-        lambda: acl.malloc(4),
-        lambda: acl.malloc_host(4),
+        lambda: malloc(acl, 4),
+        lambda: create(acl, "aclrtMallocHost", 4),
         lambda: read(acl, block),
         lambda: acl.call("aclrtSynchronizeStream", stream),
     ]
@@ -80,8 +95,8 @@ def test_a_thread_has_no_context_of_its_own(acl, block, stream):
 
 
 def test_a_stream_belongs_to_its_context(acl, stream):
-    with simulator.engine("sim:1").context.bound(), fails_with(107003):
-        acl.call("aclrtSynchronizeStream", stream)
+    with fails_with(107003):
+        simulator.engine("sim:1").context.call("aclrtSynchronizeStream", stream)
 
 
 def test_a_busy_stream_cannot_be_destroyed(acl, block, stream):
@@ -94,7 +109,7 @@ def test_a_busy_stream_cannot_be_destroyed(acl, block, stream):
 def test_zero_sizes_and_overruns_fail(acl, block):
     pointer = acl.pointer(block)
     with fails_with(100000):
-        acl.malloc(0)
+        malloc(acl, 0)
     for room, count in ((4, 0), (2, 4), (8, 8)):
         with fails_with(107000):
             acl.call("aclrtMemset", pointer, room, 0, count)
@@ -104,7 +119,8 @@ def test_zero_sizes_and_overruns_fail(acl, block):
 
 def test_stage_two_consumes_the_executor(acl, block, stream):
     library, ffi = simulator.engine().provider.library, acl.ffi
-    out = acl.malloc(8)
+    out = malloc(acl, 8)
+    acl.fill_async(block, 0, 4, stream)
     tensors = [
         acl.descriptors.aclCreateTensor([1], 1, code, ffi.NULL, 0, 2, [1], 1, acl.pointer(address))
         for code, address in ((2, block), (9, out))
@@ -120,7 +136,7 @@ def test_stage_two_consumes_the_executor(acl, block, stream):
         107017,
     ]
     acl.call("aclrtSynchronizeStream", stream)
-    acl.free(out)
+    free(acl, out)
 
 
 def test_a_kernel_cannot_reach_the_other_device(sim):
@@ -129,3 +145,74 @@ def test_a_kernel_cannot_reach_the_other_device(sim):
         aclnn_ops.std_mean_correction(
             aclnn_ops.from_pointer(elsewhere.ptr, 2, "f4", sim)
         ).std.numpy()
+
+
+def test_only_a_streams_synchronisation_reports_a_failed_kernel(acl, stream):
+    event = create(acl, "aclrtCreateEvent")
+    acl.call("aclnnOpsSimFailKernel", stream, 507036)
+    acl.call("aclrtRecordEvent", event, stream)
+    acl.call("aclrtSynchronizeEvent", event)
+    acl.call("aclrtDestroyEvent", event)
+    with fails_with(507036):
+        acl.call("aclrtSynchronizeStream", stream)
+
+
+def test_a_destroyed_context_can_be_made_current_but_not_used(acl):
+    context = create(acl, "aclrtCreateContext", 0)
+    acl.call("aclrtDestroyContext", context)
+    acl.call("aclrtSetCurrentContext", context)
+    with fails_with(107002):
+        acl.current_device()
+
+
+def test_a_block_of_whole_huge_pages_takes_one_more(acl):
+    before = simulator.usage().deviceBytes
+    address = malloc(acl, 2 << 20)
+    assert simulator.usage().deviceBytes - before == 4 << 20
+    free(acl, address)
+
+
+FORBIDDEN = {
+    "a stream's synchronisation": (
+        2,
+        107027,
+        lambda acl, _: acl.call("aclrtSynchronizeStream", acl.null),
+    ),
+    "a device's": (2, 107027, lambda acl, _: acl.call("aclrtSynchronizeDevice")),
+    "an event's query": (2, 107027, lambda acl, _: acl.has_happened(acl.pointer(64))),
+    "a copy in the global mode": (0, 107030, read),
+    "a copy in the thread's mode": (1, 107030, read),
+}
+
+
+@pytest.mark.parametrize("case", FORBIDDEN)
+def test_a_forbidden_call_spoils_a_capture(acl, block, stream, case):
+    mode, status, call = FORBIDDEN[case]
+    acl.call("aclmdlRICaptureBegin", stream, mode)
+    with fails_with(status):
+        call(acl, block)
+    with fails_with(507903):
+        acl.call("aclmdlRICaptureEnd", stream, acl.owned().cell)
+
+
+def test_a_graph_runs_only_when_replayed_and_needs_its_memory(acl, stream):
+    with fails_with(207000):
+        acl.call("aclmdlRICaptureBegin", acl.null, 2)
+    address, graph, pageable = malloc(acl, 4), acl.owned().cell, np.zeros(1, np.int32)
+    acl.call("aclmdlRICaptureBegin", stream, 2)
+    acl.fill_async(address, 0, 4, stream)
+    assert read(acl, address) == -1  # The relaxed mode allows it.
+    with fails_with(107027):
+        source = acl.pointer(pageable.ctypes.data)
+        acl.call("aclrtMemcpyAsync", acl.pointer(address), 4, source, 4, 1, stream)
+    acl.call("aclmdlRICaptureEnd", stream, graph)
+    acl.call("aclmdlRIExecuteAsync", graph[0], stream)
+    with fails_with(107037):
+        acl.call("aclmdlRIDestroy", graph[0])
+    acl.call("aclrtSynchronizeStream", stream)
+    assert read(acl, address) == 0
+    free(acl, address)
+    acl.call("aclmdlRIExecuteAsync", graph[0], stream)
+    with fails_with(507035):
+        acl.call("aclrtSynchronizeStream", stream)
+    acl.call("aclmdlRIDestroy", graph[0])

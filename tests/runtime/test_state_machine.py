@@ -1,8 +1,8 @@
-"""Random programs over arrays, streams, events, drops and limits agree with a NumPy model."""
+"""Random programs over arrays, views, streams, events, graphs, drops and limits match a NumPy model."""
 
 import contextlib
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -14,6 +14,7 @@ from hypothesis.stateful import (
     consumes,
     initialize,
     invariant,
+    multiple,
     rule,
     run_state_machine_as_test,
 )
@@ -25,10 +26,30 @@ SIZE = 300
 seeds = st.integers(0, 99)
 
 
+sometimes = st.sampled_from([False] * 5 + [True])
+
+
 @dataclass(eq=False)
 class BadCall:
     stream: object
+    roots: frozenset = frozenset()  # For a scatter that was stopped: what stopped it.
     was_raised: bool = False
+
+    @property
+    def is_news(self):
+        return not (self.was_raised or (self.roots and all(r.was_raised for r in self.roots)))
+
+
+@dataclass
+class Memory:
+    """The bad calls behind an array and its views."""
+
+    by_view: dict = field(default_factory=dict)  # Every read raises these.
+    once: set = field(default_factory=set)
+
+    @property
+    def faults(self):
+        return set().union(*self.by_view.values())
 
 
 @dataclass(repr=False)
@@ -37,16 +58,34 @@ class Pair:
 
     array: object
     model: np.ndarray
-    faults: frozenset = frozenset()  # Every read raises these.
-    faults_once: frozenset = frozenset()
+    memory: Memory = field(default_factory=Memory)
+    row: int | None = None  # Set for a view of half of the memory.
 
     @property
     def taints(self):
-        return self.faults | {call for call in self.faults_once if not call.was_raised}
+        return self.memory.faults | {call for call in self.memory.once if not call.was_raised}
+
+    def overwrite(self, values, faults):
+        self.model, self.memory.by_view[self.row] = values, faults
+        if self.row is None:
+            self.memory.once = set()
+
+
+@dataclass(repr=False)
+class Captured:
+    """A graph that gathers from x, and adds the result to a target in place."""
+
+    graph: object
+    index: object
+    x: Pair
+    gathered: Pair
+    target: Pair
+    is_new: bool = True
 
 
 class Machine(RuleBasedStateMachine):
     arrays, streams, events = Bundle("arrays"), Bundle("streams"), Bundle("events")
+    graphs = Bundle("graphs")
     some_stream = st.one_of(st.none(), streams)
 
     def __init__(self, device):
@@ -54,12 +93,16 @@ class Machine(RuleBasedStateMachine):
         self.device = device
         self.alive = {}
         self.opened = weakref.WeakSet()
+        self.captured = []
         self.limit = None
         self.bad_calls = []
 
     def add(self, pair):
         self.alive[id(pair)] = pair
         return pair
+
+    def new(self, array, values, faults=()):
+        return self.add(Pair(array, values, Memory({None: set(faults)})))
 
     def with_room(self, call):
         """Under a limit a call may be refused, and must then have changed nothing."""
@@ -70,20 +113,29 @@ class Machine(RuleBasedStateMachine):
             self.set_limit(None)
             return call()
 
-    def index(self, seed, is_bad):
+    def index(self, seed, is_bad, **options):
         index = np.random.default_rng(seed).integers(0, SIZE, SIZE)
         values = np.where(np.arange(SIZE) == seed, SIZE, index) if is_bad else index
-        return index, self.with_room(lambda: aclnn_ops.to_device(values))
+        return index, self.with_room(lambda: aclnn_ops.to_device(values, **options))
 
-    def outcome(self, is_bad, stream):
-        calls = [BadCall(stream)] if is_bad else []
+    def outcome(self, is_bad, stream, causes=()):
+        roots = frozenset().union(*(cause.roots or {cause} for cause in causes))
+        calls = [BadCall(stream, roots)] if is_bad or causes else []
         self.bad_calls += calls
         return set(calls)
 
     def expect(self, calls):
         for call in calls:
-            call.was_raised = True
-        return pytest.raises(IndexError) if calls else contextlib.nullcontext()
+            for each in (call, *call.roots):
+                each.was_raised = True
+        return pytest.raises(aclnn_ops.BadIndexError) if calls else contextlib.nullcontext()
+
+    def model_add(self, x, index, updates, is_bad, stream):
+        stopped = self.outcome(is_bad, stream, updates.taints)
+        x.memory.once |= stopped
+        if not stopped:
+            x.model = x.model.copy()
+            np.add.at(x.model, index, updates.model)
 
     @initialize(target=arrays)
     def first_array(self):
@@ -96,54 +148,88 @@ class Machine(RuleBasedStateMachine):
     @rule(target=arrays, seed=seeds)
     def upload(self, seed):
         model = np.random.default_rng(seed).integers(0, 1000, SIZE)
-        return self.add(Pair(self.with_room(lambda: aclnn_ops.to_device(model)), model))
+        return self.new(self.with_room(lambda: aclnn_ops.to_device(model)), model)
+
+    @rule(target=arrays, stream=streams, value=seeds)
+    def two_views(self, stream, value):
+        with stream:
+            base = self.with_room(lambda: aclnn_ops.full((2, SIZE), value, np.int64))
+        memory = Memory()
+        return multiple(*(self.add(Pair(base[i], np.full(SIZE, value), memory, i)) for i in (0, 1)))
 
     @rule(target=arrays, stream=streams)
     def zeros(self, stream):
         with stream:
             array = self.with_room(lambda: aclnn_ops.zeros(SIZE, np.int64))
-        return self.add(Pair(array, np.zeros(SIZE, np.int64)))
+        return self.new(array, np.zeros(SIZE, np.int64))
 
     @rule(target=arrays, x=arrays, stream=some_stream)
     def copy(self, x, stream):
         array = self.with_room(lambda: aclnn_ops.to_device(x.array, stream=stream))
-        return self.add(Pair(array, x.model, x.taints))
+        return self.new(array, x.model, x.taints)
 
-    @rule(target=arrays, x=arrays, seed=seeds, stream=some_stream)
-    def gather(self, x, seed, stream):
-        index, on_device = self.index(seed, seed == 13)
+    @rule(out=arrays, seed=seeds, stream=some_stream)
+    def refill(self, out, seed, stream):
+        out.overwrite(self.index(seed, False, out=out.array, stream=stream)[0], set())
+
+    @rule(target=arrays, x=arrays, seed=seeds, is_bad=sometimes, stream=some_stream)
+    def gather(self, x, seed, is_bad, stream):
+        index, on_device = self.index(seed, is_bad)
         array = self.with_room(lambda: aclnn_ops.gather(x.array, on_device, stream=stream))
-        return self.add(Pair(array, x.model[index], x.taints | self.outcome(seed == 13, stream)))
+        return self.new(array, x.model[index], x.taints | self.outcome(is_bad, stream))
 
-    @rule(x=arrays, out=arrays, seed=seeds, stream=some_stream)
-    def gather_into(self, x, out, seed, stream):
-        index, on_device = self.index(seed, False)
+    @rule(x=arrays, out=arrays, seed=seeds, is_bad=sometimes, stream=some_stream)
+    def gather_into(self, x, out, seed, is_bad, stream):
+        index, on_device = self.index(seed, is_bad)
         self.with_room(lambda: aclnn_ops.gather(x.array, on_device, out=out.array, stream=stream))
-        out.model, out.faults, out.faults_once = x.model[index], x.taints, frozenset()
+        out.overwrite(x.model[index], x.taints | self.outcome(is_bad, stream))
 
-    @rule(
-        x=arrays,
-        updates=arrays,
-        seed=seeds,
-        is_bad=st.sampled_from([False] * 5 + [True]),
-        stream=some_stream,
-    )
+    @rule(x=arrays, updates=arrays, seed=seeds, is_bad=sometimes, stream=some_stream)
     def add_in_place(self, x, updates, seed, is_bad, stream):
+        # With several reasons to stop, a call names those that the host happens to know already.
+        is_bad = is_bad and not updates.taints
+        if len(updates.taints) > 1:
+            self.device.empty_cache()
         index, on_device = self.index(seed, is_bad)
         arguments = x.array, 0, on_device, updates.array, "add"
         self.with_room(lambda: aclnn_ops.scatter(*arguments, out=x.array, stream=stream))
-        x.faults |= updates.taints
-        x.faults_once |= self.outcome(is_bad, stream)
-        if not is_bad:
-            total = x.model.copy()
-            np.add.at(total, index, updates.model)
-            x.model = total
+        self.model_add(x, index, updates, is_bad, stream)
+
+    @rule(target=graphs, x=arrays, total=arrays)
+    def capture(self, x, total):
+        def record():
+            with aclnn_ops.Graph() as graph:
+                gathered = aclnn_ops.gather(x.array, index)
+                aclnn_ops.scatter(total.array, 0, positions, gathered, "add", out=total.array)
+            return graph, gathered
+
+        index, positions = self.index(0, False)[1], self.index(1, False)[1]
+        graph, gathered = self.with_room(record)
+        self.captured.append(Captured(graph, index, x, Pair(gathered, None), total))
+        return self.captured[-1]
+
+    @rule(target=arrays, it=graphs, seed=seeds, is_bad=sometimes, stream=some_stream)
+    def replay(self, it, seed, is_bad, stream):
+        index, _ = self.index(seed, is_bad, out=it.index)
+        self.with_room(lambda: it.graph.replay(stream=stream))
+        it.gathered.overwrite(it.x.model[index], it.x.taints | self.outcome(is_bad, stream))
+        positions = np.random.default_rng(1).integers(0, SIZE, SIZE)
+        self.model_add(it.target, positions, it.gathered, False, stream)
+        was_new, it.is_new = it.is_new, False
+        return self.add(it.gathered) if was_new else multiple()
+
+    @rule(it=consumes(graphs))
+    def close_graph(self, it):
+        it.graph.close()
+        it.index = None
+        if it.is_new:
+            it.gathered.array = None
 
     @rule(x=arrays)
     def read(self, x):
-        with self.expect(x.faults | x.faults_once):
+        with self.expect(x.memory.faults | x.memory.once):
             np.testing.assert_array_equal(x.array.numpy(), x.model)
-        x.faults_once = frozenset()
+        x.memory.once = set()
 
     @rule(x=consumes(arrays))
     def drop(self, x):
@@ -181,7 +267,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(stream=some_stream)
     def synchronize(self, stream):
-        unseen = [call for call in self.bad_calls if not call.was_raised]
+        unseen = [call for call in self.bad_calls if call.is_news]
         with self.expect([call for call in unseen if stream in (None, call.stream)]):
             (stream or self.device).synchronize()
         (stream or self.device).synchronize()
@@ -205,6 +291,8 @@ class Machine(RuleBasedStateMachine):
 
     def teardown(self):
         self.device.set_memory_limit(None)
+        for it in self.captured:
+            self.close_graph(it)
         for pair in list(self.alive.values()):  # Hypothesis keeps the machine for a while.
             self.read(pair)
             self.drop(pair)

@@ -120,7 +120,7 @@ def test_each_thread_has_a_default_stream_that_goes_with_it(sim):
         thread.start()
     for thread in threads:
         thread.join()
-    assert len({result._buffer.write[0] for result in results}) == 5
+    assert len({result._buffer.writer for result in results}) == 5
     sim.synchronize()
     assert simulator.usage().streams == before
 
@@ -191,3 +191,39 @@ def test_updates_in_place_from_two_threads_all_count(device):
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(add, range(40)))
     assert total.numpy().sum() == 40 * count
+
+
+def test_a_borrowed_stream_stays_in_step_with_our_calls(sim):
+    owner, books = Stream(), simulator.engine()
+    borrowed = Stream.from_handle(owner.handle, sim)
+    x, index = aclnn_ops.to_device(np.int8([0, 0])), aclnn_ops.to_device([1])
+    simulator.enqueue(owner, "aclnnOpsSimDelay", 5)
+    books.context.run(books.acl.fill_async, x.ptr, 7, 2, books.acl.pointer(owner.handle))
+    result = aclnn_ops.gather(x, index, stream=borrowed)
+    owner.synchronize()
+    assert aclnn_ops.from_pointer(result.ptr, 1, np.int8, sim).numpy() == 7
+
+
+def test_a_stale_handle_fails_alone(sim):
+    x, theirs = aclnn_ops.to_device(X), Stream()
+    for handle in (theirs.handle, 64):
+        theirs.close()
+        with pytest.raises((aclnn_ops.AclError, ValueError)):
+            aclnn_ops.gather(x, [1], stream=Stream.from_handle(handle, sim))
+    assert aclnn_ops.gather(x, [1]).numpy() == 1
+
+
+def test_a_waiting_task_does_not_block_the_loop_on_later_work(sim):
+    async def main():
+        stream = Stream()
+        result = aclnn_ops.gather(aclnn_ops.to_device(X), REVERSE, stream=stream)
+        waiting = asyncio.create_task(stream.synchronize_async())
+        await asyncio.sleep(0)
+        simulator.delay(stream, 300)
+        later = stream.record()
+        await asyncio.sleep(0.02)
+        assert not later.done
+        await waiting
+        return result.numpy()
+
+    np.testing.assert_array_equal(asyncio.run(main()), X[::-1])

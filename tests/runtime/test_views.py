@@ -1,0 +1,181 @@
+"""Views, casts, fills and refills."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+import aclnn_ops
+from aclnn_ops import Stream, gather, scatter, to_device
+from aclnn_ops._binding.layout import strided
+from tests import simulator
+
+X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+
+
+@given(hnp.basic_indices(X.shape, allow_newaxis=True))
+def test_a_subscript_is_a_view_or_is_refused(device, subscript):
+    array = to_device(X)
+    expected = X[subscript if ... in np.index_exp[subscript] else (*np.index_exp[subscript], ...)]
+    if expected.flags.c_contiguous:
+        np.testing.assert_array_equal(array[subscript].numpy(), expected, strict=True)
+    else:
+        with pytest.raises(IndexError, match=r"not contiguous.*gather_slices"):
+            array[subscript]
+
+
+@given(st.data())
+def test_a_layout_is_reshaped_whenever_numpy_needs_no_copy(data):
+    view = np.arange(4 * 6 * 2).reshape(4, 6, 2)[data.draw(st.tuples(*map(st.slices, (4, 6, 2))))]
+    view = np.broadcast_to(view, (2, *view.shape)).transpose(data.draw(st.permutations(range(4))))
+    shape = view.reshape(data.draw(st.sampled_from([(-1,), (2, -1), (-1, 2), (1, -1, 1, 2)]))).shape
+    layout = strided(view.shape, tuple(s // 8 for s in view.strides), view.dtype).reshaped(shape)
+    assert (layout is not None) == (view.size == 0 or np.shares_memory(view.reshape(shape), view))
+    if layout is not None:
+        seen = np.lib.stride_tricks.as_strided(view, shape, [8 * s for s in layout.strides])
+        np.testing.assert_array_equal(seen, view.reshape(shape))
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "text"),
+    [
+        (lambda a: a[2], IndexError, "out of bounds for axis 0 with size 2"),
+        (lambda a: a[0, 0, 0, 0], IndexError, "too many indices"),
+        (lambda a: a[[0, 1]], TypeError, "gather_slices"),
+        (lambda a: a[np.array([0])], TypeError, "gather_slices"),
+        (lambda a: a[to_device([0])], TypeError, "gather_slices"),
+        (lambda a: a[True], TypeError, "not bool"),
+        (lambda a: a.__setitem__(0, 1), TypeError, "out=x"),
+        (lambda a: a == 0, TypeError, "compared by value"),
+        (lambda a: a != np.float32(1), TypeError, "compared by value"),
+        (lambda a: X.__eq__(a) is NotImplemented and a == X, TypeError, "compared by value"),
+        (lambda a: a < 0, TypeError, "not supported"),
+        (lambda a: a.astype(np.int32), TypeError, "float32 to int32.*load_operator"),
+        (lambda a: to_device(X[0], out=a), ValueError, "out has shape"),
+        (lambda a: to_device(X.astype(float), out=a), TypeError, "out has dtype"),
+        (lambda a: to_device(X, out=X), TypeError, "must be a DeviceArray"),
+        (lambda a: to_device(X, "sim:1", out=a), ValueError, "the call is on sim:1"),
+        (lambda a: aclnn_ops.full(2, 300, np.uint8), ValueError, "overflows uint8"),
+        (lambda a: aclnn_ops.full(2, 0.5, np.int32), ValueError, "not a whole number"),
+        (lambda a: aclnn_ops.full(2, [1, 2], np.int32), TypeError, "must be a number"),
+    ],
+)
+def test_misuse_is_refused(device, call, kind, text):
+    array = to_device(X)
+    with pytest.raises(kind, match=text):
+        call(array)
+    np.testing.assert_array_equal(array.numpy(), X)
+
+
+def test_an_array_is_still_found_by_identity(device):
+    a, b = to_device(X), to_device(X)
+    assert (a in [None, b, a], a in {b}, [row.shape for row in a]) == (True, False, [(3, 4)] * 2)
+
+
+def by_subscript(base):
+    return base[1]
+
+
+def by_pointer(base):
+    return aclnn_ops.from_pointer(base.ptr + 16, 4, np.float32, base.device, owner=base)
+
+
+@pytest.mark.parametrize("view_of", [by_subscript, by_pointer])
+def test_a_view_shares_its_bases_ordering_and_late_errors(device, view_of):
+    base, slow = to_device(X[0]), Stream()
+    view = view_of(base)
+    if device != "cpu":
+        simulator.delay(slow, 5)
+    scatter(view, 0, [0], 70, out=view, stream=slow)
+    assert gather(base.reshape(-1), [4], stream=Stream()).numpy() == 70
+    scatter(view, 0, to_device([4]), 1, out=view)
+    with pytest.raises(aclnn_ops.BadIndexError):
+        base[0].numpy()
+    del base
+    others = [aclnn_ops.zeros((3, 4), np.float32) for _ in range(8)]
+    assert view.numpy().tolist() == [70, 5, 6, 7]
+    assert not others[0].numpy().any()
+
+
+def test_a_bad_view_is_mended_by_overwriting_it_and_not_its_neighbour(device):
+    base = to_device(X[0])
+    gather(X[1, 0], to_device([0, 1, 2, 9]), out=base[1])
+    to_device([1, 1, 1, 1], out=base[0])
+    for _ in range(2):
+        with pytest.raises(aclnn_ops.BadIndexError):
+            base.numpy()
+    to_device(X[1, 1:], out=base[1:])
+    np.testing.assert_array_equal(base.numpy(), [[1] * 4, *X[1, 1:]])
+
+
+def test_views_that_overlap_are_read_before_they_are_written(device):
+    array = to_device(np.arange(10))
+    to_device(array[:8], out=array[2:])
+    assert array.numpy().tolist() == [0, 1, *range(8)]
+
+
+def test_a_refill_waits_for_nothing_and_earlier_work_sees_the_old_contents(sim):
+    fixed, stream, source = to_device(X), Stream(), X + 1
+    simulator.delay(stream, 100)
+    earlier, busy = to_device(fixed, stream=stream), stream.record()
+    assert to_device(source, out=fixed) is fixed
+    source[...] = 0
+    assert not busy.done
+    np.testing.assert_array_equal([earlier.numpy(), fixed.numpy()], [X, X + 1])
+
+
+def test_float64_is_cast_only_on_cpu():
+    assert to_device(X.astype(float), "cpu").astype("f2").numpy().dtype == np.float16
+    with pytest.raises(TypeError, match="no float64"):
+        to_device(X, "sim").astype(np.float64)
+
+
+def test_a_strided_array_on_cpu_is_cast_copied_and_refilled():
+    for dtype in ("f4", "c16"):
+        host = X.astype(dtype)
+        borrowed = aclnn_ops.from_dlpack(host.T)
+        np.testing.assert_array_equal(to_device(borrowed, "cpu").numpy(), X.T)
+        to_device(host.T + 1, out=borrowed)
+        np.testing.assert_array_equal(host, X + 1)
+    np.testing.assert_array_equal(aclnn_ops.from_dlpack(X.T).astype("f2").numpy(), X.T)
+
+
+@pytest.mark.parametrize("shape", [(), (0, 2), (3, 5), (1,) * 9])
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        (True, bool),
+        (-3, np.int8),
+        (2**63, np.uint64),
+        (-0.0, np.float32),
+        (0.0, np.float32),
+        (np.nan, np.float16),
+        (0.1, ml_dtypes.bfloat16),
+        (1.5, ml_dtypes.float8_e4m3fn),
+        (1 + 2j, np.complex64),
+        (1 + 2j, np.complex128),
+    ],
+)
+def test_full_equals_numpys(device, shape, value, dtype):
+    got, expected = aclnn_ops.full(shape, value, dtype).numpy(), np.full(shape, value, dtype)
+    assert (got.shape, got.dtype, got.tobytes()) == (shape, expected.dtype, expected.tobytes())
+
+
+def test_a_result_never_has_another_calls_dtype_metadata(device):
+    gather(np.zeros(3, np.dtype("i2", metadata={"unit": "m"})), [0])
+    assert gather(np.zeros(3, "i2"), [0]).dtype.metadata is None
+
+
+def test_an_absurd_size_is_refused_at_once(device):
+    ones, zeros = (np.broadcast_to(v, (1 << 20, 1 << 20)) for v in (np.float32(1), np.int32(0)))
+    for call in (
+        lambda: aclnn_ops.std_mean_correction(ones),
+        lambda: gather(ones, zeros),
+        lambda: aclnn_ops.gather_slices(ones[:1], zeros[0]),
+        lambda: scatter(np.zeros((1, 1 << 20), np.float32), 0, zeros, 1),
+        lambda: scatter(ones, 0, [[0]], 1),
+    ):
+        with pytest.raises(ValueError, match=r"would visit \d+ elements"):
+            call()
