@@ -103,7 +103,7 @@ struct RowShape {
   int64_t periods;  // The positions of that axis in a row, or 0 where a row is just the last axis.
 
   explicit RowShape(const Axes<ElementAxis>& axes) : first_axis(axes.size() - 1), periods(0) {
-    constexpr int64_t kShort = 64, kLong = 256, kLongestPeriod = 2048, kLeastBox = 1024;
+    constexpr int64_t kShort = 64, kLong = 256, kLongestPeriod = 8192, kLeastBox = 1024;
     if (axes.back().size >= kShort) return;
     int64_t period = axes.back().size;
     for (int i = first_axis - 1; i >= 0 && period <= kLongestPeriod; period *= axes[i--].size) {
@@ -232,19 +232,32 @@ class NormalizePlan final : public BoxPlan {
     char* from = problem_.parameters[p].is_number
                      ? const_cast<char*>(reinterpret_cast<const char*>(&source.number))
                      : address(operands, box, p, source.size);
-    const bool compact = boxes_.is_compact(extents, p);
-    if (compact && !source.widen && !inverts && !overshoots) return from;
+    if (boxes_.is_compact(extents, p) && !source.widen && !inverts && !overshoots) return from;
 
-    char* table = scratch.tables[p].bytes;
-    if (!compact || !source.widen) {
-      char* copy = source.widen ? scratch.input.bytes : table;
-      boxes_.copy({copy, Boxes::kCompact}, {from, p}, extents, source.size);
+    // Each value is converted once, and then repeated along one axis after another.
+    Extents distinct = extents;
+    int64_t count = 1;
+    char *table = scratch.tables[p].bytes, *other = scratch.out.bytes;
+    for (int i = 0; i < problem_.axes.size(); ++i) {
+      if (problem_.axes[i].strides[p] == 0) distinct[i] = 1;
+      if (distinct[i] < extents[i])
+        std::swap(table, other);  // So that it ends up in its own buffer.
+      count *= distinct[i];
+    }
+    if (!source.widen || !boxes_.is_compact(distinct, p)) {
+      char* copy = source.widen ? other : table;
+      boxes_.copy({copy, Boxes::kCompact}, {from, p}, distinct, source.size);
       from = copy;
     }
-    const int64_t count = std::accumulate(extents.begin(), extents.begin() + problem_.axes.size(),
-                                          int64_t{1}, std::multiplies<>());
     if (source.widen) source.widen(table, from, count, Stores::kCached);
     if (inverts) kernels_.invert(table, real_, count, problem_.root_eps);
+    int64_t bytes = element_size(real_);
+    for (int i = problem_.axes.size() - 1; i >= 0; bytes *= extents[i--]) {
+      count /= distinct[i];
+      if (distinct[i] == extents[i]) continue;
+      kernels_.repeat_rows(other, table, count, bytes, extents[i]);
+      std::swap(table, other);
+    }
     return table;
   }
 

@@ -38,6 +38,8 @@ struct ElementwiseKernels {
   Normalize (*normalize)(aclDataType, bool statistics_by_column, bool affine_by_column);
   // Turns each std of a table into 1 / hypot(std, root_eps), in whole vectors.
   void (*invert)(void* table, aclDataType, int64_t count, double root_eps);
+  // Copies each row so many times over. It reads and writes up to a vector too far.
+  void (*repeat_rows)(char* to, const char* from, int64_t rows, int64_t bytes, int64_t times);
   // Repeats eight bytes that hold a whole number of elements. `to` is aligned to an element.
   void (*fill)(char* to, uint64_t pattern, int64_t bytes, Stores);
 };

@@ -29,6 +29,33 @@ ACLNN_OPS_INLINE Stored<To> converted(Pack<From> value) {
   }
 }
 
+#if defined(__AVX2__) && !defined(__AVX512F__)
+inline constexpr bool kHasPairs = true;
+
+// AVX2 has no instruction that narrows. So this splits 16 floats into their halves, and rounds all
+// the upper halves at once.
+ACLNN_OPS_INLINE Vec<int16_t> pair_to_bfloat16(Floats a, Floats b) {
+  using Halves = Vec<int16_t>;
+  if (__builtin_expect(_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q)), 0)) {
+    return (Halves)_mm256_set_m128i((__m128i)converted<BFloat16, float>(b),
+                                    (__m128i)converted<BFloat16, float>(a));
+  }
+  const __m256i order = _mm256_broadcastsi128_si256(
+      _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+  const __m256i first = _mm256_shuffle_epi8((__m256i)a, order),
+                second = _mm256_shuffle_epi8((__m256i)b, order);
+  const auto low = (Halves)_mm256_unpacklo_epi64(first, second),
+             high = (Halves)_mm256_unpackhi_epi64(first, second);
+  const Halves rounds_up = ((low | (high & 1)) ^ INT16_MIN) > 0;
+  return (Halves)_mm256_permute4x64_epi64((__m256i)((Vec<uint16_t>)high - (Vec<uint16_t>)rounds_up),
+                                          0xd8);
+}
+#else
+inline constexpr bool kHasPairs = false;
+template <class P>
+Vec<int16_t> pair_to_bfloat16(P a, P b);
+#endif
+
 // The elements from `address` to the start of the next line, or 0 if it starts one.
 int64_t until_line(const void* address, int64_t size) {
   return -reinterpret_cast<uintptr_t>(address) % kLine / size;
@@ -36,22 +63,28 @@ int64_t until_line(const void* address, int64_t size) {
 
 template <class To, class From>
 struct Conversion {
-  static constexpr int64_t kPerLine = kLine / sizeof(To);
+  static constexpr bool kInPairs = kHasPairs && std::is_same_v<To, BFloat16> && !kIsDouble<From>;
+  static constexpr int64_t kStep = kInPairs ? 2 * kLanes : kLanes, kPerLine = kLine / sizeof(To);
 
-  ACLNN_OPS_INLINE static Stored<To> read(const From* from) {
-    return converted<To, From>(load_as<Real<From>>(from));
+  ACLNN_OPS_INLINE static auto read(const From* from) {
+    if constexpr (kInPairs) {
+      return pair_to_bfloat16(load_as<float>(from), load_as<float>(from + kLanes));
+    } else {
+      return converted<To, From>(load_as<Real<From>>(from));
+    }
   }
 
   [[gnu::noinline]] static void cached(To* to, const From* from, int64_t count) {
-    if (count < kLanes) {
-      To lanes[kLanes];
-      store(lanes, converted<To, From>(load_as<Real<From>>(from, count, from + count)));
-      std::memcpy(to, lanes, count * sizeof(To));
+    if (count < kStep) {
+      From padded[kStep] = {};
+      std::memcpy(padded, from, count * sizeof(From));
+      const auto results = read(padded);
+      std::memcpy(to, &results, count * sizeof(To));
       return;
     }
-#pragma GCC unroll 2
-    for (int64_t i = 0; i < count - kLanes; i += kLanes) store(to + i, read(from + i));
-    store(to + count - kLanes, read(from + count - kLanes));
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count - kStep; i += kStep) store(to + i, read(from + i));
+    store(to + count - kStep, read(from + count - kStep));
   }
 
   // Only whole lines are streamed: a partial one would cost a read in the memory controller.
@@ -60,12 +93,12 @@ struct Conversion {
     const From* from = static_cast<const From*>(source);
     int64_t i = 0;
     if (stores == Stores::kStreaming) {
-      constexpr int64_t kStep = max(kPerLine, kLanes);
+      constexpr int64_t kGroup = max(kPerLine, kStep);
       i = min(count, until_line(to, sizeof(To)));
       if (i > 0) cached(to, from, i);
-      for (; i + kStep <= count; i += kStep) {
+      for (; i + kGroup <= count; i += kGroup) {
         ACLNN_OPS_UNROLL
-        for (int64_t j = 0; j < kStep; j += kLanes) stream(to + i + j, read(from + i + j));
+        for (int64_t j = 0; j < kGroup; j += kStep) stream(to + i + j, read(from + i + j));
       }
     }
     if (i < count) cached(to + i, from + i, count - i);
@@ -93,7 +126,7 @@ template <class T, bool kStatisticsByColumn, bool kAffineByColumn>
 struct Normalization {
   using R = Real<T>;
   // Enough to hide a call, and so few that reads and writes of memory still overlap.
-  static constexpr int64_t kBatch = 512;
+  static constexpr int64_t kBatch = 4096 / sizeof(R);
   static constexpr int64_t kMostHeldBack = kLine / 2;
 
   template <bool kByColumn>
@@ -125,7 +158,6 @@ struct Normalization {
     Parameter<kAffineByColumn> weight(tile.tables[kWeight], first_row, first_column),
         bias(tile.tables[kBias], first_row, first_column);
     const auto put = [&](int64_t i, Pack<T> value) __attribute__((always_inline)) {
-      prefetch(x + i, kBytesAhead);
       store(to + i, multiply_add((value - mean.at(i)) * scale.at(i), weight.at(i), bias.at(i)));
     };
     const auto for_rows = [&](const auto& row) __attribute__((always_inline)) {
@@ -139,14 +171,26 @@ struct Normalization {
     if (end - x < (rows - 1) * width + round_up(width, kLanes)) {
       for_rows([&]() __attribute__((always_inline)) {
         for (int64_t i = 0; i < width; i += kLanes) {
+          prefetch(x + i, kBytesAhead);
           put(i, load_as<R>(x + i, min(kLanes, end - x - i), end));
         }
       });
     } else if (width <= kLanes) {
-      for_rows([&]() __attribute__((always_inline)) { put(0, load_as<R>(x)); });
+      for_rows([&]() __attribute__((always_inline)) {
+        prefetch(x, kBytesAhead);
+        put(0, load_as<R>(x));
+      });
     } else {
       for_rows([&]() __attribute__((always_inline)) {
-        for (int64_t i = 0; i < width; i += kLanes) put(i, load_as<R>(x + i));
+        constexpr int64_t kGroup = max(kLanes, kLine / sizeof(T));
+        int64_t i = 0;
+        for (; i + kGroup <= width; i += kGroup) {
+          prefetch(x + i, kBytesAhead);
+          ACLNN_OPS_UNROLL
+          for (int64_t j = 0; j < kGroup; j += kLanes) put(i + j, load_as<R>(x + i + j));
+        }
+        prefetch(x + i, kBytesAhead);
+        for (; i < width; i += kLanes) put(i, load_as<R>(x + i));
       });
     }
   }
@@ -211,6 +255,16 @@ void invert(void* table, aclDataType type, int64_t count, double root_eps) {
   invert_as(static_cast<float*>(table), count, static_cast<float>(root_eps));
 }
 
+void repeat_rows(char* to, const char* from, int64_t rows, int64_t bytes, int64_t times) {
+  for (const char* const end = from + rows * bytes; from < end; from += bytes) {
+    const auto start = load<Words>(from);
+    for (int64_t left = times; left > 0; --left, to += bytes) {
+      store(to, start);
+      for (int64_t i = kBytes; i < bytes; i += kBytes) store(to + i, load<Words>(from + i));
+    }
+  }
+}
+
 // Every element's boundary starts the pattern afresh, and so does every line's.
 void fill(char* to, uint64_t pattern, int64_t bytes, Stores stores) {
   const Vec<uint64_t> vector = Vec<uint64_t>{} + pattern;
@@ -230,6 +284,6 @@ void fill(char* to, uint64_t pattern, int64_t bytes, Stores stores) {
 }  // namespace
 
 extern const ElementwiseKernels kElementwiseKernels{choose_conversion, choose_normalization, invert,
-                                                    fill};
+                                                    repeat_rows, fill};
 
 }  // namespace aclnn_ops::cpu::ACLNN_OPS_ISA
