@@ -173,7 +173,7 @@ class NormalizePlan final : public BoxPlan {
         row_(row),
         real_(real),
         kernels_(elementwise_kernels()),
-        write_(kernels_.convert(problem.out_type, real)) {
+        write_(kernels_.convert(problem.out_type, keeps_type() ? problem.out_type : real)) {
     for (int p = 0; p < kParameters; ++p) {
       const Parameter& parameter = problem.parameters[p];
       Source& source = sources_[p];
@@ -190,12 +190,14 @@ class NormalizePlan final : public BoxPlan {
       }
     }
     const bool statistics = sources_[kMean].by_column, affine = sources_[kWeight].by_column;
-    normalize_ = kernels_.normalize(problem.input_type, statistics, affine);
+    normalize_ = kernels_.normalize(problem.input_type, keeps_type(), statistics, affine);
     if (statistics || affine) boxes_.visit_last_axis_last();
     schedule_ = Schedule(boxes_.count(), bytes_ + 4.0 * problem.count, sizeof(Scratch), bytes_);
     // Tables last for as long as a thread's claim does.
     schedule_.grain = max(schedule_.grain, min(16, boxes_.count() / 16));
   }
+
+  bool keeps_type() const { return problem_.out_type == problem_.input_type; }
 
   void normalize(const Operands& operands, const Box& box, Tables& tables, Scratch& scratch) const {
     Extents row = box.extents;

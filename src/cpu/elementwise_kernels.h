@@ -26,7 +26,7 @@ struct NormalizeTile {
   ParameterTable tables[kParameters];
   char* out;  // May be x.
   int64_t out_size;
-  Convert write;  // From the type of the arithmetic to the output's.
+  Convert write;  // To the output's type, from the same or else from that of the arithmetic.
   Stores stores;
 };
 
@@ -34,8 +34,10 @@ using Normalize = void (*)(const NormalizeTile&);
 
 struct ElementwiseKernels {
   Convert (*convert)(aclDataType to, aclDataType from);
-  // The flags say which tables have an entry for each column: mean and scale, weight and bias.
-  Normalize (*normalize)(aclDataType, bool statistics_by_column, bool affine_by_column);
+  // The last two flags say which tables have an entry for each column: mean and scale, weight and
+  // bias.
+  Normalize (*normalize)(aclDataType, bool keeps_type, bool statistics_by_column,
+                         bool affine_by_column);
   // Turns each std of a table into 1 / hypot(std, root_eps), in whole vectors.
   void (*invert)(void* table, aclDataType, int64_t count, double root_eps);
   // Copies each row so many times over. It reads and writes up to a vector too far.

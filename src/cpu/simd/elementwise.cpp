@@ -63,11 +63,15 @@ int64_t until_line(const void* address, int64_t size) {
 
 template <class To, class From>
 struct Conversion {
+  static constexpr bool kCopies = std::is_same_v<To, From>;
   static constexpr bool kInPairs = kHasPairs && std::is_same_v<To, BFloat16> && !kIsDouble<From>;
-  static constexpr int64_t kStep = kInPairs ? 2 * kLanes : kLanes, kPerLine = kLine / sizeof(To);
+  static constexpr int64_t kStep = kCopies ? kBytes / sizeof(To) : kInPairs ? 2 * kLanes : kLanes;
+  static constexpr int64_t kPerLine = kLine / sizeof(To);
 
   ACLNN_OPS_INLINE static auto read(const From* from) {
-    if constexpr (kInPairs) {
+    if constexpr (kCopies) {
+      return load<Words>(from);
+    } else if constexpr (kInPairs) {
       return pair_to_bfloat16(load_as<float>(from), load_as<float>(from + kLanes));
     } else {
       return converted<To, From>(load_as<Real<From>>(from));
@@ -108,25 +112,20 @@ struct Conversion {
 Convert choose_conversion(aclDataType to, aclDataType from) {
   return with_float(to, [from](auto target) {
     return with_float(from, [](auto source) -> Convert {
-      using To = decltype(target);
-      // No plan converts a half type to itself.
-      if constexpr (kIsHalf<To> && std::is_same_v<To, decltype(source)>) {
-        return nullptr;
-      } else {
-        return Conversion<To, decltype(source)>::run;
-      }
+      return Conversion<decltype(target), decltype(source)>::run;
     });
   });
 }
 
 // Results gather in a buffer in the first-level cache, and go to the output from there. So a row's
 // last vector may run over its end, even in place, and the output is written in aligned lines
-// whatever the length of a row.
-template <class T, bool kStatisticsByColumn, bool kAffineByColumn>
+// whatever the length of a row. The buffer holds `Result`: T if the output does, or else Real<T>.
+template <class T, class Result, bool kStatisticsByColumn, bool kAffineByColumn>
 struct Normalization {
   using R = Real<T>;
   // Enough to hide a call, and so few that reads and writes of memory still overlap.
-  static constexpr int64_t kBatch = 4096 / sizeof(R);
+  static constexpr int64_t kBatch = 2048 / sizeof(Result);
+  static constexpr int64_t kAhead = kBytesAhead / 2;  // The writes take the other half.
   static constexpr int64_t kMostHeldBack = kLine / 2;
 
   template <bool kByColumn>
@@ -149,7 +148,7 @@ struct Normalization {
   };
 
   // Computes `rows` rows of `width` elements, which follow each other in x.
-  ACLNN_OPS_INLINE static void compute(R* to, const NormalizeTile& tile, int64_t first_row,
+  ACLNN_OPS_INLINE static void compute(Result* to, const NormalizeTile& tile, int64_t first_row,
                                        int64_t rows, int64_t first_column, int64_t width) {
     const T* x = static_cast<const T*>(tile.x) + first_row * tile.columns + first_column;
     const T* const end = static_cast<const T*>(tile.x) + tile.count;
@@ -157,8 +156,20 @@ struct Normalization {
         scale(tile.tables[kScale], first_row, first_column);
     Parameter<kAffineByColumn> weight(tile.tables[kWeight], first_row, first_column),
         bias(tile.tables[kBias], first_row, first_column);
+    const auto formula = [&](int64_t i, Pack<T> value) __attribute__((always_inline)) {
+      return multiply_add((value - mean.at(i)) * scale.at(i), weight.at(i), bias.at(i));
+    };
     const auto put = [&](int64_t i, Pack<T> value) __attribute__((always_inline)) {
-      store(to + i, multiply_add((value - mean.at(i)) * scale.at(i), weight.at(i), bias.at(i)));
+      store(to + i, encode<Result>(formula(i, value)));
+    };
+    const auto put_two = [&](int64_t i) __attribute__((always_inline)) {
+      const Pack<T> first = load_as<R>(x + i), second = load_as<R>(x + i + kLanes);
+      if constexpr (kHasPairs && std::is_same_v<Result, BFloat16>) {
+        store(to + i, pair_to_bfloat16(formula(i, first), formula(i + kLanes, second)));
+      } else {
+        put(i, first);
+        put(i + kLanes, second);
+      }
     };
     const auto for_rows = [&](const auto& row) __attribute__((always_inline)) {
       for (const T* const last = x + rows * width; x < last; x += width, to += width) {
@@ -171,32 +182,33 @@ struct Normalization {
     if (end - x < (rows - 1) * width + round_up(width, kLanes)) {
       for_rows([&]() __attribute__((always_inline)) {
         for (int64_t i = 0; i < width; i += kLanes) {
-          prefetch(x + i, kBytesAhead);
+          prefetch(x + i, kAhead);
           put(i, load_as<R>(x + i, min(kLanes, end - x - i), end));
         }
       });
     } else if (width <= kLanes) {
       for_rows([&]() __attribute__((always_inline)) {
-        prefetch(x, kBytesAhead);
+        prefetch(x, kAhead);
         put(0, load_as<R>(x));
       });
     } else {
       for_rows([&]() __attribute__((always_inline)) {
-        constexpr int64_t kGroup = max(kLanes, kLine / sizeof(T));
+        constexpr int64_t kGroup = max(2 * kLanes, kLine / sizeof(T));
         int64_t i = 0;
         for (; i + kGroup <= width; i += kGroup) {
-          prefetch(x + i, kBytesAhead);
+          for (size_t byte = 0; byte < kGroup * sizeof(T); byte += kLine)
+            prefetch(x + i, kAhead + byte);
           ACLNN_OPS_UNROLL
-          for (int64_t j = 0; j < kGroup; j += kLanes) put(i + j, load_as<R>(x + i + j));
+          for (int64_t j = 0; j < kGroup; j += 2 * kLanes) put_two(i + j);
         }
-        prefetch(x + i, kBytesAhead);
+        prefetch(x + i, kAhead);
         for (; i < width; i += kLanes) put(i, load_as<R>(x + i));
       });
     }
   }
 
   static void run(const NormalizeTile& tile) {
-    alignas(kLine) R buffer[kMostHeldBack + kBatch + kMostHeldBack];
+    alignas(kLine) Result buffer[kMostHeldBack + kBatch + kMostHeldBack];
     const int64_t columns = tile.columns, rows_at_once = max(1, kBatch / columns);
     char* out = tile.out;
     int64_t held = 0;
@@ -214,22 +226,29 @@ struct Normalization {
       held = left > 0 ? min(ready, excess >> __builtin_ctzll(tile.out_size)) : 0;
       tile.write(out, buffer, ready - held, tile.stores);
       out += (ready - held) * tile.out_size;
-      for (int64_t i = 0; i < held; i += kLanes) {
-        store(buffer + i, load_as<R>(buffer + ready - held + i));
+      for (int64_t i = 0; i < held; i += kBytes / sizeof(Result)) {
+        store(buffer + i, load<Words>(buffer + ready - held + i));
       }
     }
   }
 };
 
-Normalize choose_normalization(aclDataType type, bool statistics_by_column, bool affine_by_column) {
-  return with_float(type, [=](auto tag) -> Normalize {
+template <class T, class Result>
+Normalize choose_tables(bool statistics_by_column, bool affine_by_column) {
+  if (statistics_by_column) {
+    return affine_by_column ? Normalization<T, Result, true, true>::run
+                            : Normalization<T, Result, true, false>::run;
+  }
+  return affine_by_column ? Normalization<T, Result, false, true>::run
+                          : Normalization<T, Result, false, false>::run;
+}
+
+Normalize choose_normalization(aclDataType type, bool keeps_type, bool statistics_by_column,
+                               bool affine_by_column) {
+  return with_float(type, [=](auto tag) {
     using T = decltype(tag);
-    if (statistics_by_column) {
-      return affine_by_column ? Normalization<T, true, true>::run
-                              : Normalization<T, true, false>::run;
-    }
-    return affine_by_column ? Normalization<T, false, true>::run
-                            : Normalization<T, false, false>::run;
+    return (keeps_type ? choose_tables<T, T> : choose_tables<T, Real<T>>)(statistics_by_column,
+                                                                          affine_by_column);
   });
 }
 
