@@ -7,6 +7,8 @@ from aclnn_ops._errors import AclError, BadIndexError, DeviceUnavailableError, O
 from aclnn_ops._operators.creation import empty, empty_pinned, full, to_device, zeros
 from aclnn_ops._operators.foreign import load_operator
 from aclnn_ops._operators.indexing import gather, gather_slices, scatter, scatter_slices
+from aclnn_ops._operators.moments import Moments
+from aclnn_ops._operators.normalize import normalize
 from aclnn_ops._operators.segments import segment_reduce, segment_std_mean
 from aclnn_ops._operators.statistics import (
     BatchNormStats,
@@ -38,6 +40,7 @@ __all__ = [
     "Event",
     "Graph",
     "MemoryStats",
+    "Moments",
     "OutOfMemoryError",
     "StdMean",
     "Stream",
@@ -53,6 +56,7 @@ __all__ = [
     "gather_slices",
     "get_num_threads",
     "load_operator",
+    "normalize",
     "reduce_std_with_mean",
     "scatter",
     "scatter_slices",

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import dask.array as da
 import numpy as np
@@ -51,14 +52,45 @@ def test_a_constant_stays_exact():
     assert (std.tolist(), mean.tolist()) == ([0] * 3, [1000.1] * 3)
 
 
+@pytest.mark.parametrize("keepdim", [False, True])
+@pytest.mark.parametrize("dim", [None, 0, 1])
+def test_chunks_of_unknown_size(dim, keepdim):
+    x = np.random.default_rng(0).normal(size=(40, 6)).astype(np.float32)
+    x[:8, 0] = -1  # One chunk turns out empty.
+    lazy = da.from_array(x, (8, 4))
+    result = aclnn_ops.std_mean_correction(lazy[lazy[:, 0] > 0], dim, keepdim=keepdim)
+    expected = _reference.std_mean_correction(x[x[:, 0] > 0], dim, keepdim=keepdim)
+    _reference.check(compute(result), expected)
+
+
+def test_a_chunk_with_a_large_mean_is_not_copied():
+    x = np.random.default_rng(0).normal(1e4, 1, 5000).astype(np.float32)
+    windows = np.lib.stride_tricks.sliding_window_view
+    shape, meta = (3001, 2000), np.empty((0, 0), np.float32)
+    lazy = da.from_array(x, -1).map_blocks(windows, 2000, new_axis=1, chunks=shape, meta=meta)
+    tracemalloc.start()
+    try:
+        result = compute(aclnn_ops.std_mean_correction(lazy, 1, device="cpu"))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < lazy.nbytes / 4
+    expected = _reference.std_mean_correction(windows(x, 2000)[:9], 1)
+    _reference.check([array[:9] for array in result], expected)
+
+
+def test_results_that_differ_only_in_their_options_are_kept_apart():
+    x = da.from_array(np.float32([1, 2, 3, 6]), 2)
+    both = [aclnn_ops.std_mean_correction(x, correction=c).std for c in (0, 2)]
+    np.testing.assert_allclose(compute(both), np.sqrt([14 / 4, 14 / 2]), 1e-6)
+
+
 def test_mistakes_are_refused_before_anything_is_computed():
     x = da.ones((4, 4), dtype=np.float32)
     with pytest.raises(TypeError, match="no out or stream"):
         aclnn_ops.batch_norm_stats(x, out=(np.zeros(4), np.zeros(4)))
     with pytest.raises(TypeError, match="dtype int64"):
         aclnn_ops.std_mean_correction(x.astype(int))
-    with pytest.raises(ValueError, match="unknown size"):
-        aclnn_ops.std_mean_correction(x[x > 0])
     with pytest.raises(TypeError, match="map_blocks"):
         aclnn_ops.gather(x, [[0]])
 

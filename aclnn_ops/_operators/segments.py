@@ -14,7 +14,8 @@ from aclnn_ops._operators.arguments import Array, as_array, as_pair_of_outs
 from aclnn_ops._operators.indexing import ADD, MULTIPLY, OVERWRITE, REDUCTIONS
 from aclnn_ops._operators.indices import RAISE, IndexRange, Negative, as_index, as_negative
 from aclnn_ops._operators.numbers import is_number, round_numbers
-from aclnn_ops._operators.statistics import StdMean, _result_type
+from aclnn_ops._operators.reductions import result_type
+from aclnn_ops._operators.statistics import StdMean
 from aclnn_ops._programs.call import Call, In, Index, Out, check_visits
 from aclnn_ops._programs.runner import run
 from aclnn_ops._runtime.array import DeviceArray
@@ -91,7 +92,7 @@ def _describe(
     dtype: DType | None,
 ) -> Call:
     """Return all that both operators share, as a call that lacks the rest of its arguments."""
-    result_type = _result_type(name, x, dtype)
+    out_type = result_type(name, x, dtype)
     segments = _count_segments(name, offsets, index)
     rows = x.shape[0] if index is None else index.size
     check_visits(name, max(rows, segments) * max(math.prod(x.shape[1:]), 1))
@@ -103,9 +104,9 @@ def _describe(
         "offsets": bounds and Index(1, bounds.find_bad),
         "index": allowed and Index(2, allowed.find_bad),
         "negative": allowed.negative if allowed else RAISE,
-        "fillValue": float(round_numbers(fill_value, result_type, f"{name}: fill_value")),
+        "fillValue": float(round_numbers(fill_value, out_type, f"{name}: fill_value")),
     }
-    result = dense((segments, *x.shape[1:]), result_type)
+    result = dense((segments, *x.shape[1:]), out_type)
     explain = functools.partial(_explain, allowed, bounds) if result.size else None
     return Call("", arguments, (result,), explain, x.dtype == FLOAT64)
 

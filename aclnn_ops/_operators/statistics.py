@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, as_dtype, is_float, is_half
+from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, as_dtype
 from aclnn_ops._binding.layout import Layout, Shape, dense
 from aclnn_ops._operators import chunked
 from aclnn_ops._operators.arguments import (
@@ -14,11 +14,10 @@ from aclnn_ops._operators.arguments import (
     as_eps,
     as_flag,
     as_pair_of_outs,
-    check_rank,
     is_dask,
     pick,
-    wrap_dim,
 )
+from aclnn_ops._operators.reductions import Dims, reduction, result_type
 from aclnn_ops._programs.call import Call, In, Out
 from aclnn_ops._programs.runner import run
 from aclnn_ops._runtime.array import DeviceArray
@@ -26,7 +25,6 @@ from aclnn_ops._runtime.checks import as_integer
 from aclnn_ops._runtime.device import Device
 from aclnn_ops._runtime.stream import Stream
 
-Dims = int | tuple[int, ...] | list[int] | None
 _MAX_CORRECTION = 2**63 - 1
 
 
@@ -46,30 +44,6 @@ class BatchNormStats(NamedTuple):
 
 StdMean.__module__ = BatchNormStats.__module__ = "aclnn_ops"
 _new_pair = tuple.__new__  # Twice as fast as a named tuple's own constructor.
-
-
-def _result_type(name: str, x: Layout, dtype: DType | None, lowest_rank: int = 1) -> DType:
-    if not is_float(x.dtype):
-        raise TypeError(
-            f"{name}: x has dtype {x.dtype}; cast it to float32, float16, bfloat16 or float64"
-        )
-    check_rank(x, f"{name}: x", lowest_rank)
-    if dtype is None or dtype == x.dtype or (dtype == FLOAT32 and is_half(x.dtype)):
-        return x.dtype if dtype is None else dtype
-    allowed = f"{x.dtype} or float32" if is_half(x.dtype) else x.dtype
-    raise TypeError(f"{name}: dtype is {dtype}; for this x it must be {allowed}, so cast x instead")
-
-
-def _reduction(name: str, shape: Shape, dims: Shape | None, keepdim: bool) -> tuple[Shape, Shape]:
-    """Return the sorted dims, and the result's shape."""
-    rank = len(shape)
-    if dims == ():
-        raise ValueError(f"{name}: dim is empty; pass None to reduce everything")
-    reduced = sorted(range(rank) if dims is None else [wrap_dim(dim, rank, name) for dim in dims])
-    if len(set(reduced)) < len(reduced):
-        raise ValueError(f"{name}: dim {dims} names an axis twice")
-    kept = [1 if i in reduced else n for i, n in enumerate(shape) if keepdim or i not in reduced]
-    return tuple(reduced), tuple(kept)
 
 
 def _options(
@@ -94,8 +68,8 @@ def _options(
 def _describe_std_mean(
     name: str, x: Layout, dims: Shape | None, correction: int, keepdim: bool, dtype: DType | None
 ) -> Call:
-    result_type = _result_type(name, x, dtype)
-    reduced, shape = _reduction(name, x.shape, dims, keepdim)
+    dtype = result_type(name, x, dtype)
+    reduced, shape = reduction(name, x.shape, dims, keepdim)
     arguments = {
         "self": In(0),
         "dim": reduced,
@@ -104,12 +78,12 @@ def _describe_std_mean(
         "stdOut": Out(0),
         "meanOut": Out(1),
     }
-    results = (dense(shape, result_type),) * 2
+    results = (dense(shape, dtype),) * 2
     return Call("aclnnStdMeanCorrection", arguments, results, None, x.dtype == FLOAT64)
 
 
 def _describe_batch_norm(name: str, x: Layout, eps: float, dtype: DType | None) -> Call:
-    results = (dense(x.shape[1:2], _result_type(name, x, dtype, lowest_rank=2)),) * 2
+    results = (dense(x.shape[1:2], result_type(name, x, dtype, lowest_rank=2)),) * 2
     arguments = {"input": In(0), "eps": eps, "mean": Out(0), "invstd": Out(1)}
     return Call("aclnnBatchNormStats", arguments, results, None, x.dtype == FLOAT64)
 
@@ -125,7 +99,7 @@ def _describe_std_with_mean(
     invert: bool,
     eps: float,
 ) -> Call:
-    result_type = _result_type(name, x, dtype)
+    dtype = result_type(name, x, dtype)
     if mean.dtype not in (x.dtype, FLOAT32):
         raise TypeError(f"{name}: mean has dtype {mean.dtype}; cast it to x's dtype or to float32")
     if len(mean.shape) != len(x.shape) or any(
@@ -137,7 +111,7 @@ def _describe_std_with_mean(
         )
     if eps and not invert:
         raise ValueError(f"{name}: eps is {eps}, but it applies only with invert=True")
-    reduced, shape = _reduction(name, x.shape, dims, keepdim)
+    reduced, shape = reduction(name, x.shape, dims, keepdim)
     arguments = {
         "self": In(0),
         "mean": In(1),
@@ -148,12 +122,8 @@ def _describe_std_with_mean(
         "eps": eps,
         "out": Out(0),
     }
-    results = (dense(shape, result_type),)
+    results = (dense(shape, dtype),)
     return Call("aclnnReduceStdWithMean", arguments, results, None, x.dtype == FLOAT64)
-
-
-def _chunk_moments(chunk: Any, dims: Shape, dtype: DType, device: str | None) -> StdMean:
-    return std_mean_correction(chunk, dims, 0, True, dtype=dtype, device=device)
 
 
 def std_mean_correction(
@@ -211,7 +181,7 @@ def std_mean_correction(
             given = call.arguments
             formula = given["dim"], given["correction"], given["keepdim"], False, 0.0
             statistic = chunked.Statistic(name, call.results[0].dtype, *formula)
-            return StdMean(*chunked.reduce(x, statistic, _chunk_moments, out, device, stream))
+            return StdMean(*chunked.reduce(x, statistic, out, device, stream))
         x = as_array(x, f"{name}: x")
     outs = None if out is None else as_pair_of_outs(out, name)
     return _new_pair(StdMean, run(name, _describe_std_mean, (x,), options, outs, device, stream))
@@ -246,7 +216,7 @@ def batch_norm_stats(
             call = _describe_batch_norm(name, chunked.layout_of(x), *options)
             formula = (0, *range(2, x.ndim)), 0, False, True, eps
             statistic = chunked.Statistic(name, call.results[0].dtype, *formula)
-            invstd, mean = chunked.reduce(x, statistic, _chunk_moments, out, device, stream)
+            invstd, mean = chunked.reduce(x, statistic, out, device, stream)
             return BatchNormStats(mean, invstd)
         x = as_array(x, f"{name}: x")
     outs = None if out is None else as_pair_of_outs(out, name)

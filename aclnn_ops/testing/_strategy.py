@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from aclnn_ops import _reference
 from aclnn_ops._binding.dtypes import as_dtype
-from aclnn_ops.testing import _indexing, _segments, _statistics
+from aclnn_ops.testing import _indexing, _normalize, _segments, _statistics
 from aclnn_ops.testing._call import Call
 from aclnn_ops.testing._draw import Draw
 
@@ -16,6 +16,7 @@ _OPERATORS: dict[str, Callable[[Draw], Call]] = {
     "std_mean_correction": _statistics.std_mean_correction,
     "batch_norm_stats": _statistics.batch_norm_stats,
     "reduce_std_with_mean": _statistics.reduce_std_with_mean,
+    "normalize": _normalize.normalize,
     "gather": _indexing.gather,
     "gather_slices": _indexing.gather_slices,
     "scatter": _indexing.scatter,

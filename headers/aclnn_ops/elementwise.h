@@ -26,16 +26,17 @@ aclnnStatus aclnnOpsFill(void* workspace, uint64_t workspaceSize, aclOpExecutor*
 
 // out = (self - mean) * scale * weight + bias, in float32, or in float64 for a float64 self.
 //
-// Each parameter is a tensor or, where that is null, the number after it. A tensor has self's rank,
-// broadcasts to self, and has self's type or float32. With scaleIsStd, 1 / sqrt(scale^2 + eps)
-// takes the place of scale; otherwise eps must be 0. out has self's shape, and self's type,
-// float32, float16 or bfloat16. It may be self.
+// Each parameter is a tensor, or a scalar, or absent if both are null. A tensor has self's rank,
+// broadcasts to self, and has self's type or float32. A scalar has the type of the arithmetic, and
+// is an operand of aclnnOpsRun. With scaleIsStd, 1 / sqrt(scale^2 + eps) takes the place of the
+// tensor scale; otherwise eps must be 0. out has self's shape, and self's type, float32, float16 or
+// bfloat16. It may be self.
 aclnnStatus aclnnOpsNormalizeGetWorkspaceSize(const aclTensor* self, const aclTensor* mean,
-                                              double meanNumber, const aclTensor* scale,
-                                              double scaleNumber, const aclTensor* weight,
-                                              double weightNumber, const aclTensor* bias,
-                                              double biasNumber, bool scaleIsStd, double eps,
-                                              aclTensor* out, uint64_t* workspaceSize,
+                                              const aclScalar* meanValue, const aclTensor* scale,
+                                              const aclScalar* scaleValue, const aclTensor* weight,
+                                              const aclScalar* weightValue, const aclTensor* bias,
+                                              const aclScalar* biasValue, bool scaleIsStd,
+                                              double eps, aclTensor* out, uint64_t* workspaceSize,
                                               aclOpExecutor** executor);
 aclnnStatus aclnnOpsNormalize(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
                               aclrtStream stream);

@@ -39,11 +39,12 @@ aclnnStatus aclnnOpsSetIndexCheck(aclOpExecutor* executor, aclnnOpsIndexFault* r
 // executor, and may run on several threads at once.
 //
 // `operands` follows stage one's arguments: for each tensor that is not null, the address of its
-// first element, and for a scalar named `value`, its bits. `report` may be 0; it replaces that of
-// aclnnOpsSetIndexCheck. If any of the `earlier` reports holds a fault when the call's turn comes,
-// a scatter in place writes nothing, and its own report holds a fault too, at position INT64_MAX
-// unless it names a bad index of its own. With an empty index it just merges those reports. Unless
-// `context` is null, it is made current for the call, and then the thread's own is restored.
+// first element, and for a scalar named `value` or `...Value`, its bits. `report` may be 0; it
+// replaces that of aclnnOpsSetIndexCheck. If any of the `earlier` reports holds a fault when the
+// call's turn comes, a scatter in place writes nothing, and its own report holds a fault too, at
+// position INT64_MAX unless it names a bad index of its own. With an empty index it just merges
+// those reports. Unless `context` is null, it is made current for the call, and then the thread's
+// own is restored.
 aclnnStatus aclnnOpsRun(const aclOpExecutor* executor, const uint64_t* operands,
                         size_t operandCount, uintptr_t workspace, uintptr_t report,
                         const uintptr_t* earlier, size_t earlierCount, aclrtContext context,

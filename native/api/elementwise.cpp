@@ -11,7 +11,7 @@
 namespace aclnn_ops {
 namespace {
 
-using Views = std::array<View, kOperands>;  // That of a number is empty.
+using Views = std::array<View, kOperands>;  // Empty for a parameter that is no tensor.
 
 void read_input_and_out(Views& views, const aclTensor* self, const aclTensor* out) {
   views[kInput] = read_input(self, "self");
@@ -55,7 +55,7 @@ View read_parameter(const aclTensor* tensor, const char* name, const View& input
 struct Argument {
   const char* name;
   const aclTensor* tensor;
-  double number;
+  const aclScalar* number;
 };
 
 std::unique_ptr<Executor> prepare_normalize(const aclTensor* self,
@@ -67,26 +67,26 @@ std::unique_ptr<Executor> prepare_normalize(const aclTensor* self,
   require(is_float(input.type), "self is ", type_name(input.type), "; it must be floating-point");
   require(result.type == input.type || result.type == ACL_FLOAT || is_half(result.type), "out is ",
           type_name(result.type), " for an input of ", type_name(input.type));
-  const double largest = input.type == ACL_DOUBLE ? DBL_MAX : FLT_MAX;
-  require(eps >= 0 && eps <= largest, "eps is ", eps, "; it must be finite, and 0 or more");
+  const aclDataType real = input.type == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT;
+  require(eps >= 0 && eps <= (real == ACL_DOUBLE ? DBL_MAX : FLT_MAX), "eps is ", eps,
+          "; it must be 0 or more, and fit ", type_name(real));
   require(scale_is_std || eps == 0, "eps applies only with scaleIsStd");
+  require(!scale_is_std || arguments[kScale].tensor != nullptr, "scaleIsStd needs a tensor scale");
 
   NormalizeProblem problem{};
   problem.root_eps = std::sqrt(eps);
-  problem.scale_is_std = scale_is_std && arguments[kScale].tensor != nullptr;
+  problem.scale_is_std = scale_is_std;
   std::vector<Binding> bindings{{input, &Operands::input, Binding::kInput}};
   for (int i = 0; i < kParameters; ++i) {
-    auto [name, tensor, number] = arguments[i];
-    if (tensor != nullptr) {
-      views[i] = read_parameter(tensor, name, input);
-      problem.parameters[i] = {false, 0, views[i].type};
-      bindings.push_back({views[i], kOperandFields[i], Binding::kInput});
-      continue;
-    }
-    require(!std::isfinite(number) || std::abs(number) <= largest, name, " is ", number,
-            ", which overflows float32");
-    if (i == kScale && scale_is_std) number = 1 / std::hypot(number, problem.root_eps);
-    problem.parameters[i] = {true, number == kNeutral[i] ? kNeutral[i] : number, input.type};
+    const auto [name, tensor, number] = arguments[i];
+    require(tensor == nullptr || number == nullptr, name, " is both a tensor and a scalar");
+    problem.parameters[i] = {number ? Parameter::kNumber : Parameter::kAbsent, real};
+    if (number)
+      bindings.push_back(Binding::number(read_bits(number, real, name), kNumberFields[i]));
+    if (tensor == nullptr) continue;
+    views[i] = read_parameter(tensor, name, input);
+    problem.parameters[i] = {Parameter::kTensor, views[i].type};
+    bindings.push_back({views[i], kOperandFields[i], Binding::kInput});
   }
   problem.in_place = result.type == input.type && is_same_memory(input, result);
   bindings.push_back(
@@ -138,18 +138,18 @@ aclnnStatus aclnnOpsFill(void* workspace, uint64_t workspaceSize, aclOpExecutor*
 }
 
 aclnnStatus aclnnOpsNormalizeGetWorkspaceSize(const aclTensor* self, const aclTensor* mean,
-                                              double meanNumber, const aclTensor* scale,
-                                              double scaleNumber, const aclTensor* weight,
-                                              double weightNumber, const aclTensor* bias,
-                                              double biasNumber, bool scaleIsStd, double eps,
-                                              aclTensor* out, uint64_t* workspaceSize,
+                                              const aclScalar* meanValue, const aclTensor* scale,
+                                              const aclScalar* scaleValue, const aclTensor* weight,
+                                              const aclScalar* weightValue, const aclTensor* bias,
+                                              const aclScalar* biasValue, bool scaleIsStd,
+                                              double eps, aclTensor* out, uint64_t* workspaceSize,
                                               aclOpExecutor** executor) {
   return stage_one(workspaceSize, executor, [&] {
     return prepare_normalize(self,
-                             {{"mean", mean, meanNumber},
-                              {"scale", scale, scaleNumber},
-                              {"weight", weight, weightNumber},
-                              {"bias", bias, biasNumber}},
+                             {{"mean", mean, meanValue},
+                              {"scale", scale, scaleValue},
+                              {"weight", weight, weightValue},
+                              {"bias", bias, biasValue}},
                              scaleIsStd, eps, out);
   });
 }

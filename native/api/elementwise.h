@@ -13,9 +13,12 @@ inline constexpr void* Operands::* kOperandFields[kOperands] = {
     &Operands::mean, &Operands::scale, &Operands::weights,
     &Operands::bias, &Operands::input, &Operands::out};
 
+inline constexpr uint64_t Operands::* kNumberFields[kParameters] = {
+    &Operands::mean_value, &Operands::scale_value, &Operands::weight_value, &Operands::bias_value};
+
 struct ElementAxis {
   int64_t size;
-  int64_t strides[kOperands];  // In elements. Those of a number are 0.
+  int64_t strides[kOperands];  // In elements. They are 0 for all but tensors.
 
   bool absorb(const ElementAxis& inner) {
     for (int i = 0; i < kOperands; ++i) {
@@ -35,18 +38,14 @@ struct CastProblem {
 };
 
 struct Parameter {
-  bool is_number;
-  double number;
-  aclDataType type;  // Of a tensor: the input's, or float32.
+  enum Kind { kAbsent, kNumber, kTensor } kind;
+  aclDataType type;  // A tensor has the input's or float32, and a number that of the arithmetic.
 };
-
-// The numbers that leave every value as it is, even -0.
-inline constexpr double kNeutral[kParameters] = {0.0, 1.0, 1.0, -0.0};
 
 struct NormalizeProblem : CastProblem {
   Parameter parameters[kParameters];
-  bool scale_is_std;  // Never of a number, which is inverted already.
-  double root_eps;    // Then the scale stands for 1 / hypot(scale, root_eps).
+  bool scale_is_std;  // Then the scale is a tensor, and stands for 1 / hypot(scale, root_eps).
+  double root_eps;
   bool in_place;
 };
 

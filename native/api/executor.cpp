@@ -53,7 +53,7 @@ void Executor::run_with(const uint64_t* words, Operands operands, aclrtStream st
   for (const Binding& binding : bindings_) {
     const uint64_t word = *words++;
     if (binding.role == Binding::kNumber) {
-      operands.value = word;
+      operands.*binding.number_field = word;
     } else {
       operands.*binding.field = reinterpret_cast<void*>(word);
     }

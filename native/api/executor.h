@@ -17,14 +17,17 @@ struct Binding {
     kInput,
     kOutput,
     kOutputInPlace,  // At the first argument's address.
-    kNumber,         // No tensor, but bits for Operands::value.
+    kNumber,         // No tensor, but bits for `number_field`.
   };
-  static Binding number(uint64_t bits) { return {{}, nullptr, kNumber, bits}; }
+  static Binding number(uint64_t bits, uint64_t Operands::* to = &Operands::value) {
+    return {{}, nullptr, kNumber, bits, to};
+  }
 
   View view;
   void* Operands::* field;
   Role role;
   uint64_t bits = 0;
+  uint64_t Operands::* number_field = nullptr;
 };
 
 // Deriving from CANN's executor lets libnnopbase destroy ours and make it repeatable.

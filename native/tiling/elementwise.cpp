@@ -1,5 +1,6 @@
 // The plans of normalize, cast and fill, and the search for a normalize's tiling.
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "api/error.h"
@@ -20,7 +21,7 @@ double check_operands(const NormalizeProblem& problem) {
   double bytes = 0;
   for (int operand = 0; operand < kOperands; ++operand) {
     const bool is_parameter = operand < kParameters;
-    if (is_parameter && problem.parameters[operand].is_number) continue;
+    if (is_parameter && problem.parameters[operand].kind != Parameter::kTensor) continue;
     int64_t count = 1;
     for (int i = problem.axes.size() - 1; i >= 0; --i) {
       const int64_t stride = problem.axes[i].strides[operand];
@@ -101,9 +102,21 @@ class Search {
   double score_ = HUGE_VAL;
 };
 
+// For tests: how the mean's table is made.
+const char* variant_of(const Tiling& tiling) {
+  const Table& table = tiling.tables[kMean];
+  const bool gathered = table.offsets_of >= 0;
+  if (table.form <= Form::kNumber) return "no table";
+  if (table.span > 1) return gathered ? "spread, gathered" : "spread";
+  if (table.form == Form::kByRow) return gathered ? "by row, gathered" : "by row";
+  if (table.form == Form::kByColumn) return gathered ? "by column, gathered" : "by column";
+  return gathered ? "by element, gathered" : "by element";
+}
+
 class NormalizePlan final : public Plan {
  public:
-  explicit NormalizePlan(const NormalizeProblem& problem) : choice_(Search(problem).best()) {}
+  explicit NormalizePlan(const NormalizeProblem& problem)
+      : problem_(problem), choice_(Search(problem).best()) {}
 
   uint64_t workspace_size() const override { return 0; }
 
@@ -111,10 +124,17 @@ class NormalizePlan final : public Plan {
     const Addresses addresses{operands.input,
                               {operands.mean, operands.scale, operands.weights, operands.bias},
                               operands.out};
-    launch_normalize(choice_.tiling, addresses, choice_.cores, stream);
+    Tiling tiling = choice_.tiling;
+    for (int i = 0; i < kTables; ++i) {
+      if (problem_.parameters[i].kind != Parameter::kNumber) continue;
+      std::memcpy(&tiling.tables[i].number, &(operands.*kNumberFields[i]), sizeof(float));
+    }
+    name_variant(variant_of(tiling));
+    launch_normalize(tiling, addresses, choice_.cores, stream);
   }
 
  private:
+  const NormalizeProblem problem_;
   const Candidate choice_;
 };
 
@@ -175,8 +195,7 @@ std::unique_ptr<Plan> plan_normalize(const NormalizeProblem& problem) {
 }
 
 std::unique_ptr<Plan> plan_cast(const CastProblem& problem) {
-  NormalizeProblem plain{problem, {}, false, 0, false};
-  for (int i = 0; i < kParameters; ++i) plain.parameters[i] = {true, kNeutral[i], ACL_FLOAT};
+  const NormalizeProblem plain{problem, {}, false, 0, false};
   if (problem.input_type != problem.out_type) return plan_normalize(plain);
   ascend::normalize::check_operands(plain);
   return std::make_unique<ascend::normalize::CopyPlan>(problem.count *

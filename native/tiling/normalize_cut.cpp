@@ -309,9 +309,9 @@ bool evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Candid
     const Parameter& parameter = problem.parameters[i];
     Table& table = tiling.tables[i];
     table.type = parameter.type;
-    table.number = static_cast<float>(parameter.number);
-    table.form = parameter.number == kNeutral[i] ? Form::kAbsent : Form::kNumber;
-    if (!parameter.is_number && !shape_table(tiling, i)) return false;
+    table.form = parameter.kind == Parameter::kAbsent ? Form::kAbsent : Form::kNumber;
+    table.number = 1;  // Until a call brings its own.
+    if (parameter.kind == Parameter::kTensor && !shape_table(tiling, i)) return false;
     computes |= table.form != Form::kAbsent;
   }
   // Some instruction has to take the values from the input's buffer to the output's.

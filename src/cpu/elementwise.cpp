@@ -5,6 +5,7 @@
 #include "cpu/elementwise_kernels.h"
 #include "cpu/index_plan.h"
 #include "cpu/isa.h"
+#include "cpu/last_layout.h"
 
 namespace aclnn_ops::cpu {
 
@@ -126,6 +127,7 @@ class NormalizePlan final : public BoxPlan {
                       problem.input_type == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT) {}
 
   void run(const Operands& operands, aclrtStream) const override {
+    note_layout(row_.periods ? "periods" : "rows");
     struct Call {
       const NormalizePlan& plan;
       const Operands& operands;
@@ -158,10 +160,6 @@ class NormalizePlan final : public BoxPlan {
     bool by_row, by_column;  // Whether its table has an entry for each.
     int size;
     Convert widen;  // Null if it has the type of the arithmetic.
-    union {
-      float narrow;
-      double wide;
-    } number;
   };
 
   NormalizePlan(const NormalizeProblem& problem, RowShape row, aclDataType real)
@@ -177,11 +175,8 @@ class NormalizePlan final : public BoxPlan {
     for (int p = 0; p < kParameters; ++p) {
       const Parameter& parameter = problem.parameters[p];
       Source& source = sources_[p];
-      const aclDataType type = parameter.is_number ? real : parameter.type;
-      source.size = element_size(type);
-      source.widen = type == real ? nullptr : kernels_.convert(real, type);
-      if (real == ACL_DOUBLE) source.number.wide = parameter.number;
-      if (real == ACL_FLOAT) source.number.narrow = static_cast<float>(parameter.number);
+      source.size = element_size(parameter.type);
+      source.widen = parameter.type == real ? nullptr : kernels_.convert(real, parameter.type);
       for (int i = 0; i < problem.axes.size(); ++i) {
         if (problem.axes[i].strides[p] == 0 || boxes_.extent(i) == 1) continue;
         // The loops take mean and scale in one form, and likewise weight and bias.
@@ -226,14 +221,24 @@ class NormalizePlan final : public BoxPlan {
     });
   }
 
+  char* first_value(const Operands& operands, const Box& box, Operand p) const {
+    // In place of an absent parameter, these leave every value as it is, even -0.
+    static constexpr float kNeutralFloats[kParameters] = {0, 1, 1, -0.0f};
+    static constexpr double kNeutralDoubles[kParameters] = {0, 1, 1, -0.0};
+    const Parameter::Kind kind = problem_.parameters[p].kind;
+    if (kind == Parameter::kTensor) return address(operands, box, p, sources_[p].size);
+    const void* number = &(operands.*kNumberFields[p]);
+    if (kind == Parameter::kAbsent && real_ == ACL_FLOAT) number = &kNeutralFloats[p];
+    if (kind == Parameter::kAbsent && real_ == ACL_DOUBLE) number = &kNeutralDoubles[p];
+    return static_cast<char*>(const_cast<void*>(number));
+  }
+
   // Returns the parameter itself where that will do, and otherwise a copy in `scratch`.
   const void* make_table(const Operands& operands, const Box& box, Operand p,
                          const Extents& extents, bool overshoots, Scratch& scratch) const {
     const Source& source = sources_[p];
     const bool inverts = p == kScale && problem_.scale_is_std;
-    char* from = problem_.parameters[p].is_number
-                     ? const_cast<char*>(reinterpret_cast<const char*>(&source.number))
-                     : address(operands, box, p, source.size);
+    char* from = first_value(operands, box, p);
     if (boxes_.is_compact(extents, p) && !source.widen && !inverts && !overshoots) return from;
 
     // Each value is converted once, and then repeated along one axis after another.

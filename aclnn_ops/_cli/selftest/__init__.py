@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import aclnn_ops
 from aclnn_ops._cli import info
-from aclnn_ops._cli.selftest import indexing, runtime, segments, statistics
+from aclnn_ops._cli.selftest import elementwise, indexing, runtime, segments, statistics
 from aclnn_ops._cli.selftest.checks import Check
 
 
 def _checks(device: aclnn_ops.Device) -> Iterator[Check]:
     yield from statistics.checks(device)
+    yield from elementwise.checks(device)
     yield from indexing.checks(device)
     yield from segments.checks(device)
     yield from runtime.checks()

@@ -1,10 +1,12 @@
 """The self-test's checks of the statistics."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
 
 import aclnn_ops
+from aclnn_ops import _reference
 from aclnn_ops._cli.selftest.checks import Check, comparison, float_types, values
 
 # Chosen to reach each tiling: tails, short and long rows, columns, and axes beyond the buffer.
@@ -17,6 +19,14 @@ _REDUCTIONS = [
     ((5, 6, 7, 9, 8), (0, 2, 4)),
     ((4, 1), 1),
 ]
+
+
+def _merge_moments(shape: tuple[int, ...]) -> None:
+    """In batches so small, a mean that was rounded to float32 would show in the std."""
+    x = values(shape, "float32") + np.float32(1e6)
+    total = aclnn_ops.Moments.of(x[:3], 0) + aclnn_ops.Moments.of(x[3:], 0)
+    results = total.std().astype(np.float32), total.mean.astype(np.float32)
+    _reference.check(results, _reference.std_mean_correction(x, 0))
 
 
 def checks(device: aclnn_ops.Device) -> Iterator[Check]:
@@ -36,3 +46,4 @@ def checks(device: aclnn_ops.Device) -> Iterator[Check]:
     }
     for label, x in hard.items():
         yield comparison("std_mean_correction", f"of {label}", x, 0)
+    yield "Moments of a large mean", functools.partial(_merge_moments, (10, 130))
