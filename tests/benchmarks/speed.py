@@ -27,6 +27,8 @@ SECTIONS = {
     "beams": "indexing.beam_reorders",
     "negative": "indexing.negative_modes",
     "host": "host_time.host_time",
+    "normalize": "normalize.speed",
+    "values": "hard_data.statistics",
     "segments": "segments.speed",
     "segment-growth": "segments.growth",
     "small": "conditions.small_calls",

@@ -1,4 +1,4 @@
-"""Each way in which the CPU normalize and cast cut their work, around the sizes where it changes."""
+"""Each way in which the CPU normalize cuts its work, around the sizes at which that changes."""
 
 import numpy as np
 import pytest
