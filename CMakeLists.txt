@@ -36,9 +36,14 @@ file(GLOB api_sources CONFIGURE_DEPENDS native/api/*.cpp)
 add_library(api OBJECT ${api_sources})
 
 add_subdirectory(src)
-# cffi reads the headers, and `aclnn-ops build` compiles the kernels for an NPU.
+# `aclnn-ops build` compiles the kernels for an NPU, and C programs include the headers.
 install(DIRECTORY headers native DESTINATION aclnn_ops/_lib/source USE_SOURCE_PERMISSIONS
         COMPONENT source)
+find_program(Python_EXECUTABLE NAMES python3 python)
+install(CODE "
+  execute_process(COMMAND [[${Python_EXECUTABLE}]] [[${PROJECT_SOURCE_DIR}/tools/declarations.py]]
+                  \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/aclnn_ops/_lib/declarations.py\"
+                  COMMAND_ERROR_IS_FATAL ANY)" COMPONENT source)
 
 if(ACLNN_OPS_TESTS)
   enable_testing()

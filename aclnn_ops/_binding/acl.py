@@ -12,8 +12,6 @@ OUT_OF_MEMORY = 207001
 _OUT_OF_MEMORY_CODES = (OUT_OF_MEMORY, 200000, 207018)
 _ALREADY_INITIALIZED = 100002
 NO_CONTEXT = 107002
-_C_TYPES = ["void*", "void**", "uintptr_t", "int32_t*", "uint32_t*", "uint64_t*", "float*"]
-_C_TYPES += ["aclOpExecutor**", "aclrtEventRecordedStatus*"]
 
 
 def make_error(code: int, call: str, detail: str) -> AclError:
@@ -35,23 +33,15 @@ class Acl:
         self.descriptors = descriptors
         self.lost: str | None = None  # Why it may no longer be called.
         self.null = self.ffi.NULL
-        # cffi's own functions, without their Python wrappers: faster, and no place for a signal.
-        backend = self.ffi._backend
-        self.new: Callable[[Any], Any] = backend.newp
-        self.with_destructor: Callable[[Handle, Any], Handle] = backend.gcp
+        # These run no Python code, so a signal finds no place in them.
+        self.new: Callable[[Any], Any] = self.ffi.new
+        self.with_destructor: Callable[[Handle, Any], Handle] = self.ffi.gc
         self.pointer: Callable[[int], Handle] = functools.partial(
-            backend.cast, self.ffi.typeof("void*")
+            self.ffi.cast, self.ffi.typeof("void*")
         )
         self.handle_cell = self.ffi.typeof("void**")
         self.executor_cell = self.ffi.typeof("aclOpExecutor**")
         self.size_cell = self.ffi.typeof("uint64_t*")
-        # cffi learns each name under a lock that is not re-entrant. A user's finalizer that calls
-        # us while it is held would hang, so let it learn them all now.
-        for kind in _C_TYPES:
-            self.ffi.typeof(kind)
-        for library in (runtime, descriptors):
-            for name in dir(library):
-                getattr(library, name, None)
 
     def check_usable(self) -> None:
         if self.lost is not None:

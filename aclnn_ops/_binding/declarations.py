@@ -1,27 +1,15 @@
-"""Reads headers/ into cffi, on first use: parsing takes longer than the rest of the import."""
+"""The C interface as cffi knows it from headers/, and libraries opened with it."""
 
+import ctypes
 import functools
 import os
-import re
 import sys
-import threading
-import weakref
 from pathlib import Path
 from typing import Any
 
 from aclnn_ops._errors import DeviceUnavailableError
 
 _parsed: dict[str, Any] = {}
-_all: weakref.WeakSet[Any] = weakref.WeakSet()
-
-
-def unlock_cffi() -> None:
-    """cffi locks while it learns a type or a symbol, and a forked child would wait for ever."""
-    for ffi in _all:
-        ffi._lock = threading.Lock()
-    for module, name in (("cffi.cparser", "lock"), ("cffi.model", "global_lock")):
-        if hasattr(sys.modules.get(module), name):
-            setattr(sys.modules[module], name, threading.Lock())
 
 
 @functools.cache
@@ -37,38 +25,56 @@ def bundle() -> Path:
     )
 
 
-@functools.cache
-def _declarations() -> str:
-    headers = bundle() / "source" / "headers"
-    paths = [headers / "acl/acl.h", headers / "aclnn/acl_meta.h", headers / "opdev/op_errno.h"]
-    text = "".join(path.read_text("utf-8") for path in [*paths, *headers.glob("aclnn_ops/*.h")])
-    text = re.sub(r"#ifdef __cplusplus.*?#endif", "", text, flags=re.DOTALL)
-    return re.sub(r"^#.*|//.*", "", text, flags=re.MULTILINE)
-
-
-def parse(declarations: str, *, extending: Any = None) -> Any:
-    """Return a new FFI object that knows these declarations."""
-    import cffi
-
-    ffi = cffi.FFI()
-    _all.add(ffi)
-    if extending is not None:
-        ffi.include(extending)
-    ffi.cdef(declarations, override=True)
-    return ffi
+def _load_declarations() -> Any:
+    """Run the module that the build made of the headers."""
+    path = bundle() / "declarations.py"
+    if not path.is_file():
+        raise DeviceUnavailableError(f"{path} is missing: run `pip install .` or `make build`")
+    names: dict[str, Any] = {}
+    exec(compile(path.read_bytes(), path, "exec"), names)
+    return names["ffi"]
 
 
 def get_ffi() -> Any:
     """Return the one FFI object that knows our headers; types from two would not mix."""
-    return _parsed.get("ffi") or _parsed.setdefault("ffi", parse(_declarations()))
+    return _parsed.get("ffi") or _parsed.setdefault("ffi", _load_declarations())
 
 
-def open_library(path: os.PathLike[str], flags: int = os.RTLD_LOCAL, *, ffi: Any = None) -> Any:
-    """Open a library for good: queued work may outlive every Python reference to it."""
-    return (ffi or get_ffi()).dlopen(os.fspath(path), flags | os.RTLD_NOW | os.RTLD_NODELETE)
+class Library:
+    """An open library. Its attributes are the declared functions that it has, and the constants."""
+
+    def __init__(self, path: os.PathLike[str], flags: int) -> None:
+        # For good: queued work may outlive every Python reference to it.
+        self._path, self._flags = os.fspath(path), flags | os.RTLD_NOW | os.RTLD_NODELETE
+        self._opened = get_ffi().dlopen(self._path, self._flags)
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            found = getattr(self._opened, name)
+        except get_ffi().error as error:
+            raise AttributeError(error) from None
+        setattr(self, name, found)
+        return found
+
+    def find_undeclared(self, name: str, signature: str) -> Any:
+        """Return a function that our headers need not declare, or None if the library lacks it."""
+        symbol = getattr(ctypes.CDLL(self._path, self._flags), name, None)
+        if symbol is None:
+            return None
+        return get_ffi().cast(signature, ctypes.cast(symbol, ctypes.c_void_p).value)
+
+
+def open_library(path: os.PathLike[str], flags: int = os.RTLD_LOCAL) -> Any:
+    return Library(path, flags)
+
+
+@functools.cache
+def _status_names() -> dict[int, str]:
+    constants = get_ffi().dlopen(None)
+    names = [name for name in dir(constants) if name.startswith(("ACL_ERROR_", "ACLNN_ERR_"))]
+    return {getattr(constants, name): name for name in names}
 
 
 def status_name(code: int) -> str:
     """Return the name that CANN's headers give a status."""
-    match = re.search(rf"\b(ACL(?:_ERROR|NN_ERR)_\w+) = {code}\b", _declarations())
-    return match[1] if match else "an unlisted status"
+    return _status_names().get(code, "an unlisted status")

@@ -44,9 +44,9 @@ class Provider:
         )
 
 
-def _open(path: Path, flags: int = os.RTLD_LOCAL, ffi: Any = None) -> Any:
+def _open(path: Path, flags: int = os.RTLD_LOCAL) -> Any:
     try:
-        return open_library(path, flags, ffi=ffi)
+        return open_library(path, flags)
     except OSError as error:
         reason = str(error).partition(".  Additionally")[0]
         if "cannot open shared object" in reason and path.exists():
@@ -100,13 +100,13 @@ def _load_ours_for(chip: str) -> Provider:
     return _load_ours(path)
 
 
-def open_package(path: Path, install: Install, ffi: Any = None) -> Any:
+def open_package(path: Path, install: Install) -> Any:
     """Open a library of operators, which may be a custom package's."""
     if "ASCEND_OPP_PATH" not in os.environ and install.operator_libraries():
         # CANN's operators find their kernels through this variable, on first use.
         os.environ["ASCEND_OPP_PATH"] = str(install.operator_packages)
     try:
-        return _open(path, ffi=ffi)
+        return _open(path)
     except DeviceUnavailableError as error:
         if "undefined symbol" not in str(error) or not install.operator_libraries():
             raise
@@ -116,9 +116,9 @@ def open_package(path: Path, install: Install, ffi: Any = None) -> Any:
     for stock in others:
         _open(stock, os.RTLD_GLOBAL)
         with contextlib.suppress(DeviceUnavailableError):
-            return _open(path, os.RTLD_DEEPBIND, ffi)
+            return _open(path, os.RTLD_DEEPBIND)
     _open(last, os.RTLD_GLOBAL)
-    return _open(path, os.RTLD_DEEPBIND, ffi)
+    return _open(path, os.RTLD_DEEPBIND)
 
 
 def _load_vendor(install: Install, custom: Path | None) -> Provider:

@@ -53,7 +53,8 @@ def detour_for(
         index = index.astype(np.int64)
         if allowed.negative == WRAP:
             index[index < 0] += allowed.size
-        hit = np.unique(index[index >= 0])
+        hit = np.sort(index[index >= 0])
+        hit = hit[np.diff(hit, prepend=-1) > 0]  # np.unique would import all of np.ma.
         where = tuple(hit if axis == dim else slice(size) for axis, size in enumerate(visited))
         rows = _plain(table[where])
         operands = rows, np.where(index < 0, -1, hit.searchsorted(index)), *others

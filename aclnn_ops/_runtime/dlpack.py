@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclnn_ops._binding.declarations import parse
+from aclnn_ops._binding.declarations import get_ffi
 from aclnn_ops._binding.dtypes import TYPE_CODES, as_dtype, name_of
 from aclnn_ops._binding.layout import Layout, dense_strides, strided
 from aclnn_ops._runtime import host
@@ -30,30 +30,6 @@ _ML_TYPES = {"bfloat16": 4} | {f"float8_{name}": 7 + i for i, name in enumerate(
 # A capsule keeps a pointer to its name, so these must outlive it.
 _USED_NAMES = {b"dltensor": b"used_dltensor", b"dltensor_versioned": b"used_dltensor_versioned"}
 
-_STRUCTS = """
-typedef struct {
-  uintptr_t data;
-  int32_t device_type, device_id, rank;
-  uint8_t type_code, bits;
-  uint16_t lanes;
-  int64_t *shape, *strides;
-  uint64_t byte_offset;
-} view;
-typedef struct { view view; void *manager; void (*deleter)(void *); } dltensor;
-typedef struct {
-  uint32_t major, minor;
-  void *manager;
-  void (*deleter)(void *);
-  uint64_t flags;
-  view view;
-} dltensor_versioned;
-"""
-
-
-@functools.cache
-def _ffi() -> Any:
-    return parse(_STRUCTS)
-
 
 @functools.cache
 def _capsule_function(name: str, result: Any, *parameters: Any) -> Any:
@@ -68,7 +44,7 @@ def _open(capsule: Any) -> tuple[bytes, Any]:
     address = _capsule_function("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.c_char_p)(
         capsule, name
     )
-    return name, _ffi().cast(name.decode() + "*", address)
+    return name, get_ffi().cast(name.decode() + "*", address)
 
 
 def is_same_device(a: tuple[int, int], b: tuple[int, int]) -> bool:
@@ -141,7 +117,7 @@ def consume(producer: Any) -> Imported:
     rename = _capsule_function("PyCapsule_SetName", ctypes.c_int, ctypes.c_char_p)
     steps: Iterator[object] = map(rename, [capsule], [_USED_NAMES[name]])
     if managed.deleter:
-        steps = chain(steps, map(_ffi()._backend.gcp, [managed], [managed.deleter]))
+        steps = chain(steps, map(get_ffi().gc, [managed], [managed.deleter]))
     # Taking the tensor over and arming its deleter are one step, which no signal can split. Inside
     # a NumPy array the cycle collector cannot call the deleter before a finalizer that needs it.
     owner = np.fromiter(steps, object)

@@ -7,7 +7,6 @@ import os
 import threading
 from typing import Any
 
-from aclnn_ops._binding.declarations import unlock_cffi
 from aclnn_ops._binding.two_stage import never_destroy
 from aclnn_ops._errors import AclError
 from aclnn_ops._runtime import registry
@@ -57,7 +56,6 @@ def _after_fork_in_child() -> None:
     for books in _devices_of("cpu"):  # Threads that held these are not in the child.
         for stream in books.streams:
             stream.sync_lock = threading.RLock()
-    unlock_cffi()
     defaults.forget()
     _after_fork()
 

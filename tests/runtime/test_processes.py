@@ -175,15 +175,6 @@ def test_exit_with_queued_work_and_live_arrays(device, daemons):
     assert run_script(script) == "1.0"
 
 
-def test_cpu_survives_a_fork_while_cffi_is_learning_a_symbol():
-    script = """
-    import signal
-    with aclnn_ops.Device("cpu")._open().acl.ffi._lock:  # As another thread would hold it.
-        in_child(lambda: (signal.alarm(20), works("cpu"), os._exit(0)))
-    """
-    run_script(FORK + script)
-
-
 def test_a_finalizer_may_close_a_stream_in_the_middle_of_a_call():
     run_script("""
     import gc

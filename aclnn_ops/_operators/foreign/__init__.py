@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from aclnn_ops._binding.declarations import get_ffi, parse
 from aclnn_ops._binding.two_stage import Items, Operator, Scalar
 from aclnn_ops._operators.foreign.arguments import CONVERTERS
 from aclnn_ops._operators.foreign.fallback import run_fallback
@@ -37,12 +36,6 @@ class _ForeignOperator:
                 raise TypeError(f"load_operator: {name} is {kind}; supported are {known}")
         self._library, self._fallback = library, fallback
         self._operators: dict[str, Operator | None] = {}  # None where the fallback stands in.
-        kinds = "".join(f"{parameter.kind}, " for parameter in self._parameters)
-        self._ffi = parse(
-            f"aclnnStatus {self._name}GetWorkspaceSize({kinds}uint64_t*, aclOpExecutor**);"
-            f"aclnnStatus {self._name}(void*, uint64_t, aclOpExecutor*, aclrtStream);",
-            extending=get_ffi(),
-        )
 
     def __call__(self, /, *given: Any, stream: Stream | None = None, **keywords: Any) -> None:
         name, arguments = self._name, self._bind(given, keywords)
@@ -96,7 +89,9 @@ class _ForeignOperator:
     def _find(self, kind: str) -> Operator | None:
         if kind not in self._operators:
             try:
-                self._operators[kind] = find_operator(self._name, self._library, kind, self._ffi)
+                self._operators[kind] = find_operator(
+                    self._name, self._parameters, self._library, kind
+                )
             except NotImplementedError as error:
                 # On an NPU a silent trip through the host would hide a broken install.
                 if self._fallback is not None and kind != "npu":
