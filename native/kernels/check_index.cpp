@@ -25,7 +25,7 @@ __global__ __vector__ void check_index(GM_ADDR index, GM_ADDR faults, EarlierRep
     chunks.release();
   }
   chunks.close();
-  report.inherit(earlier);
+  report.inherit(earlier, first_task(), task_step());
   guard.finish(index);
 }
 

@@ -148,6 +148,15 @@ struct ScatterTiles {
   } spaces;
 };
 
+// Each task is one chunk.
+struct ScatterWinners {
+  Walk walk;
+  Tile tile;
+  struct {
+    Space sources, output, index, places, winners, keepers, lanes, slots, scratch, mask;
+  } spaces;
+};
+
 // Matrices of `rows` x `columns`, and their transposes. Strides count elements.
 struct Matrices {
   int64_t batches;
@@ -201,7 +210,7 @@ struct SortedScatter {
     int64_t values;   // The updates in the same order, unless they are rows or constant.
   } at;
   struct {
-    Space pairs, spare, keys, payload, places, index, updates, entries, cuts, bounds, firsts, mask;
+    Space pairs, spare, keys, payload, places, index, updates, cuts, bounds, firsts, mask;
   } sort_spaces;
   struct {
     Space tile, bounds, entries, values, wide_values, sums, scratch, mask;
@@ -238,9 +247,10 @@ struct ScatterGroups {
   Keys keys;
   bool whole_groups;  // A slot's updates must all be combined before it is stored.
   bool filtered;      // The vector unit picks out the part's indices.
+  bool checks_first;  // For a `checked` call, it does the check itself and writes the report.
   RowMethod method;
   struct {
-    Space index, targets, sources, heads, places, keys, kept, mask;
+    Space index, targets, sources, heads, places, keys, scratch, kept, mask;
     RowSpaces rows;
   } spaces;
 };
@@ -272,7 +282,9 @@ void launch_check_index(const Walk& walk, const EarlierReports& earlier, const I
 void launch_gather_tiles(const GatherTiles& tiling, const IndexCall& call, int cores);
 void launch_gather_rows(const GatherRows& tiling, const IndexCall& call, int cores);
 void launch_scatter_tiles(const ScatterTiles& tiling, const IndexCall& call, int cores);
-void launch_scatter_groups(const ScatterGroups& tiling, const IndexCall& call, int cores);
+void launch_scatter_winners(const ScatterWinners& tiling, const IndexCall& call, int cores);
+void launch_scatter_groups(const ScatterGroups& tiling, const EarlierReports& earlier,
+                           const IndexCall& call, int cores);
 // It writes the report even if the call is `checked`, for the two below to read.
 void launch_sort_updates(const SortedScatter& tiling, const EarlierReports& earlier,
                          const IndexCall& call, int cores);

@@ -24,10 +24,12 @@ class Report {
     value_ = value;
   }
 
-  // Passes on a fault of this core's share of other reports, at a position that yields to any bad
+  __aicore__ inline bool has_fault() const { return position_ >= 0; }
+
+  // Passes on a fault in every `step`th of other reports, at a position that yields to any bad
   // index of this call.
-  __aicore__ inline void inherit(const EarlierReports& earlier) {
-    for (int64_t i = first_task(); i < earlier.count; i += task_step()) {
+  __aicore__ inline void inherit(const EarlierReports& earlier, int64_t first, int64_t step) {
+    for (int64_t i = first; i < earlier.count; i += step) {
       if (holds_fault(reinterpret_cast<GM_ADDR>(earlier.addresses[i]))) note(0x7FFFFFFFFFFFFFFF, 0);
     }
   }

@@ -60,6 +60,13 @@ __aicore__ inline void mark_equal(const Bytes& mask, const Ints& a, int32_t b, i
   vector_barrier();
 }
 
+// Marks the keys that lie in [low, high]. `count` is whole repeats.
+__aicore__ inline void mark_between(const Bytes& mask, const Ints& keys, int32_t low, int32_t high,
+                                    const Ints& scratch, int32_t count) {
+  clamp(scratch, keys, low, high, count);
+  mark_equal(mask, scratch, keys, count);
+}
+
 // 0, 1, 2 and so on. The instruction starts on the scalar unit.
 __aicore__ inline void enumerate(const Ints& to, int32_t count) {
   wait_for<HardEvent::V_S>();
@@ -75,17 +82,6 @@ __aicore__ inline int32_t compress(const Ints& kept, const Ints& values, const B
                       AscendC::GatherMaskParams{1, 1, 8, 8}, found);
   vector_barrier();
   return static_cast<int32_t>(found);
-}
-
-// Copies the values whose key lies in [low, high] to `kept`, in order, and counts them. `kept` may
-// be neither of the inputs, and `mask` has a bit for each value.
-__aicore__ inline int32_t keep_between(const Ints& kept, const Ints& values, const Ints& keys,
-                                       int32_t low, int32_t high, const Bytes& mask,
-                                       int32_t count) {
-  const int32_t whole = round_up(count, kRepeatInts);
-  clamp(kept, keys, low, high, whole);
-  mark_equal(mask, kept, keys, whole);
-  return compress(kept, values, mask, count);
 }
 
 }  // namespace aclnn_ops::ascend

@@ -30,6 +30,7 @@ class GroupScatterer {
         heads_(as<uint16_t>(allocate(tiling.spaces.heads))),
         places_(allocate_ints(tiling.spaces.places)),
         keys_(allocate_ints(tiling.spaces.keys)),
+        scratch_(allocate_ints(tiling.spaces.scratch)),
         kept_(allocate_ints(tiling.spaces.kept)),
         mask_(allocate(tiling.spaces.mask)),
         loaded_(GetTPipePtr()->AllocEventID<HardEvent::MTE2_S>()) {
@@ -39,9 +40,11 @@ class GroupScatterer {
     if (how_.constant) combiner_.set_constant(updates, value);
   }
 
-  __aicore__ inline void run() {
+  // With `checks`, the index is one short chunk, and each core makes sure of all of it first.
+  __aicore__ inline void run(bool checks, const EarlierReports& earlier) {
     const Keys& keys = tiling_.keys;
-    for (int64_t number = first_task(); number < walk_.tasks; number += task_step()) {
+    const int64_t tasks = checks && finds_fault(earlier) ? 0 : walk_.tasks;
+    for (int64_t number = first_task(); number < tasks; number += task_step()) {
       task_ = task_at(walk_, number);
       combiner_.set_width(task_.run);
       const int64_t first = keys.first + task_.slot_part * keys.per_part;
@@ -70,42 +73,58 @@ class GroupScatterer {
     return (slot >> 32 << 32) + static_cast<int32_t>(low);
   }
 
-  __aicore__ inline Bytes load_chunk(int64_t row) {
+  __aicore__ inline bool finds_fault(const EarlierReports& earlier) {
+    const Task task = task_at(walk_, first_task());
+    const Bytes chunk = chunks_.acquire();
+    load_index(chunk, index_, walk_, task, 0);
+    report_.inherit(earlier, 0, 1);
+    wait_for<HardEvent::MTE2_S>();
+    for (int32_t row = 0; row < walk_.along.size; ++row) {
+      report_.resolve(index_at(chunk, walk_, row * walk_.chunk.row), walk_, task, 0, row, 0);
+    }
+    chunks_.release();
+    return report_.has_fault();
+  }
+
+  // Loads a chunk and marks this pass's indices in it, while the scalar unit works on the one
+  // before. A bad index passes for a valid one here, so that some part finds it.
+  __aicore__ inline Bytes fetch_chunk(int64_t row) {
     const Bytes chunk = chunks_.acquire();
     load_index(chunk, index_, walk_, task_, row);
     AscendC::SetFlag<HardEvent::MTE2_S>(loaded_);
+    if (!tiling_.filtered) return chunk;
+    const int32_t count = round_up(chunk_rows(walk_, task_, row), kRepeatInts);
+    wait_for<HardEvent::MTE2_V>();
+    find_slots(walk_.range, keys_, narrow(chunk, walk_, scratch_, count), scratch_, nullptr, count);
+    multiply(keys_, keys_, tiling_.keys.factor, count);
+    add(keys_, tiling_.keys.offset, count);
+    mark_between(mask_, keys_, static_cast<int32_t>(low_), static_cast<int32_t>(high_), scratch_,
+                 count);
     return chunk;
   }
 
   __aicore__ inline void scan() {
-    Bytes next = load_chunk(0);
+    Bytes next = fetch_chunk(0);
     for (int64_t row = 0; row < task_.end_row; row += walk_.along.step) {
       const Bytes chunk = next;
-      AscendC::WaitFlag<HardEvent::MTE2_S>(loaded_);
-      if (row + walk_.along.step < task_.end_row) next = load_chunk(row + walk_.along.step);
       int32_t rows = chunk_rows(walk_, task_, row);
-      if (tiling_.filtered) rows = filter_chunk(chunk, rows);
+      AscendC::WaitFlag<HardEvent::MTE2_S>(loaded_);
+      wait_for<HardEvent::S_V>();
+      if (tiling_.filtered) rows = compress(kept_, places_, mask_, rows);
+      const int32_t bits = table_bits(lesser(4 * rows, walk_.capacity));
+      if (kMethod == RowMethod::kLastWins) {
+        clear(as<uint8_t>(targets_), 8 << bits);
+        vector_barrier();
+      }
+      if (tiling_.filtered || kMethod == RowMethod::kLastWins) wait_for<HardEvent::V_S>();
+      if (row + walk_.along.step < task_.end_row) next = fetch_chunk(row + walk_.along.step);
       if constexpr (kMethod == RowMethod::kLastWins) {
-        overwrite_chunk(chunk, row, rows);
+        overwrite_chunk(chunk, row, rows, bits);
       } else {
         list_chunk(chunk, row, rows);
       }
       chunks_.release();
     }
-  }
-
-  // Leaves the places of this pass's indices in kept_, and counts them. A bad index passes for a
-  // valid one here, so that some part finds it.
-  __aicore__ inline int32_t filter_chunk(const Bytes& chunk, int32_t rows) const {
-    const int32_t count = round_up(rows, kRepeatInts);
-    wait_for<HardEvent::S_V>();
-    find_slots(walk_.range, keys_, narrow(chunk, walk_, kept_, count), kept_, nullptr, count);
-    multiply(keys_, keys_, tiling_.keys.factor, count);
-    add(keys_, tiling_.keys.offset, count);
-    const int32_t kept = keep_between(kept_, places_, keys_, static_cast<int32_t>(low_),
-                                      static_cast<int32_t>(high_), mask_, rows);
-    wait_for<HardEvent::V_S>();
-    return kept;
   }
 
   // The bits of a hash table's size, and the bucket at which a search in it starts.
@@ -121,16 +140,14 @@ class GroupScatterer {
 
   // Goes backwards, and copies each row whose slot is not yet in a set. Only chunks, and not rows,
   // then have to be stored in order.
-  __aicore__ inline void overwrite_chunk(const Bytes& chunk, int64_t first_row, int32_t rows) {
-    if (rows == 0) return;
-    const int32_t bits = table_bits(lesser(4 * rows, walk_.capacity));
-    wait_for<HardEvent::S_V>();
-    clear(as<uint8_t>(targets_), 8 << bits);
-    vector_barrier();
-    wait_for<HardEvent::V_S>();
+  __aicore__ inline void overwrite_chunk(const Bytes& chunk, int64_t first_row, int32_t rows,
+                                         int32_t bits) {
     AscendC::PipeBarrier<PIPE_MTE3>();
+    uint64_t pair = 0;
     for (int32_t i = rows - 1; i >= 0; --i) {
-      const int32_t place = tiling_.filtered ? kept_.GetValue(i) : i;
+      if (tiling_.filtered && (i % 2 == 1 || i == rows - 1))
+        pair = as<uint64_t>(kept_).GetValue(i / 2);
+      const int32_t place = tiling_.filtered ? static_cast<int32_t>(pair >> (i % 2 * 32)) : i;
       const int64_t row = first_row + place;
       const int64_t slot =
           report_.resolve(index_at(chunk, walk_, place * walk_.chunk.row), walk_, task_, 0, row, 0);
@@ -274,7 +291,8 @@ class GroupScatterer {
   AscendC::LocalTensor<uint16_t> heads_;
   Ints places_;
   Ints keys_;
-  Ints kept_;
+  Ints scratch_;
+  Ints kept_;  // The places of the marked indices.
   Bytes mask_;
   AscendC::TEventID loaded_;
   Buffers<HardEvent::S_MTE2> chunks_;
@@ -287,20 +305,22 @@ class GroupScatterer {
 template <RowMethod kMethod>
 __global__ __vector__ void scatter_groups(GM_ADDR index, GM_ADDR updates, uint64_t value,
                                           GM_ADDR out, GM_ADDR faults, int32_t checked,
-                                          ScatterGroups tiling) {
+                                          EarlierReports earlier, ScatterGroups tiling) {
   AscendC::TPipe pipe;
-  Report report(faults, checked != 0);
+  Report report(faults, checked != 0 && !tiling.checks_first);
   if (report.forbids_writing()) return;
-  GroupScatterer<kMethod>(index, updates, value, out, tiling, report).run();
+  GroupScatterer<kMethod>(index, updates, value, out, tiling, report)
+      .run(checked != 0 && tiling.checks_first, earlier);
 }
 
-void launch_scatter_groups(const ScatterGroups& tiling, const IndexCall& call, int cores) {
+void launch_scatter_groups(const ScatterGroups& tiling, const EarlierReports& earlier,
+                           const IndexCall& call, int cores) {
   if (tiling.method == RowMethod::kLastWins) {
     ACLNN_OPS_LAUNCH(cores, call.stream, scatter_groups<RowMethod::kLastWins>)
-    (call.index, call.updates, call.value, call.out, call.report, call.checked, tiling);
+    (call.index, call.updates, call.value, call.out, call.report, call.checked, earlier, tiling);
   } else {
     ACLNN_OPS_LAUNCH(cores, call.stream, scatter_groups<RowMethod::kGroups>)
-    (call.index, call.updates, call.value, call.out, call.report, call.checked, tiling);
+    (call.index, call.updates, call.value, call.out, call.report, call.checked, earlier, tiling);
   }
 }
 

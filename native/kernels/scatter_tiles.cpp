@@ -78,8 +78,6 @@ class TileScatterer {
  private:
   // The vector unit works a step ahead of the scalar unit, unless that must wait for a count.
   static constexpr bool kPreparesAhead = kMethod == TileMethod::kLanes;
-  // A cast to int16 saturates, so places are moved into its range.
-  static constexpr int32_t kBias = kMaxTilePlaces / 2;
 
   // One chunk of one task.
   struct Step {
@@ -172,7 +170,7 @@ class TileScatterer {
     guard_.confine(slots_, turn_of(index_buffer_, spaces.index, step), scratch_, count);
     UpdateList& list = step.list;
     list = {turn_of(places_, spaces.places, step),
-            kBias,
+            kPlaceBias,
             turn_of(update_buffer_, spaces.updates, step),
             step.task.batches,
             rows,
@@ -183,8 +181,8 @@ class TileScatterer {
       // A skipped index lies before every window.
       locate_slots(slots_, lanes_, mask_, scratch_, {walk_.range.slots, false, false},
                    first_slot(step.task), tile_.window, tile_.pitches.row, count);
-      count = keep_between(scratch_, slots_, slots_, 0, tile_.window * tile_.pitches.row - 1, mask_,
-                           span);
+      mark_between(mask_, slots_, 0, tile_.window * tile_.pitches.row - 1, scratch_, count);
+      count = compress(scratch_, slots_, mask_, span);
       list.rows = 1;
       list.columns = count;
       if (count == 0) return;
@@ -208,22 +206,6 @@ class TileScatterer {
       const Bytes wide = turn_of(wide_updates_, spaces.wide_updates, step);
       widen_halves(how_.type, wide, list.values, how_.constant ? walk_.capacity : count);
       list.values = wide;
-    }
-  }
-
-  __aicore__ inline static void pack_places(const Bytes& to, const Ints& places, int32_t count) {
-    add(places, -kBias, count);
-    convert(as<int16_t>(to), places, RoundMode::CAST_NONE, count);
-  }
-
-  // Rows and batches that do not start on blocks lie end to end.
-  __aicore__ inline static void join_rows(UpdateList& list) {
-    for (int32_t level = 0; level < 2; ++level) {
-      if (list.rows > 1 && list.pitches.row != list.columns) return;
-      list.columns *= list.rows;
-      list.rows = list.batches;
-      list.pitches.row = list.pitches.batch;
-      list.batches = 1;
     }
   }
 

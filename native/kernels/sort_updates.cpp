@@ -46,13 +46,18 @@ class Cutter {
       : tiling_(tiling), sample_(sample), slots_(static_cast<int32_t>(tiling.walk.range.slots)) {}
 
   __aicore__ inline void cut(const Ints& firsts, const Ints& cuts) const {
-    const int32_t share = least_share();
+    const bool is_even = looks_uniform();
+    const int32_t share = is_even ? 0 : least_share();
     Cursor at = start();
     int32_t count = 0;
     for (int32_t core = 0; core < tiling_.cores; ++core) {
       firsts.SetValue(core, count);
       const int32_t begin = at.slot;
-      advance(at, share);
+      if (is_even) {
+        at.slot = static_cast<int32_t>(int64_t{slots_} * (core + 1) / tiling_.cores);
+      } else {
+        advance(at, share);
+      }
       if (at.slot == begin) continue;
       const int32_t step = ceil_div(at.slot - begin, ceil_div(at.slot - begin, tiling_.window));
       for (int32_t slot = begin; slot < at.slot; slot += step) cuts.SetValue(count++, slot);
@@ -87,6 +92,20 @@ class Cutter {
 
   __aicore__ inline Cursor start() const {
     return {0, slot_at(0) >= 0 ? 0 : rank_of(0, 0, kSortedChunk)};
+  }
+
+  // A core's share of the sample is good to about a tenth. If none is more crowded than that
+  // explains, equal ranges of slots are the better guess.
+  __aicore__ inline bool looks_uniform() const {
+    const int32_t first = start().rank;
+    const int32_t last = kSortedChunk - 1;
+    int32_t before = 0;
+    for (int32_t core = 1; core <= tiling_.cores; ++core) {
+      const int32_t slot = slot_at(first + (last - first) * core / tiling_.cores);
+      if (int64_t{slot - before} * tiling_.cores * 3 < int64_t{slots_} * 2) return false;
+      before = slot;
+    }
+    return true;
   }
 
   // Takes as many slots as have at most `share` of the sample, or one slot that has more.
@@ -139,7 +158,7 @@ class UpdateSorter {
         places_(allocate_ints(tiling.sort_spaces.places)),
         chunk_(allocate(tiling.sort_spaces.index)),
         values_(allocate(tiling.sort_spaces.updates)),
-        entries_(allocate(tiling.sort_spaces.entries)),
+        entries_(as<uint8_t>(buffers.payload)),
         cuts_(allocate_ints(tiling.sort_spaces.cuts)),
         bounds_(allocate(tiling.sort_spaces.bounds)),
         firsts_(allocate_ints(tiling.sort_spaces.firsts)),
@@ -314,7 +333,7 @@ class UpdateSorter {
   Ints places_;
   Bytes chunk_;
   Bytes values_;
-  Bytes entries_;
+  Bytes entries_;  // The payload's buffer, which the sort has done with by then.
   Ints cuts_;
   Bytes bounds_;
   Ints firsts_;
@@ -329,7 +348,7 @@ __global__ __vector__ void sort_updates(GM_ADDR index, GM_ADDR updates, GM_ADDR 
   const SortBuffers buffers{allocate_ints(spaces.pairs), allocate_ints(spaces.spare),
                             allocate_ints(spaces.keys), allocate_ints(spaces.payload)};
   Report report(faults, false);
-  report.inherit(earlier);
+  report.inherit(earlier, first_task(), task_step());
   UpdateSorter(index, updates, workspace, tiling, buffers, report).run();
 }
 

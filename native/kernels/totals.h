@@ -1,42 +1,11 @@
 // A tile of a scatter while it is updated. An A2 has no vector Scatter, so the scalar unit applies
-// the updates. Its time goes into accesses to the unified buffer, so each reads 64 bits.
+// the updates.
 #pragma once
 
 #include "kernels/combine.h"
-#include "kernels/integers.h"
+#include "kernels/update_list.h"
 
 namespace aclnn_ops::ascend {
-
-// Updates in the order in which they apply: a box whose rows start on blocks.
-struct UpdateList {
-  Bytes places;  // uint16 each: the place in the tile plus `bias`, wrapped.
-  uint16_t bias;
-  Bytes values;
-  int32_t batches;
-  int32_t rows;
-  int32_t columns;
-  Pitches pitches;
-};
-
-// Four consecutive elements, fetched in as few accesses as they fit in.
-template <class T>
-union Four {
-  static constexpr int32_t kWords = (sizeof(T) + 1) / 2;
-  uint64_t words[kWords];
-  uint32_t bytes;
-  T elements[4];
-
-  // Only the first `count` are needed.
-  __aicore__ inline void read(const Bytes& from, int32_t first, int32_t count) {
-    if constexpr (sizeof(T) == 1) {
-      bytes = as<uint32_t>(from).GetValue(first / 4);
-    } else {
-      for (int32_t i = 0; i < kWords && i * 4 < count * kWords; ++i) {
-        words[i] = as<uint64_t>(from).GetValue(first / 4 * kWords + i);
-      }
-    }
-  }
-};
 
 // The ways to apply one update. Each has put(place, value).
 template <class T, Combine kCombine>

@@ -18,7 +18,9 @@ class Shaper {
 
   // With `split`, the work of one strip goes to several cores if they would otherwise idle.
   std::optional<TileShape> shape(bool split) {
-    if (chunk_row_ > kMaxChunk || (spare() < 0 && !cut_windows())) return std::nullopt;
+    if (walk_.along.step * chunk_row_ > kMaxChunk || (spare() < 0 && !cut_windows()))
+      return std::nullopt;
+    if (split && !has_windows()) return std::nullopt;
     if (split) split_strips();
     const int64_t most = chunk_limit();
     const bool has_more_tiles = count_tasks(walk_) > cores_ || (!kernel_.scatters && windowed());
@@ -36,7 +38,10 @@ class Shaper {
  private:
   bool windowed() const { return shape_.is_windowed(); }
 
+  bool has_windows() const { return !kernel_.whole_repeats && !kernel_.whole_lanes; }
+
   int64_t rows_of(int64_t places) const {
+    if (kernel_.whole_lanes) return walk_.along.size;
     return std::clamp<int64_t>(places / chunk_row_, 1, walk_.along.size);
   }
 
@@ -73,7 +78,7 @@ class Shaper {
   }
 
   bool cut_windows() {
-    if (kernel_.whole_repeats || walk_.range.slots == 1) return false;
+    if (!has_windows() || walk_.range.slots == 1) return false;
     shape_.window = 1;
     if (spare() < 0) return false;
     grow(shape_.window, std::min<int64_t>(walk_.range.slots - 1, kBufferBytes));
@@ -87,7 +92,7 @@ class Shaper {
       const int64_t rows = walk_.along.size;
       walk_.rows_per_part = divide_up(rows, pieces_to_fill(1, rows, strips, cores_));
       walk_.row_parts = divide_up(rows, walk_.rows_per_part);
-    } else if (!kernel_.whole_repeats) {
+    } else {
       const int64_t slots = walk_.range.slots;
       shape_.window = divide_up(slots, pieces_to_fill(walk_.slot_parts, slots, strips, cores_));
       spare();
@@ -118,8 +123,16 @@ class Shaper {
     spare();
     grow(walk_.batch.step, std::min(size, most / walk_.chunk.batch));
     const int64_t limit = std::exchange(walk_.batch.step, size);
-    walk_.batch.step =
-        divide_up(size, pieces_to_fill(divide_up(size, limit), size, count_tasks(walk_), cores_));
+    const int64_t others = count_tasks(walk_);
+    // A smaller step may even out the last round. Each task costs as much as a few places more.
+    const auto busiest = [&](int64_t step) {
+      return divide_up(divide_up(size, step) * others, cores_) * (step * walk_.chunk.batch + 64);
+    };
+    int64_t best = limit;
+    for (int64_t step = limit; step > limit / 4; step -= step / 16 + 1) {
+      if (busiest(step) < busiest(best)) best = step;
+    }
+    walk_.batch.step = even_step(size, best);
   }
 
   const TileKernel& kernel_;
@@ -133,16 +146,20 @@ double estimate(const TileShape& shape, const TileKernel& kernel, int cores, dou
   const Walk& walk = shape.walk;
   cores = cores_of(walk, cores);
   const double windows = real(divide_up(walk.range.slots, shape.window));
-  Work tile = load_work(shape.tile.traffic(walk.element_bytes, misses / real(walk.row_parts)));
-  if (kernel.scatters) tile += store_work(shape.tile.traffic(walk.element_bytes, misses));
+  Traffic loading = shape.tile.traffic(walk.element_bytes, misses / real(walk.row_parts));
+  if (walk.row_parts > 1) loading.meetings = 1;  // Several cores load the same tile at once.
+  Work tile = load_work(loading);
+  const Work storing = store_work(shape.tile.traffic(walk.element_bytes, misses));
+  if (kernel.scatters) tile += storing;
   const Work chunk = kernel.chunk_work(shape, misses / windows);
   const double tiles = real(divide_up(walk.tasks, cores)) * (kernel.scatters ? 1 : windows);
   const double chunks = tiles * real(walk.rows_per_part) / real(walk.along.step);
 
   // The first and last chunk overlap nothing, and neither does a tile without a second buffer.
   const double ends = chunk.in_turn(cores) - chunk.overlapped(cores);
-  const double exposed =
-      (shape.buffers == 2 ? 1 : tiles) * (tile.in_turn(cores) + cost::kLoadLatencyCycles);
+  const double exposed = kernel.whole_lanes ? storing.in_turn(cores)
+                                            : (shape.buffers == 2 ? 1 : tiles) *
+                                                  (tile.in_turn(cores) + cost::kLoadLatencyCycles);
   const double busy = real(walk.tasks) / real(align_up(walk.tasks, cores));
   Work all = tile * tiles + chunk * chunks;
   all.memory *= busy;
@@ -177,7 +194,7 @@ std::optional<TileShape> best_tile_shape(const Walk& walk, const TileKernel& ker
     const int64_t filling = pieces_to_fill(strips, columns, others, cores);
     const bool promising = consider(whole, false);
     if (filling > strips) consider(divide_up(columns, filling), false);
-    if (strips * others < 4 * cores && !kernel.whole_repeats) consider(whole, true);
+    if (strips * others < 4 * cores) consider(whole, true);
     if (strips == 1 || !promising) break;
   }
   return best;

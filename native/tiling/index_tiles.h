@@ -31,6 +31,7 @@ class TileKernel {
   // A scatter's windows are tasks, and are stored. A gather's task takes its windows in turn, and
   // its rows may be split.
   bool scatters = false;
+  bool whole_lanes = false;    // One chunk and one window. Only the last store is not overlapped.
   bool whole_repeats = false;  // One batch and one window, with rows that are whole repeats.
 };
 

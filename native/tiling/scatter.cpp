@@ -72,14 +72,17 @@ Method choose_method(const ScatterProblem& problem) {
   }
 
   const Walk rows = walk_for_rows(problem);
-  Method best = after_copy(scatter_by_groups(rows, how), *bytes);
+  Method best = after_copy(scatter_by_groups(rows, how, problem.in_place), *bytes);
   // The others carry the data to the output themselves, unless the index leaves lanes out.
-  if (covers_every_lane(problem) || problem.in_place) {
-    keep_faster(best, scatter_by_sorting(rows, how));
-  }
+  const bool needs_no_copy = covers_every_lane(problem) || problem.in_place;
+  const std::optional<Method> sorted = needs_no_copy ? scatter_by_sorting(rows, how) : std::nullopt;
+  keep_faster(best, sorted);
   if (rows.run.size > 1) return best;
-  if (const std::optional<Method> tiles = scatter_by_tiles(walk_for_tiles(problem), how)) {
-    keep_faster(best, after_copy(*tiles, covers_every_lane(problem) ? 0 : *bytes));
+  if (std::optional<Method> tiles = scatter_by_tiles(walk_for_tiles(problem), how)) {
+    // Cores that share one lane in equal windows idle if its indices crowd, so they must win
+    // clearly.
+    if (sorted && core_count() > 1) tiles->cycles *= 1.5;
+    keep_faster(best, after_copy(*tiles, needs_no_copy ? 0 : *bytes));
   }
   return best;
 }

@@ -22,8 +22,8 @@ inline TotalsSpaces take_totals(Budget& budget, const Update& how, int64_t place
           budget.take(how.mean ? places * 4 : 0)};
 }
 
-// This one takes any scatter, but only in place.
-Method scatter_by_groups(const Walk& walk, const Update& how);
+// This one takes any scatter, but unless that is `in_place`, only after a copy.
+Method scatter_by_groups(const Walk& walk, const Update& how, bool in_place);
 // These two take those that suit them.
 std::optional<Method> scatter_by_tiles(const Walk& walk, const Update& how);
 std::optional<Method> scatter_by_sorting(const Walk& walk, const Update& how);

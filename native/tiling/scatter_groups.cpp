@@ -21,10 +21,10 @@ Work update_work(const Update& how, RowMethod method, int64_t width, int size) {
   const Traffic row = lone_row(width * size);
   const Work work = load_work(row) + store_work(row);
   if (method == RowMethod::kLastWins) return work + scalar_work(4);
-  if (how.combine == Combine::kOverwrite) return work + scalar_work(13);
+  if (how.combine == Combine::kOverwrite) return work + scalar_work(6);
   const Work combining =
       size == 1 || size == 8 ? scalar_work(3 * real(width)) : vector_work(1, 2, real(width));
-  return work + scalar_work(13) + load_work(row) + combining;
+  return work + scalar_work(6) + load_work(row) + combining;
 }
 
 // A stage holds three rows at least. The limits in shape_groups() leave room for the rest.
@@ -54,6 +54,7 @@ void lay_out(ScatterGroups& tiling) {
   if (tiling.filtered) {
     spaces.places = budget.take(places * 4);
     spaces.keys = budget.take(places * 4);
+    spaces.scratch = budget.take(places * 4);
     spaces.kept = budget.take(places * 4);
     spaces.mask = budget.take(places / 8);
   }
@@ -104,37 +105,47 @@ ScatterGroups shape_groups(Walk walk, const Update& how, RowMethod method, int c
     walk.tasks = count_tasks(walk);
   }
   const bool filtered = walk.slot_parts > 1 && walk.range.slots <= kMaxInt32 && walk.chunk.row == 1;
-  ScatterGroups tiling{walk, how, keys, whole_groups, filtered, method, {}};
+  ScatterGroups tiling{walk, how, keys, whole_groups, filtered, false, method, {}};
   lay_out(tiling);
   return tiling;
 }
 
-Method by_groups(const Walk& given, const Update& how, RowMethod method) {
+Method by_groups(const Walk& given, const Update& how, RowMethod method, bool in_place) {
   const double count = real(lane_count(given) * given.along.size);
   const int size = given.element_bytes;
   const int most = cores_for(update_work(how, method, given.run.size, size).overlapped(1) * count);
-  const ScatterGroups tiling = shape_groups(given, how, method, most);
+  ScatterGroups tiling = shape_groups(given, how, method, most);
+  // Every core reads the index of one lane anyway. If it is short, that is cheaper than a launch.
+  tiling.checks_first = in_place && lane_count(given) == 1 &&
+                        tiling.walk.along.step == given.along.size &&
+                        scalar_work(count).scalar < cost::kLaunchCycles / 2;
   const Walk& walk = tiling.walk;
   const int cores = cores_of(walk, most);
   const double updates = real(walk.batch.step * walk.along.size * walk.column.step);
   const double chunks = real(divide_up(walk.along.size, walk.along.step));
-  Work task = update_work(how, method, walk.run.step, size) * (updates / real(walk.slot_parts));
+  const double own = updates / real(walk.slot_parts);
+  Work task = update_work(how, method, walk.run.step, size) * own;
+  // No copy overlaps the listing of the updates, or the wait for the count of a chunk's.
+  const double listing = method == RowMethod::kGroups ? scalar_work(7 * own).scalar : 0;
   task.scalar +=
-      cost::kLoadLatencyCycles + chunks * cost::kL2LatencyCycles +
-      (tiling.filtered ? vector_work(9 * chunks, 12, updates).vector : scalar_work(updates).scalar);
+      tiling.filtered ? vector_work(4 * chunks, 2, updates).vector : scalar_work(updates).scalar;
+  if (tiling.filtered) task += vector_work(8 * chunks, 10, updates);
   return {launch_cycles(cores) + cost::kLoadLatencyCycles +
-              real(divide_up(walk.tasks, cores)) * task.overlapped(cores),
-          [=](const IndexCall& call, const EarlierReports&) {
-            launch_scatter_groups(tiling, call, cores);
-          }};
+              real(divide_up(walk.tasks, cores)) *
+                  (cost::kLoadLatencyCycles + listing + task.overlapped(cores)),
+          [=](const IndexCall& call, const EarlierReports& earlier) {
+            launch_scatter_groups(tiling, earlier, call, cores);
+          },
+          0, tiling.checks_first};
 }
 
 }  // namespace
 
-Method scatter_by_groups(const Walk& walk, const Update& how) {
-  Method best = by_groups(walk, how, RowMethod::kGroups);
-  if (how.combine == Combine::kOverwrite)
-    keep_faster(best, by_groups(walk, how, RowMethod::kLastWins));
+Method scatter_by_groups(const Walk& walk, const Update& how, bool in_place) {
+  Method best = by_groups(walk, how, RowMethod::kGroups, in_place);
+  if (how.combine == Combine::kOverwrite) {
+    keep_faster(best, by_groups(walk, how, RowMethod::kLastWins, in_place));
+  }
   return best;
 }
 

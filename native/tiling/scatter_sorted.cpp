@@ -36,7 +36,6 @@ int64_t lay_out_sort(SortedScatter& tiling) {
   spaces.places = budget.take(kSortedChunk * 4);
   spaces.index = budget.take(kSortedChunk * tiling.walk.index_bytes);
   spaces.updates = budget.take(kSortedChunk * sorted_value_bytes(tiling));
-  spaces.entries = budget.take(kSortedChunk * entry_bytes(tiling.walk));
   spaces.cuts = budget.take(tiling.cuts * 4);
   spaces.bounds = budget.take(tiling.cuts * 2);
   spaces.firsts = budget.take((tiling.cores + 1) * 4);
@@ -157,11 +156,11 @@ std::optional<Method> scatter_by_sorting(const Walk& given, const Update& how) {
       scalar_work(parts) + load_work({0, parts, 4, 4, 0.5, 0}) +
       load_work(
           {std::min(parts, real(walk.along.size * strips)) * (has_rows(walk) ? 1 : 2), 0, 4, 4});
-  // The sample is only so large, so the busiest core gets a fifth more than its share.
+  // The sample is only so large, so the busiest core may get a little more than its share.
   const double cycles =
       launch_cycles(sort_cores) + sorting * real(divide_up(walk.tasks, sort_cores) + 2) +
       launch_cycles(cores) +
-      1.2 * ((updating + finding).overlapped(cores) + moving.in_turn(cores)) / cores;
+      1.1 * ((updating + finding).overlapped(cores) + moving.in_turn(cores)) / cores;
   return Method{cycles,
                 [=](const IndexCall& call, const EarlierReports& earlier) {
                   launch_sort_updates(tiling, earlier, call, sort_cores);

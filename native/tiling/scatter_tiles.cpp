@@ -1,4 +1,4 @@
-// Tiles scatter_tiles.
+// Tiles scatter_tiles and scatter_winners.
 #include "tiling/index_tiles.h"
 #include "tiling/scatter.h"
 
@@ -6,6 +6,9 @@ namespace aclnn_ops::ascend {
 namespace {
 
 bool repeats_along(const WalkAxis& axis) { return axis.size > 1 && axis.strides.updates == 0; }
+
+// Skipped updates go to the margin, which is whole blocks in every type.
+int32_t margin_of(const Walk& walk) { return walk.range.skips ? kBlockBytes : 0; }
 
 class ScatterKernel final : public TileKernel {
  public:
@@ -80,9 +83,8 @@ class ScatterKernel final : public TileKernel {
                     : shape.is_windowed() ? TileMethod::kWindows
                                           : TileMethod::kLanes;
     const bool lanes = tiling.method == TileMethod::kLanes;
-    // Skipped updates go to the margin, which is whole blocks in every type.
     tiling.tile = {shape.tile.pitches, static_cast<int32_t>(shape.window),
-                   lanes && walk.range.skips ? kBlockBytes : 0};
+                   lanes ? margin_of(walk) : 0};
     const Pitches pitches = place_updates(shape).pitches;
     const int64_t updates = !repeats_
                                 ? walk.capacity
@@ -118,6 +120,62 @@ class ScatterKernel final : public TileKernel {
   bool repeats_;
 };
 
+class WinnerKernel final : public TileKernel {
+ public:
+  WinnerKernel() {
+    tile_operands = kData | kOut;
+    chunk_operands = kIndex | kUpdates;
+    scatters = whole_lanes = true;
+  }
+
+  int64_t spare_bytes(const TileShape& shape) const override {
+    ScatterWinners tiling;
+    return lay_out(shape, tiling);
+  }
+
+  Work chunk_work(const TileShape& shape, double misses) const override {
+    const Walk& walk = shape.walk;
+    const double updates = real(walk.batch.step * walk.along.step * walk.column.step);
+    return load_work(shape.chunk.traffic(walk.index_bytes, misses)) +
+           load_work(shape.chunk.traffic(walk.element_bytes, misses)) +
+           guard_work(walk.index_bytes, walk.capacity) + vector_work(5, 7, walk.capacity) +
+           pick_work(walk.element_bytes, real(shape.places())) +
+           scalar_work(updates * (1.25 + 0.4 / real(shape.chunk.span_elements)));
+  }
+
+  void launch(const TileShape& shape, const IndexCall& call, int cores) const override {
+    ScatterWinners tiling;
+    lay_out(shape, tiling);
+    tiling.walk = shape.walk;
+    launch_scatter_winners(tiling, call, cores);
+  }
+
+ private:
+  static int64_t lay_out(const TileShape& shape, ScatterWinners& tiling) {
+    const Walk& walk = shape.walk;
+    tiling.tile = {shape.tile.pitches, static_cast<int32_t>(shape.window), margin_of(walk)};
+    const int64_t size = walk.element_bytes;
+    const int64_t places = walk.capacity;
+    const int64_t tile = align_up(tiling.tile.margin + shape.places(), kRepeatPlaces);
+    Budget budget;
+    auto& spaces = tiling.spaces;
+    spaces.sources = budget.take((tile + places) * size);
+    spaces.output = budget.take(tile * size);
+    spaces.index = budget.take(places * walk.index_bytes);
+    spaces.places = budget.take(places * 2, 2);
+    spaces.winners = budget.take(tile * 4, 2);
+    spaces.keepers = budget.take(tile * 4);
+    spaces.lanes = budget.take(places * 4);
+    spaces.slots = budget.take(places * 4);
+    // Only elements of 1 or 8 bytes need scratch to be picked.
+    spaces.scratch = budget.take(std::max(places * 4, size == 1   ? tile * 4
+                                                      : size == 8 ? tile * 8
+                                                                  : 0));
+    spaces.mask = budget.take(std::max(places, tile) / 8);
+    return budget.spare();
+  }
+};
+
 }  // namespace
 
 std::optional<Method> scatter_by_tiles(const Walk& walk, const Update& how) {
@@ -136,8 +194,14 @@ std::optional<Method> scatter_by_tiles(const Walk& walk, const Update& how) {
     keep_faster(*best,
                 tile_directly(walk, std::make_shared<ScatterKernel>(how, repeats, true), cores));
   }
-  if (!repeats && is_worth_transposing(*best))
-    keep_faster(*best, tile_transposed(walk, kernel, cores));
+  if (repeats) return best;
+  const bool may_transpose = is_worth_transposing(*best);
+  if (may_transpose) keep_faster(*best, tile_transposed(walk, kernel, cores));
+  if (how.combine == Combine::kOverwrite && !how.constant) {
+    const auto winners = std::make_shared<WinnerKernel>();
+    keep_faster(*best, tile_directly(walk, winners, cores));
+    if (may_transpose) keep_faster(*best, tile_transposed(walk, winners, cores));
+  }
   return best;
 }
 

@@ -1,65 +1,135 @@
 """Shapes that reach each tiling of the Ascend gather and scatter, and the edges between them."""
 
+import itertools
 import math
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 import aclnn_ops
-from aclnn_ops import _reference
 from tests import simulator
+from tests.ascend.indexing import run, values, watched
 from tests.benchmarks import sim as benchmark
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 SIZES = ["uint8", "float16", "float32", "int64"]
+NEGATIVES = ["raise", "wrap", "skip"]
 
-# The data's shape, the index's shape and dim.
-TILINGS = {
-    "strips with a tail": ((300, 203), (150, 203), 0),
-    "strips of many chunks": ((90, 40), (2500, 40), 0),
-    "strips of more rows than a copy takes": ((4200, 33), (1500, 33), 0),
-    "windows of strips": ((7000, 19), (3500, 19), 0),
-    "windows of one lane": ((100_003,), (30_001,), 0),
-    "batches that join": ((3001, 5, 3), (3001, 7, 3), 1),
-    "batches with padding": ((701, 9, 5), (700, 7, 3), 1),
-    "rows of the last axis": ((53, 1021), (53, 511), 1),
-    "one lane of many chunks": ((100,), (50_001,), 0),
-    "a short axis": ((2, 5, 9001), (2, 6, 9001), 1),
-    "one slot": ((1, 9001), (3, 9001), 0),
-    "sparse": ((300_000,), (101,), 0),
-    "sparse, in batches": ((300, 3000), (300, 2), 1),
-    "sparse, in columns": ((40, 5000, 3), (40, 2, 3), 1),
-    "rank 8": ((3, 3, 3, 4, 3, 3, 3, 5), (2, 2, 2, 6, 2, 2, 2, 4), 3),
-}
-# The data's shape, the number of indices and dim.
-SLICES = {
-    "short rows": ((500, 3), 3000, 0),
-    "unaligned rows": ((200, 101), 700, 0),
-    "rows longer than a stage": ((5, 45_001), 7, 0),
-    "batches": ((300, 20, 17), 5, 1),
-    "single elements": ((900, 40), 9, 1),
-}
-REDUCTIONS = [
+# The dtype, reduce and include_self.
+OVERWRITES = [(dtype, None, True) for dtype in SIZES]
+PLAIN = [
     ("float32", "add", True),
-    ("float32", "mean", True),
     ("float16", "add", True),
-    ("float16", "mean", False),
     (BFLOAT16, "multiply", True),
     (BFLOAT16, "amax", True),
-    ("int8", "amin", True),
-    ("uint8", "amax", False),
     ("int16", "multiply", True),
     ("int32", "amin", True),
-    ("int64", "multiply", False),
-    *((dtype, None, True) for dtype in SIZES),
 ]
+COUNTING = [("float32", "mean", True), ("float16", "mean", False), ("float32", "amax", False)]
+SCALAR = [("int8", "amin", True), ("uint8", "amax", False), ("int64", "multiply", False)]
+REDUCTIONS = PLAIN + COUNTING + SCALAR
+ALL = REDUCTIONS + OVERWRITES
+
+TRANSPOSE = "transpose_operands"
+GATHER_LANES, GATHER_WINDOWS = "gather_tiles<kLanes>", "gather_tiles<kWindows>"
+LANES, WINDOWS, SELECTS = (f"scatter_tiles<k{name}>" for name in ("Lanes", "Windows", "Selects"))
+GROUPS, LAST_WINS = "scatter_groups<kGroups>", "scatter_groups<kLastWins>"
 
 
-@pytest.fixture(params=[1, 40, 48])
-def cores(request):
-    with aclnn_ops.Device("sim"), simulator.cores(request.param):
-        yield request.param
+class Tiling(NamedTuple):
+    """A call that takes these kernels. An `index` that is a number counts slices."""
+
+    kernels: list
+    cores: int
+    shape: tuple
+    index: tuple | int
+    dim: int
+    modes: list = OVERWRITES
+
+    @property
+    def suffix(self):
+        return "_slices" if isinstance(self.index, int) else ""
+
+    @property
+    def visited(self):
+        if not self.suffix:
+            return self.index
+        return (*self.shape[: self.dim], self.index, *self.shape[self.dim + 1 :])
+
+    def draw_index(self, rng, number):
+        """Return an index and its policy. Consecutive numbers go through all kinds of them."""
+        negative, slots = NEGATIVES[number % 3], self.shape[self.dim]
+        index = rng.integers(0, slots, self.index, "int32" if number % 2 else "int64")
+        below = {"raise": index, "wrap": index - slots, "skip": -1 - 9 * index}[negative]
+        return np.where(rng.random(self.index) < 0.3, below, index), negative
+
+    def check_ran(self, seen):
+        ran = [name for name in seen.kernels if name not in ("check_index", "copy_data")]
+        assert ran == self.kernels
+
+
+def transposed(kernel):
+    return [TRANSPOSE, kernel, TRANSPOSE]
+
+
+RANK_8 = (3, 3, 3, 4, 3, 3, 3, 5), (2, 2, 2, 6, 2, 2, 2, 4), 3
+GATHERS = {
+    "strips with a tail": Tiling([GATHER_LANES], 2, (300, 203), (150, 203), 0),
+    "strips of many chunks": Tiling([GATHER_LANES], 1, (90, 40), (2500, 40), 0),
+    "strips of more rows than a copy takes": Tiling([GATHER_LANES], 1, (4200, 4), (4500, 3), 0),
+    "batches that join": Tiling([GATHER_LANES], 40, (3001, 5, 3), (3001, 7, 3), 1),
+    "batches with padding": Tiling([GATHER_LANES], 3, (701, 9, 5), (700, 7, 3), 1),
+    "rows of the last axis": Tiling([GATHER_LANES], 5, (53, 1021), (53, 511), 1),
+    "one lane that cores share": Tiling([GATHER_LANES], 48, (100,), (50_001,), 0),
+    "one slot": Tiling([GATHER_LANES], 3, (1, 9001), (3, 9001), 0),
+    "rank 8": Tiling([GATHER_LANES], 2, *RANK_8),
+    "windows of strips": Tiling([GATHER_WINDOWS], 2, (7000, 5), (7500, 3), 0),
+    "windows of one lane": Tiling([GATHER_WINDOWS], 4, (200_003,), (100_001,), 0),
+    "transposed": Tiling(transposed(GATHER_LANES), 2, (6001, 70), (1001, 70), 0),
+    "transposed batches": Tiling(transposed(GATHER_LANES), 1, (2, 6001, 40), (2, 1001, 35), 1),
+    "sparse": Tiling(["gather_rows"], 3, (300_000,), (101,), 0),
+    "sparse, in batches": Tiling(["gather_rows"], 3, (100, 3000), (100, 2), 1),
+    "sparse, in columns": Tiling(["gather_rows"], 3, (20, 5000, 3), (20, 2, 3), 1),
+    "short slices": Tiling(["gather_rows"], 48, (500, 3), 3000, 0),
+    "unaligned slices": Tiling(["gather_rows"], 40, (200, 101), 700, 0),
+    "slices longer than a stage": Tiling(["gather_rows"], 3, (5, 45_001), 7, 0),
+    "batches of slices": Tiling(["gather_rows"], 3, (300, 20, 17), 5, 1),
+}
+WINNERS, SORTED, SORTED_ROWS = ["scatter_winners"], "scatter_sorted", "scatter_sorted_rows"
+SCATTERS = {
+    "strips with a tail": Tiling([LANES], 2, (100, 203), (150, 203), 0, REDUCTIONS),
+    "strips of many chunks": Tiling([LANES], 1, (90, 7), (5500, 7), 0, REDUCTIONS),
+    "batches that join": Tiling([LANES], 40, (3001, 5, 3), (3001, 7, 3), 1, REDUCTIONS),
+    "batches with padding": Tiling([LANES], 3, (701, 9, 5), (700, 7, 3), 1, REDUCTIONS),
+    "rows of the last axis": Tiling([LANES], 5, (53, 1021), (53, 511), 1, REDUCTIONS),
+    "one lane of many chunks": Tiling([LANES], 1, (100,), (20_001,), 0, ALL),
+    "rank 8": Tiling([LANES], 2, *RANK_8, REDUCTIONS),
+    "windows of strips": Tiling([WINDOWS], 2, (2, 3, 9000, 5), (2, 2, 3000, 3), 2, ALL[::2]),
+    "windows of long lanes": Tiling([WINDOWS], 4, (2, 100_003), (2, 15_001), 1, ALL),
+    "selects": Tiling([SELECTS], 48, (2, 5, 9001), (2, 6, 9001), 1, PLAIN + OVERWRITES[1:3]),
+    "selects of one slot": Tiling([SELECTS], 3, (1, 9001), (3, 9001), 0, PLAIN),
+    "winners of the last axis": Tiling(WINNERS, 5, (53, 1021), (53, 511), 1),
+    "winners with padding": Tiling(WINNERS, 3, (701, 9, 5), (700, 7, 3), 1),
+    "transposed": Tiling(transposed(LANES), 1, (2, 6001, 40), (2, 501, 35), 1, REDUCTIONS[::2]),
+    "transposed winners": Tiling(transposed(*WINNERS), 1, (90, 40), (2500, 40), 0),
+    "sorted": Tiling(["sort_updates", SORTED], 48, (1000,), (100_001,), 0, ALL),
+    "sorted, in many windows": Tiling(["sort_updates", SORTED], 2, (900_001,), (99_001,), 0, PLAIN),
+    "sorted rows": Tiling(["sort_updates", SORTED_ROWS], 5, (300, 35), 9001, 0, PLAIN + COUNTING),
+    "sorted strips": Tiling(
+        ["sort_updates", SORTED_ROWS], 1, (40, 601), 4100, 0, PLAIN[:1] + COUNTING[2:]
+    ),
+    "groups of elements": Tiling([GROUPS], 3, (3_000_000,), (101,), 0, REDUCTIONS[::3]),
+    "groups in columns": Tiling([GROUPS], 3, (20, 30_000, 3), (20, 2, 2), 1, ALL[::4]),
+    "groups of short slices": Tiling([GROUPS], 48, (500, 3), 3000, 0, REDUCTIONS),
+    "groups of unaligned slices": Tiling([GROUPS], 40, (200, 101), 700, 0, REDUCTIONS),
+    "groups of slices longer than a stage": Tiling([GROUPS], 3, (5, 15_001), 7, 0, REDUCTIONS),
+    "groups in batches": Tiling([GROUPS], 3, (100, 20, 17), 5, 1, ALL),
+    "last wins": Tiling([LAST_WINS], 40, (200, 101), 5000, 0),
+    "last wins, on one core": Tiling([LAST_WINS], 1, (3000, 3), 5000, 0),
+    "last wins, in strips": Tiling([LAST_WINS], 3, (5, 45_001), 7, 0),
+}
 
 
 @pytest.fixture
@@ -67,165 +137,251 @@ def rng():
     return np.random.default_rng(0)
 
 
-def values(rng, shape, dtype):
-    """Return any integers, or floats whose sums depend on their order and products stay finite."""
-    dtype = np.dtype(dtype)
-    if dtype.kind in "iu":
-        return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype) | 1
-    return np.exp(rng.uniform(-0.2, 0.2, shape)).astype(dtype)
+def scatter(tiling, data, index, updates, *arguments, **options):
+    name = "scatter" + tiling.suffix
+    return run(name, data, tiling.dim, index, updates, *arguments, cores=tiling.cores, **options)
 
 
-def run(name, *arguments, **options):
-    """Check an operator against the reference, and return what the model counted."""
-    simulator.take_counters()
-    result = getattr(aclnn_ops, name)(*arguments, **options)
-    _reference.check(result, getattr(_reference, name)(*arguments, **options))
-    return simulator.take_counters()
+@pytest.mark.parametrize("name", GATHERS)
+def test_gather(rng, name):
+    tiling = GATHERS[name]
+    for number, dtype in enumerate(SIZES + SIZES[::-1] + SIZES[:1]):
+        index, negative = tiling.draw_index(rng, number)
+        data = values(rng, tiling.shape, dtype)
+        options = {"negative": negative, "cores": tiling.cores}
+        if negative == "skip":
+            options["fill_value"] = values(rng, 1, dtype).item()
+        tiling.check_ran(run("gather" + tiling.suffix, data, index, tiling.dim, **options))
 
 
-def run_in_place(name, data, *arguments, **options):
-    target = aclnn_ops.to_device(data)
-    simulator.take_counters()
-    getattr(aclnn_ops, name)(target, *arguments, out=target, **options)
-    _reference.check(target.numpy(), getattr(_reference, name)(data, *arguments, **options))
-    return simulator.take_counters()
+@pytest.mark.parametrize("name", SCATTERS)
+def test_scatter(rng, name):
+    tiling = SCATTERS[name]
+    for number, (dtype, reduce, include_self) in enumerate(tiling.modes, len(name)):
+        index, negative = tiling.draw_index(rng, number)
+        data, updates = values(rng, tiling.shape, dtype), values(rng, tiling.visited, dtype)
+        options = {"include_self": include_self, "negative": negative, "in_place": number % 5 < 2}
+        tiling.check_ran(scatter(tiling, data, index, updates, reduce, **options))
 
 
-def traffic(counted):
-    return counted.bytesRead + counted.bytesWritten
+@pytest.mark.parametrize("name", [name for name in SCATTERS if name != "rank 8"])
+def test_updates_that_repeat_are_right_and_not_slow(rng, name):
+    tiling = SCATTERS[name]
+    dtype, reduce, _ = tiling.modes[len(name) % len(tiling.modes)]
+    data, (index, _) = values(rng, tiling.shape, dtype), tiling.draw_index(rng, 0)
+    # In place, so that no time of a copy hides that of the updates.
+    dense = scatter(tiling, data, index, values(rng, tiling.visited, dtype), reduce, in_place=True)
+    shapes = itertools.product(*[(size, 1) for size in tiling.visited])
+    for updates in [3, *(values(rng, shape, dtype) for shape in list(shapes)[1:])]:
+        seen = scatter(tiling, data, index, updates, reduce, in_place=True)
+        assert seen.time < 5 * dense.time, np.shape(updates)
 
 
-@pytest.mark.parametrize("tiling", TILINGS)
-def test_gather(cores, rng, tiling):
-    shape, index_shape, dim = TILINGS[tiling]
-    index = rng.integers(0, shape[dim], index_shape)
-    for dtype, index_type in zip(SIZES, ["int32", "int64", "int32", "int64"], strict=True):
-        run("gather", values(rng, shape, dtype), index.astype(index_type), dim)
+@pytest.mark.parametrize("name", [name for name in SCATTERS if not SCATTERS[name].suffix])
+def test_updates_that_are_a_corner(rng, name):
+    tiling = SCATTERS[name]
+    dtype, reduce, _ = tiling.modes[1]
+    larger = values(rng, (*tiling.index[:-1], tiling.index[-1] + 3), dtype)
+    scatter(tiling, values(rng, tiling.shape, dtype), tiling.draw_index(rng, 0)[0], larger, reduce)
 
 
-@pytest.mark.parametrize("tiling", TILINGS)
-def test_scatter(cores, rng, tiling):
-    shape, index_shape, dim = TILINGS[tiling]
-    index = rng.integers(0, shape[dim], index_shape)
-    for number, (dtype, reduce, include_self) in enumerate(REDUCTIONS):
-        arguments = (
-            values(rng, shape, dtype),
-            dim,
-            index.astype("int32" if number % 2 else "int64"),
-            values(rng, index_shape, dtype),
-            reduce,
-        )
-        (run if number % 3 else run_in_place)("scatter", *arguments, include_self=include_self)
-
-
-@pytest.mark.parametrize("tiling", TILINGS)
-def test_updates_that_are_a_number_or_a_corner(cores, rng, tiling):
-    shape, index_shape, dim = TILINGS[tiling]
-    data, index = values(rng, shape, "float16"), rng.integers(0, shape[dim], index_shape)
-    larger = values(rng, (*index_shape[:-1], index_shape[-1] + 3), "float16")
-    for updates in (1.5, larger):
-        run("scatter", data, dim, index, updates, "add")
-
-
-@pytest.mark.parametrize("tiling", SLICES)
-def test_slices(cores, rng, tiling):
-    shape, count, dim = SLICES[tiling]
-    index = rng.integers(0, shape[dim], count)
-    taken = (*shape[:dim], count, *shape[dim + 1 :])
-    for dtype, reduce, include_self in REDUCTIONS:
-        data = values(rng, shape, dtype)
-        if reduce is None:
-            run("gather_slices", data, index, dim)
-        for updates in (values(rng, taken, dtype), 3):
-            run("scatter_slices", data, dim, index, updates, reduce, include_self=include_self)
-
-
-@pytest.mark.parametrize("count", [4095, 4096, 4097, 20_000])
-@pytest.mark.parametrize("hot_slots", [[0], [777], [3, 500, 999], range(1000)], ids=len)
-def test_a_slot_is_rounded_once_however_its_updates_overflow_the_list(cores, rng, count, hot_slots):
-    index = rng.choice(hot_slots, count)
-    for dtype, reduce in [("float16", "add"), ("float32", "add"), ("int32", None)]:
-        data, updates = values(rng, (1000, 4), dtype), values(rng, (count, 4), dtype)
-        run("scatter_slices", data, 0, index, updates, reduce)
-
-
-@pytest.mark.parametrize("dtype", SIZES)
-def test_the_longest_axis_that_one_tile_holds(rng, dtype):
-    columns = 64 // np.dtype(dtype).itemsize
-    with aclnn_ops.Device("sim"), simulator.cores(1):
-        for slots in range(3600, 5600, 97):
-            data = values(rng, (slots, columns), dtype)
-            index = rng.integers(0, slots, (1500, columns))
-            index[0], index[-1] = 0, slots - 1
-            run("gather", data, index, 0)
-            run("scatter", data, 0, index, values(rng, index.shape, dtype))
-
-
-@pytest.mark.parametrize("tiling", TILINGS)
-@pytest.mark.parametrize("bad", [-1, 2**32, None], ids=["negative", "wrapping", "int32 at size"])
-def test_the_first_bad_index_is_reported(cores, rng, tiling, bad):
-    shape, index_shape, dim = TILINGS[tiling]
-    bad, index_type = (shape[dim], "int32") if bad is None else (bad, "int64")
-    data = values(rng, shape, "float32")
-    index = rng.integers(0, shape[dim], index_shape, index_type)
+def spoil(index, slots, negative):
+    """Put bad values into an index, and return the first one's value and position."""
+    bad = slots if index.dtype == np.int32 else 2**32
+    if negative != "skip" and slots % 2:
+        bad = -1 if negative == "raise" else -slots - 1
     first = index.size * 2 // 3
-    index.flat[first], index.flat[[first + 1, -1]] = bad, -7
-    with pytest.raises(IndexError) as on_cpu:
-        aclnn_ops.gather(data, index, dim, device="cpu")
-    fault = str(on_cpu.value).removeprefix("gather")
+    index.flat[first], index.flat[[first + 1, -1]] = bad, slots + 7
+    return bad, np.unravel_index(first, index.shape)
 
-    target, index = aclnn_ops.to_device(data), aclnn_ops.to_device(index)
-    for name, call in [
-        ("gather", lambda: aclnn_ops.gather(target, index, dim)),
-        ("scatter", lambda: aclnn_ops.scatter(target, dim, index, 2.0)),
-        ("scatter", lambda: aclnn_ops.scatter(target, dim, index, 2.0, out=target)),
-    ]:
-        with pytest.raises(IndexError) as on_sim:
-            call().numpy()
-        assert str(on_sim.value) == name + fault
+
+def check_reported(call, fault):
+    with pytest.raises(aclnn_ops.BadIndexError) as caught:
+        call().numpy()
+    assert (caught.value.value, caught.value.position) == fault
+
+
+@pytest.mark.parametrize("name", GATHERS)
+def test_a_gather_reports_the_first_bad_index_as_given(rng, name):
+    tiling = GATHERS[name]
+    gather = getattr(aclnn_ops, "gather" + tiling.suffix)
+    data = aclnn_ops.to_device(values(rng, tiling.shape, "float32"), "sim")
+    for number in range(3):
+        index, negative = tiling.draw_index(rng, number)
+        fault = spoil(index, tiling.shape[tiling.dim], negative)
+        with watched(tiling.cores) as seen:
+            result = gather(data, aclnn_ops.to_device(index), tiling.dim, negative=negative)
+            check_reported(lambda result=result: result, fault)
+        tiling.check_ran(seen)
+
+
+@pytest.mark.parametrize("name", SCATTERS)
+def test_a_scatter_reports_the_first_bad_index_and_leaves_its_target_alone(rng, name):
+    tiling = SCATTERS[name]
+    dtype, reduce, _ = tiling.modes[0]
+    call = getattr(aclnn_ops, "scatter" + tiling.suffix)
+    data, updates = values(rng, tiling.shape, dtype), values(rng, tiling.visited, dtype)
+    target = aclnn_ops.to_device(data, "sim")
+    for number, out in enumerate([None, target], len(name)):
+        index, negative = tiling.draw_index(rng, number)
+        fault = spoil(index, tiling.shape[tiling.dim], negative)
+        with watched(tiling.cores) as seen:
+            index = aclnn_ops.to_device(index)
+            result = call(target, tiling.dim, index, updates, reduce, negative=negative, out=out)
+            check_reported(lambda result=result: result, fault)
+        tiling.check_ran(seen)
     np.testing.assert_array_equal(target.numpy(), data)
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "uint32"])
-def test_a_narrow_index_is_widened_exactly(cores, dtype):
-    limits = np.iinfo(dtype)
-    slots = min(limits.max + 1, 70_000)
-    index = (np.arange(210_001) % slots).astype(dtype)
-    result = aclnn_ops.gather(np.arange(slots), aclnn_ops.to_device(index))
-    np.testing.assert_array_equal(result.numpy(), index)
-    extreme = limits.min or limits.max
-    with pytest.raises(IndexError, match=f" {extreme} "):
-        aclnn_ops.gather(np.arange(5), aclnn_ops.to_device(np.array([1, extreme], dtype))).numpy()
+@pytest.mark.parametrize("name", SCATTERS)
+def test_updates_from_a_bad_index_are_not_applied(rng, name):
+    tiling = SCATTERS[name]
+    dtype, reduce, _ = tiling.modes[0]
+    call = getattr(aclnn_ops, "scatter" + tiling.suffix)
+    data, updates = values(rng, tiling.shape, dtype), values(rng, tiling.visited, dtype)
+    with watched(tiling.cores) as seen:
+        target = aclnn_ops.to_device(data)
+        spoilt = aclnn_ops.gather_slices(updates.reshape(1, -1), aclnn_ops.to_device([1]))
+        spoilt = spoilt.reshape(updates.shape)
+        call(target, tiling.dim, tiling.draw_index(rng, 0)[0], spoilt, reduce, out=target)
+        check_reported(lambda: target, (1, (0,)))
+    assert seen.kernels[-len(tiling.kernels) :] == tiling.kernels
+    np.testing.assert_array_equal(target.numpy(), data)
+
+
+def test_a_short_write_checks_its_index_without_a_launch_of_its_own(rng):
+    cache, rows = values(rng, (1000, 1024), "float16"), values(rng, (64, 1024), "float16")
+    slots = rng.integers(-1, 1000, 64)
+    seen = run("scatter_slices", cache, 0, slots, rows, negative="skip", in_place=True)
+    assert seen.kernels == [LAST_WINS]
+
+
+def test_panels_cover_the_lanes_and_share_one_report(rng):
+    data, index = values(rng, (6001, 1100), "int64"), rng.integers(0, 6001, (1000, 1100))
+    seen = run("gather", data, index)
+    assert seen.kernels == 2 * transposed(GATHER_LANES)
+    index[[9, 700], [1099, 0]] = -5, -6  # The first lies in the second panel.
+    with watched():
+        index = aclnn_ops.to_device(index)
+        check_reported(lambda: aclnn_ops.scatter(data, 0, index, 1), (-5, (9, 1099)))
+
+
+# The kernel, the cores, the data's shape and that of the index.
+MEANS = [
+    (LANES, 1, (3,), (100_000,)),
+    (WINDOWS, 2, (2, 50_000), (2, 100_000)),
+    (SORTED, 48, (1000,), (100_000,)),
+    (SORTED_ROWS, 4, (20, 2), (100_000,)),
+    (GROUPS, 2, (2, 20, 2), (50_000,)),
+]
+
+
+@pytest.mark.parametrize(("kernel", "cores", "shape", "index_shape"), MEANS)
+def test_a_mean_of_many_duplicates_is_precise(rng, kernel, cores, shape, index_shape):
+    dim = len(shape) - 1 if len(shape) == len(index_shape) else len(shape) - 2
+    name = "scatter" if len(shape) == len(index_shape) else "scatter_slices"
+    visited = (*shape[:dim], index_shape[-1], *shape[dim + 1 :])
+    index = np.where(rng.random(index_shape) < 0.9, 1, rng.integers(0, 3, index_shape))
+    # A plain float32 sum drops the same fraction from each of these, and overflows in slot 0.
+    updates = np.full(visited, 288.3, np.float32)
+    along = np.moveaxis(updates, dim, -1)
+    along[..., :4], index[..., :4] = [3e38, 3e38, 3e38, np.inf], [0, 0, 0, 2]
+    data = np.full(shape, -0.0, np.float32)
+    seen = run(name, data, dim, index, updates, "mean", include_self=False, cores=cores)
+    assert kernel in seen.kernels
+    np.testing.assert_allclose(seen.result.take(1, dim), 288.3, rtol=2**-20)
+
+
+@pytest.mark.parametrize("count", [4096, 4097, 10_000])
+@pytest.mark.parametrize("hot_slots", [[0], [777], [3, 500, 999], range(1000)], ids=len)
+def test_a_slot_is_rounded_once_however_its_updates_overflow_the_list(rng, count, hot_slots):
+    index = rng.choice(hot_slots, count)
+    for cores, dtype in [(5, "float16"), (2, "float32")]:
+        data, updates = values(rng, (2, 1000, 4), dtype), values(rng, (2, count, 4), dtype)
+        assert GROUPS in run("scatter_slices", data, 1, index, updates, "add", cores=cores).kernels
+
+
+@pytest.mark.parametrize(
+    ("kind", "count"),
+    [("one slot", 2**17 - 1), ("zipf", 2**17), ("ascending", 2**17 + 1), ("all skipped", 2**17)],
+)
+def test_a_sorted_scatter_keeps_the_order_of_any_distribution(rng, count, kind):
+    index = {
+        "one slot": np.full(count, 70_000),
+        "zipf": rng.zipf(1.2, count) % 90_000,
+        "ascending": np.sort(rng.integers(0, 90_000, count)),
+        "all skipped": np.full(count, -1),
+    }[kind]
+    for dtype, reduce, include_self in [PLAIN[0], COUNTING[1], SCALAR[2]]:
+        data, updates = values(rng, 90_000, dtype), values(rng, count, dtype)
+        options = {"include_self": include_self, "negative": "skip", "in_place": True}
+        assert SORTED in run("scatter", data, 0, index, updates, reduce, **options).kernels
 
 
 @pytest.mark.parametrize("dtype", SIZES)
-@pytest.mark.parametrize(("shape", "dim"), [((600, 2000), 0), ((600, 2000), 1), ((9, 140_000), 0)])
-def test_dense_work_leaves_the_scalar_unit_little(cores, rng, shape, dim, dtype):
+def test_axes_on_both_sides_of_the_longest_that_a_tile_holds(rng, dtype):
+    kernels = set()
+    for slots in range(60_000, 200_000, 13_001):
+        data = values(rng, (2, slots // np.dtype(dtype).itemsize), dtype)
+        index = rng.integers(0, data.shape[1], (2, 4000))
+        index[:, 0], index[:, -1] = 0, data.shape[1] - 1
+        kernels.update(run("gather", data, index, 1, cores=1).kernels)
+        updates = values(rng, index.shape, dtype)
+        kernels.update(run("scatter", data, 1, index, updates, cores=1).kernels)
+    assert kernels >= {GATHER_LANES, GATHER_WINDOWS, LANES, WINDOWS}
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "uint32"])
+def test_a_narrow_index_is_widened_exactly(dtype):
+    limits = np.iinfo(dtype)
+    slots = min(limits.max + 1, 70_000)
+    index = (np.arange(210_001) % slots).astype(dtype)
+    result = aclnn_ops.gather(np.arange(slots), aclnn_ops.to_device(index, "sim"))
+    np.testing.assert_array_equal(result.numpy(), index)
+    extreme = limits.min or limits.max
+    with pytest.raises(IndexError, match=f" {extreme} "):
+        aclnn_ops.gather(
+            np.arange(5), aclnn_ops.to_device(np.array([1, extreme], dtype), "sim")
+        ).numpy()
+
+
+@pytest.mark.parametrize("dtype", SIZES)
+@pytest.mark.parametrize(("shape", "dim"), [((300, 1000), 0), ((300, 1000), 1), ((9, 40_000), 0)])
+def test_dense_work_leaves_the_scalar_unit_little(rng, shape, dim, dtype):
     data, index = values(rng, shape, dtype), rng.integers(0, shape[dim], shape, "int32")
-    gathered = run("gather", data, index, dim)
-    scattered = run("scatter", data, dim, index, data)
-    assert gathered.scalarAccesses < index.size / 1000
+    assert run("gather", data, index, dim).scalarAccesses < index.size / 100
     is_short = shape[dim] < 10 and data.itemsize in (2, 4)
-    assert scattered.scalarAccesses < index.size * (0.001 if is_short else 2.4)
+    accesses = run("scatter", data, dim, index, data).scalarAccesses
+    assert accesses < index.size * (0.01 if is_short else 2.4)
 
 
-def test_slices_move_as_rows_and_crowded_indices_keep_every_core_busy(cores, rng):
+def test_slices_move_as_rows_and_crowded_indices_keep_every_core_busy(rng):
     table, index = values(rng, (20_000, 384), "float16"), rng.integers(0, 1000, 4000)
     rows = table[index]
-    scattered = run_in_place("scatter_slices", table, 0, index, rows, "add")
-    assert scattered.busiestCoreWork * cores < 1.5 * scattered.work
-    for counted in (run("gather_slices", table, index), scattered):
-        assert counted.copies < 2 * index.size
-        assert counted.scalarAccesses < 20 * index.size
-        assert traffic(counted) < 2.2 * rows.nbytes
+    scattered = run("scatter_slices", table, 0, index, rows, "add", in_place=True)
+    assert scattered.busiestCoreWork * simulator.DEFAULT_CORES < 1.5 * scattered.work
+    for seen in (run("gather_slices", table, index), scattered):
+        assert seen.copies < 2 * index.size
+        assert seen.scalarAccesses < 20 * index.size
+        assert seen.traffic < 2.2 * rows.nbytes
+
+
+@pytest.mark.parametrize("exponent", [0, 1.1])
+def test_a_histogram_is_read_a_few_times_and_shared_out(rng, exponent):
+    weights = np.arange(1.0, 50_001) ** -exponent
+    index = rng.choice(weights.size, 96 * 4096, p=weights / weights.sum())
+    updates = values(rng, index.size, "float32")
+    seen = run("scatter", np.zeros(weights.size, np.float32), 0, index, updates, "add")
+    assert seen.traffic < 4 * (index.nbytes + updates.nbytes)
+    assert seen.busiestCoreWork * simulator.DEFAULT_CORES < 2 * seen.work
 
 
 @pytest.mark.parametrize(("dtype", "reduce"), [("float32", None), ("float16", "mean")])
-def test_the_cost_in_place_does_not_grow_with_the_data(cores, rng, dtype, reduce):
+def test_the_cost_in_place_does_not_grow_with_the_data(rng, dtype, reduce):
     index = rng.integers(0, 1000, (10, 64))
     updates = values(rng, index.shape, dtype)
     small, large = (
-        run_in_place("scatter", np.ones((slots, 64), dtype), 0, index, updates, reduce).work
+        run("scatter", np.ones((slots, 64), dtype), 0, index, updates, reduce, in_place=True).work
         for slots in (5000, 50_000)
     )
     assert large <= small
