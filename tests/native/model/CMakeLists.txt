@@ -1,4 +1,4 @@
-foreach(name rules values statistics_plan)
+foreach(name rules values statistics_plan sort)
   add_executable(model_${name} ${name}.cpp)
   target_link_libraries(model_${name} PRIVATE sim_kernels sim_runtime)
   add_test(NAME model_${name} COMMAND model_${name})
