@@ -1,4 +1,4 @@
-"""Random programs over arrays, views, streams, events, graphs, drops and limits match a NumPy model."""
+"""Random programs over arrays, views, streams, graphs and limits agree with a NumPy model."""
 
 import contextlib
 import weakref
