@@ -14,12 +14,12 @@ MAX_RANK = 8
 
 def dense_strides(shape: Shape) -> Shape:
     """Return the strides of C order, in elements."""
-    strides = []
+    strides: Shape = ()
     step = 1
     for size in shape[::-1]:
-        strides.append(step)
+        strides = (step, *strides)
         step *= size or 1
-    return tuple(strides[::-1])
+    return strides
 
 
 class Layout:

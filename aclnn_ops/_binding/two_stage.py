@@ -15,6 +15,8 @@ _STORAGE_ALIGNMENT = 32
 _FORMAT_ND = 2
 _FORMATS_BY_RANK = {3: 47, 4: 0, 5: 30}  # NCL, NCHW and NCDHW.
 
+_PLAIN = (int, bool, float)
+
 _Cell = Sequence[Handle]  # It holds one handle, or None.
 _NO_LIST: _Cell = (None,)
 
@@ -67,11 +69,26 @@ class _Stages:
         self.executor = Owned(acl.new(acl.executor_cell))
         # Even a stage one that fails may hand out an executor.
         self._owned = [("aclDestroyAclOpExecutor", self.executor, _NO_LIST)]
+        # Most descriptors are plain tensors, which are made and destroyed all at once.
+        self._tensors: list[Handle] = []
+        self._tensors_once = iter(self._tensors)
 
     def stage_one(self, arguments: Sequence[Any]) -> int:
         """Return the size of the workspace."""
-        size = self.acl.new(self.acl.size_cell)
-        described = map(self._describe, arguments)
+        acl, tensors = self.acl, self._tensors
+        fields = [self._tensor_fields(*each) for each in arguments if type(each) is Tensor]
+        tensors += starmap(acl.descriptors.aclCreateTensor, fields)
+        if not all(tensors):
+            raise acl.error(acl.runtime.ACLNN_ERR_INNER_NULLPTR, "aclCreateTensor")
+        created, size = iter(tensors), acl.new(acl.size_cell)
+        described = [
+            next(created)
+            if type(each) is Tensor
+            else each
+            if type(each) in _PLAIN
+            else self._describe(each)
+            for each in arguments
+        ]
         self.call(self.operator.name + "GetWorkspaceSize", *described, size, self.executor.cell)
         return int(size[0])
 
@@ -87,6 +104,8 @@ class _Stages:
                 continue
             if status := owned.give_to(getattr(self.acl.descriptors, destroy)):
                 error = error or self.acl.error(status, destroy)
+        if status := max(map(self.acl.descriptors.aclDestroyTensor, self._tensors_once), default=0):
+            error = error or self.acl.error(status, "aclDestroyTensor")
         return error
 
     def _describe(self, argument: Any, holder: _Cell = _NO_LIST) -> Any:
@@ -106,21 +125,15 @@ class _Stages:
         return self.acl.null if argument is None else argument
 
     def _tensor_fields(self, address: int, layout: Layout) -> tuple[Any, ...]:
-        shape, size = layout.shape, layout.dtype.itemsize
+        shape, size, rank = layout.shape, layout.dtype.itemsize, len(layout.shape)
         low = address + layout.low
         base = low - low % _STORAGE_ALIGNMENT  # CANN wants a slice as an offset from such a base.
         offset = (address - base) // size
         # Two dimensions, because one sends a broadcast index down a special path of CANN's.
         storage = shape if layout.is_dense and not offset else (1, offset + layout.high // size)
-        formats = _FORMATS_BY_RANK if self.operator.takes_formats else {}
-        view = shape, len(shape), type_code(layout.dtype), layout.strides, offset
-        return (
-            *view,
-            formats.get(len(shape), _FORMAT_ND),
-            storage,
-            len(storage),
-            self.acl.pointer(base),
-        )
+        form = _FORMATS_BY_RANK.get(rank, _FORMAT_ND) if self.operator.takes_formats else _FORMAT_ND
+        code, pointer = type_code(layout.dtype), self.acl.pointer(base)
+        return shape, rank, code, layout.strides, offset, form, storage, len(storage), pointer
 
     def _create(
         self,

@@ -44,6 +44,7 @@ REDUCTIONS: dict[str | None, int] = {
     **dict.fromkeys(["amin", "min"], AMIN),
     "mean": MEAN,
 }
+_UPDATES = {name: f"{name}: updates" for name in ("scatter", "scatter_slices")}
 _REDUCIBLE_INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
 
 
@@ -265,7 +266,7 @@ def _gather(
 
 def _as_updates(value: Any, dtype: DType, subject: str) -> Any:
     """Return arrays as they are, and round numbers and lists to the data's dtype."""
-    if type(value) is int or type(value) is float or is_number(value):
+    if is_number(value):
         return as_number(value, dtype, subject)
     if isinstance(value, list | tuple | range):
         return round_numbers(value, dtype, subject)
@@ -292,7 +293,8 @@ def _scatter(
     if type(indices) is not ndarray and type(indices) is not DeviceArray:
         indices = as_index(indices, f"{name}: indices", data, dim)
     if type(updates) is not ndarray and type(updates) is not DeviceArray:
-        updates = _as_updates(updates, data.dtype, name + ": updates")
+        convert = as_number if type(updates) is int or type(updates) is float else _as_updates
+        updates = convert(updates, data.dtype, _UPDATES[name])
     if type(include_self) is not bool:
         include_self = as_flag(include_self, f"{name}: include_self")
     try:

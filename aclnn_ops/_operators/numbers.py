@@ -81,20 +81,24 @@ def is_number(value: Any) -> bool:
 
 
 def as_number(value: Any, dtype: DType, subject: str) -> Number:
-    """Round one number. For an int or a float that has been seen lately, this is a look-up."""
+    """Round one number. For one that has been seen lately, this is a look-up."""
     kind = type(value)
     if kind is int or kind is bool:
         return _round_known(value, dtype, subject)
     if kind is float:  # The two zeros are equal, and NaN is not equal to itself.
         return _round_known(value if value and value == value else repr(value), dtype, subject)
+    if isinstance(value, np.generic):  # Its bytes, for the same reasons.
+        return _round_known((value.tobytes(), value.dtype), dtype, subject)
     if not is_number(value) and not (type(value) is np.ndarray and value.ndim == 0):
         raise TypeError(f"{subject} must be a number, not {type(value).__name__}")
     return _round_one(value, dtype, subject)
 
 
 @functools.lru_cache(256, typed=True)
-def _round_known(value: float | str, dtype: DType, subject: str) -> Number:
-    return _round_one(float(value) if isinstance(value, str) else value, dtype, subject)
+def _round_known(value: Any, dtype: DType, subject: str) -> Number:
+    if type(value) is tuple:
+        value = np.ndarray((), value[1], value[0])
+    return _round_one(float(value) if type(value) is str else value, dtype, subject)
 
 
 def _round_one(value: Any, dtype: DType, subject: str) -> Number:

@@ -33,6 +33,7 @@ class Role:
     """An array argument. `reshaped` and `repeated` say how the kernel sees it, and chain."""
 
     views: tuple[tuple[bool, Shape], ...] = ()  # Whether it is a reshape, and the new shape.
+    is_sparse = False
 
     def __init__(self, operand: int) -> None:
         self.operand = operand

@@ -1,7 +1,9 @@
 """Turns a call into a program: the steps that run it on one device, for arrays of given layouts."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
 from aclnn_ops._binding.dtypes import CARRIERS, INT32, INT64, UINT8, DType, name_of, type_code
@@ -25,13 +27,15 @@ class Target(NamedTuple):
     our_kernels: bool  # They check indices, and their executors can be kept.
     capturing: bool
 
-    @classmethod
-    def of(cls, books: DeviceBooks, capturing: bool) -> "Target":
-        is_host = books.is_host
-        return cls(is_host, capturing or not is_host, is_host, books.provider.is_ours, capturing)
+
+@functools.cache
+def target_of(books: DeviceBooks, capturing: bool) -> Target:
+    is_host = books.is_host
+    return Target(is_host, capturing or not is_host, is_host, books.provider.is_ours, capturing)
 
 
-class Operand(NamedTuple):
+@dataclass(slots=True)
+class Operand:
     """All that a program may depend on of an operand, or of an `out`."""
 
     layout: Layout  # Dense, unless it is usable.
@@ -97,6 +101,7 @@ class Lowering:
         self.program = Program(is_immediate=not target.asynchronous)
         self.work = self.program.work
         self._operands, self._outs, self._sharing = operands, outs, sharing
+        self._same = dict([pair for pair, how in sharing.items() if how == SAME]) if sharing else {}
         self._first_result = len(operands)
         self._slots = len(operands) + len(call.results)
         places = [array.on_device for array in operands + outs if type(array) is Operand]
@@ -172,10 +177,9 @@ class Lowering:
         if operator.extensions is None or not keeps:
             self.work.launches.append(launches.BothStages(self.books, operator, arguments))
             return
-        same = {slot: other for (slot, other), how in self._sharing.items() if how == SAME}
         # On cpu a NumPy out must stay unchanged after a bad index.
         checks_first = is_main and bool(self.program.checks and self._direct)
-        launch = launches.KeptExecutor(self.books, operator, arguments, same, checks_first)
+        launch = launches.KeptExecutor(self.books, operator, arguments, self._same, checks_first)
         if self.target.asynchronous:
             if is_main and self._must_report:
                 launch.is_checked, self.work.explain = True, self.call.explain
@@ -275,9 +279,9 @@ class Lowering:
         if out is None:
             check_visits(self.name, layout.size)
             on_device = self._on_device
-            self._allocate(Slot(number, layout), on_device=on_device)
+            self._allocate(slot := Slot(number, layout), on_device=on_device)
             if on_device or self.target.host_memory:
-                return Slot(number, _seen_as(role, layout) or layout)
+                return Slot(number, _seen_as(role, layout) or layout) if role.views else slot
         else:
             on_device = out.on_device
             self._check_apart(number, out)
@@ -328,7 +332,7 @@ class Lowering:
         is_index = type(role) is Index
         if is_index:
             self._check_index(role, operand)  # type: ignore[arg-type]
-        if not getattr(role, "is_sparse", False):
+        if not role.is_sparse:
             check_visits(self.name, layout.size)
         if not operand.on_device:
             dtype = _index_type(layout.dtype) if is_index else layout.dtype

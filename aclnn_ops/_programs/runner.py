@@ -19,13 +19,13 @@ from aclnn_ops._programs.lowering import (
     Operand,
     Program,
     RefusedError,
-    Target,
+    target_of,
 )
 from aclnn_ops._programs.steps import LateIndexError
 from aclnn_ops._runtime import host
 from aclnn_ops._runtime.array import DeviceArray, as_numpy_out, check_out, take_from_pool
 from aclnn_ops._runtime.defaults import default_device
-from aclnn_ops._runtime.device import CPU
+from aclnn_ops._runtime.device import CPU, find_device
 from aclnn_ops._runtime.device_books import DeviceBooks
 from aclnn_ops._runtime.faults import NONE
 from aclnn_ops._runtime.host import DATA_POINTERS
@@ -37,6 +37,7 @@ from aclnn_ops._runtime.submit import book_fault, inherited_by, pass_on, submit
 
 MAX_CALLS = 512  # For each device.
 _MAX_PROGRAMS = 8  # For each call.
+_CPU_NAME = "cpu"  # Python has one object for all such literals.
 
 # It gets the function's name, each operand's Layout (for a Number its dtype, and for None None),
 # and the options. It checks them, and may depend on nothing else.
@@ -60,7 +61,7 @@ def run(
     values = [*operands] if outs is None else [*operands, *outs]
     key: list[Any] = [describe, name, options]
     words: list[int] = []
-    books = None
+    books, first = None, values and values[0]
     for value in values:
         kind = type(value)
         if kind is DeviceArray:
@@ -71,6 +72,10 @@ def run(
                     value._books if books is None else _refuse_devices(name, value._books, books)
                 )
         elif kind is ndarray:
+            if value is first and words:  # As in a scatter in place.
+                key.append(...)
+                words.append(words[0])
+                continue
             address = DATA_POINTERS[id(value) >> 3]
             key += value.shape, value.strides, value.dtype, address & 15
             words.append(address)
@@ -84,13 +89,17 @@ def run(
             return _run_with_other_outs(name, describe, operands, options, outs, device, stream)
 
     is_named = True
-    if device is not None or (
+    if books is None and stream is None:
+        if device is None:
+            chosen, is_named = default_device()
+        else:
+            chosen = CPU if device is _CPU_NAME else find_device(device, f"{name}: device")
+        books = chosen._opened or chosen._open()
+    elif device is not None or (
         stream is not None and (type(stream) is not Stream or stream._books is not books)
     ):
         books = _agree(name, books, device, stream)
-    elif books is None:
-        chosen, is_named = default_device()
-        books = chosen._opened or chosen._open()
+    assert books is not None
     if books.acl.lost is not None:
         books.acl.check_usable()
     capture = books.capture() if books.captures else None
@@ -226,7 +235,7 @@ class _Entry:
             written = [
                 r.operand for r in call.arguments.values() if type(r) is AsIs and r.is_written
             ]
-        self._arguments = name, Target.of(books, capturing), operands, outs
+        self._arguments = name, target_of(books, capturing), operands, outs
         self.pairs = _pairs_that_may_overlap(known, written) if written else ()
         self.programs: dict[int, Program] = {}  # By two bits for each pair.
         is_taken = call.detour is not None and not capturing and _is_awkward(*values[:2])
@@ -340,10 +349,6 @@ def _refuse_devices(name: str, operands: DeviceBooks, calls: Any) -> NoReturn:
 
 def _agree(name: str, books: DeviceBooks | None, device: Any, stream: Any) -> DeviceBooks:
     """Return the books of the device that `device` or `stream` names, and the operands are on."""
-    if (
-        stream is None and type(device) is str and device == "cpu" and books is None
-    ):  # The usual way to name a device.
-        return CPU._opened or CPU._open()
     named = named_device(name, device, stream)
     assert named is not None
     if books is not None and books is not named._opened:

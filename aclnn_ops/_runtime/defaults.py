@@ -14,33 +14,29 @@ class _Defaults:
     """The process's choice when a call makes none."""
 
     def __init__(self) -> None:
-        self.chosen: Device | None = None
+        self.chosen: Device | None = None  # By `set_default_device`.
         self.forget()
 
     def forget(self) -> None:
-        self._resolved: tuple[Device, bool] | None = None
+        """Read the environment again, and try the NPU again, at the next call."""
+        # The device, and whether anybody named it.
+        self.choice: tuple[Device, bool] | None = self.chosen and (self.chosen, True)
         self._lock = threading.RLock()
 
-    def get(self) -> tuple[Device, bool]:
-        """Return the device, and whether anybody named it."""
-        if self.chosen is not None:
-            return self.chosen, True
-        return self._resolved or self._resolve()
-
-    def _resolve(self) -> tuple[Device, bool]:
+    def resolve(self) -> tuple[Device, bool]:
         with self._lock:
-            if self._resolved is not None:
-                return self._resolved
+            if self.choice is not None:
+                return self.choice
             if name := os.environ.get("ACLNN_OPS_DEVICE"):
-                self._resolved = find_device(name, "ACLNN_OPS_DEVICE"), True
-                return self._resolved
+                self.choice = find_device(name, "ACLNN_OPS_DEVICE"), True
+                return self.choice
             try:
-                self._resolved = Device("npu"), False
+                self.choice = Device("npu"), False
             except DeviceUnavailableError as error:
-                self._resolved = CPU, False
+                self.choice = CPU, False
                 if not isinstance(error.__cause__, CannNotFoundError):
                     warnings.warn(f"{error}; running on cpu", RuntimeWarning, stacklevel=1)
-            return self._resolved
+            return self.choice
 
 
 defaults = _Defaults()
@@ -50,7 +46,7 @@ def default_device() -> tuple[Device, bool]:
     """Return the device of a call that brings none, and whether anybody named it."""
     if open_scopes.get() and (device := scoped_device()) is not None:
         return device, True
-    return defaults.get()
+    return defaults.choice or defaults.resolve()
 
 
 def current_device() -> Device:
@@ -65,5 +61,4 @@ def current_device() -> Device:
 def set_default_device(name: str | Device | None) -> None:
     """Open a device and make it every thread's default; ``None`` undoes the choice."""
     defaults.chosen = None if name is None else Device(name)
-    if name is None:
-        defaults.forget()
+    defaults.forget()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_ops._binding.dtypes import DType
-from aclnn_ops._binding.layout import Layout, Shape, strided
+from aclnn_ops._binding.layout import Layout, Shape, dense, strided
 
 NumpyArray = np.ndarray[Any, Any]
 
@@ -26,6 +26,8 @@ def layout_of(array: NumpyArray) -> Layout | None:
     size = dtype.itemsize or 1
     if not dtype.isnative or address_of(array) % size:
         return None
+    if array.flags.c_contiguous:
+        return dense(shape, dtype)
     strides = []
     for step in array.strides:
         if step % size:
