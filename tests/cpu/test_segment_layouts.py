@@ -22,6 +22,17 @@ def test_every_width_of_strip(isa):
         check_call("segment_std_mean", x, offsets, index=index)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f2", "f8"])
+@pytest.mark.parametrize("width", [1, 2, 3, 7, 12])
+def test_narrow_rows_that_follow_each_other(isa, width, dtype):
+    offsets = np.cumsum([0, *range(35), 128, 129, 160, 4500, 1])
+    x = RNG.normal(-5, 1, (offsets[-1], width)).astype(dtype)
+    x[[40, -99], 0] = -np.inf
+    check_call("segment_std_mean", x, offsets)
+    for reduce in ("add", "amax", "amin"):
+        check_call("segment_reduce", x, offsets, reduce)
+
+
 @pytest.mark.parametrize("index_type", ["i4", "i8"])
 @pytest.mark.parametrize("negative", ["wrap", "skip"])
 def test_a_lone_negative_index_among_many_windows(isa, index_type, negative):

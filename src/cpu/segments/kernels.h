@@ -62,8 +62,14 @@ struct Results {
 // bounds that fall or are not listed, or a row outside the input.
 using Reduce = int64_t (*)(const Batch&, const Results&);
 
+enum class Use {
+  kResults,
+  kRuns,      // The same, if the input is consecutive single elements and there is no index.
+  kPartials,  // Output::kPartial.
+};
+
 struct Kernels {
-  Reduce (*reduce)(aclDataType, Fold, int64_t width, bool for_partials);
+  Reduce (*reduce)(aclDataType, Fold, int64_t width, Use use);
   void (*copy_index)(int64_t* to, const void* from, aclDataType, int64_t stride, int64_t count);
   void (*count_up)(int64_t* to, int64_t first, int64_t step, int64_t count);
   // These two take padded arrays. `merge` is for every fold but kMoments.

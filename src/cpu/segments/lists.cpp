@@ -127,6 +127,8 @@ void Lists::list_members(Span span, Window& window) const {
   window.members = span;
   list_weights(span, window);
   const ListView& list = problem_.index;
+  window.rows = kCounting.data();
+  if (!list.present) return;
   const Span with_next{span.first, min(span.end + kMostAhead, problem_.members)};
   const int64_t count = with_next.length();
   if (is_plain(list, ACL_INT64) && count == span.length() + kMostAhead) {
@@ -136,7 +138,6 @@ void Lists::list_members(Span span, Window& window) const {
   int64_t* const rows = window.copied_rows;
   window.rows = rows;
   std::fill(rows + count, rows + span.length() + kMostAhead, 0);
-  if (!list.present) return kernels_.count_up(rows, span.first, 1, count);
   for_runs(list, with_next, [&](int64_t at, int64_t done, int64_t length) {
     kernels_.copy_index(rows + done, index_ + at * element_size(list.type), list.type, list.stride,
                         length);
@@ -144,6 +145,7 @@ void Lists::list_members(Span span, Window& window) const {
 }
 
 bool Lists::resolve_members(Window& window) const {
+  if (!problem_.index.present) return true;
   const int64_t start = window.members.first, count = window.members.length(),
                 size = problem_.table_rows;
   const int64_t* const from = window.rows;

@@ -11,6 +11,13 @@ namespace aclnn_ops::cpu::segments {
 inline constexpr int64_t kWindowRows = 8 * kBlockRows;
 inline constexpr int64_t kWindowSegments = 512;
 
+// The row numbers of a window without an index, counted from its first member.
+inline constexpr auto kCounting = [] {
+  std::array<int64_t, kWindowRows + kMostAhead> numbers{};
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = static_cast<int64_t>(i);
+  return numbers;
+}();
+
 // The members from `first` up to `end`.
 struct Span {
   int64_t first, end;

@@ -27,7 +27,8 @@ class SegmentPlan final : public Plan {
       : problem_(problem),
         tiles_(problem),
         padded_(round_up(tiles_.widest(), kPadding)),
-        row_cost_(max(tiles_.widest() * sizeof(float), kLine) + kLine) {
+        row_cost_((max(tiles_.widest() * sizeof(float), kLine) + kLine) /
+                  min(tiles_.joined_rows, 8)) {
     // A hub's last piece may be short, so there are up to twice as many as fit the members.
     const int64_t piece_bytes = 2 * padded_ * sizeof(double) + sizeof(Partial);
     const int64_t pieces =

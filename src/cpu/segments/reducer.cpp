@@ -13,6 +13,11 @@ uint64_t flags_that_matter(const SegmentProblem& problem, Fold fold) {
   return RangeWatch::kOverflow | RangeWatch::kUnderflow;
 }
 
+Results results_in(const Partial& partial) {
+  return {Output::kPartial, reinterpret_cast<char*>(partial.totals), 0,
+          reinterpret_cast<char*>(partial.means)};
+}
+
 }  // namespace
 
 Reducer::Reducer(const SegmentProblem& problem, const Tiles& tiles, const Lists& lists,
@@ -24,12 +29,28 @@ Reducer::Reducer(const SegmentProblem& problem, const Tiles& tiles, const Lists&
       memory_(*reinterpret_cast<Memory*>(memory)),
       watch_(flags_that_matter(problem, tiles.fold)) {}
 
+// What the window's row numbers count from.
+const char* Reducer::row_zero() const {
+  return tile_.input + (problem_.index.present ? 0 : memory_.window.members.first * tiles_.pitch);
+}
+
 Batch Reducer::batch_of(int64_t first, int64_t segments) const {
   const Window& window = memory_.window;
-  return {tile_.input,           tile_.input_end,   tiles_.pitch,         problem_.table_rows,
-          window.bounds + first, segments,          window.members.first, window.members.length(),
-          window.rows,           window.weights,    tile_.width,          tiles_.chain,
-          tiles_.ahead,          tiles_.along_rows, memory_.chain_totals};
+  return {row_zero(),
+          tile_.input_end,
+          tiles_.pitch,
+          problem_.table_rows,
+          window.bounds + first,
+          segments,
+          window.members.first,
+          window.members.length(),
+          window.rows,
+          window.weights,
+          tile_.width,
+          tiles_.chain,
+          tiles_.ahead,
+          tiles_.along_rows,
+          memory_.chain_totals};
 }
 
 Results Reducer::results_at(int64_t segment) const {
@@ -101,31 +122,69 @@ bool Reducer::measure(Span span, Partial& partial) const {
   for (double* array : {partial.totals, partial.means, block.totals, block.means}) {
     std::fill(array + tile_.width, array + round_up(tile_.width, kPadding), 0.0);
   }
+  if (tiles_.joined_rows > 1) measure_joined(span, partial);
   while (span.length() > 0) {
     if (!list_blocks(span, problem_.negative != Negative::kRaise)) return false;
     for (int64_t i = 0; i < memory_.window.segments; ++i) {
       const int64_t count = memory_.window.bounds[i + 1] - memory_.window.bounds[i];
       if (count == 0) continue;
       const Partial& to = partial.count == 0 ? partial : block;
-      const Results results{Output::kPartial, reinterpret_cast<char*>(to.totals), 0,
-                            reinterpret_cast<char*>(to.means)};
-      if (tile_.measure(batch_of(i, 1), results) == 0) return false;
+      if (tile_.measure(batch_of(i, 1), results_in(to)) == 0) return false;
       merge(partial, {to.totals, to.means, count});
     }
   }
   return true;
 }
 
-void Reducer::merge(Partial& partial, const Partial& later) const {
+// Measures the front of `rest` as rows that are several times as wide, into an empty `partial`.
+// Their columns are then merged by halves.
+void Reducer::measure_joined(Span& rest, Partial& partial) const {
+  const int64_t joined = tiles_.joined_rows, rows = rest.length() / joined;
+  if (rows == 0) return;
+  double arrays[4][kJoinedColumns + kPadding] = {};
+  Partial all{arrays[0], arrays[1]};
+  const Partial block{arrays[2], arrays[3]};
+  for (int64_t done = 0; done < rows; done += kBlockRows) {
+    const int64_t count = min(kBlockRows, rows - done), bounds[] = {0, count};
+    const Batch batch{tile_.input + rest.first * tiles_.pitch,
+                      tile_.input_end,
+                      joined * tiles_.pitch,
+                      count,
+                      bounds,
+                      1,
+                      0,
+                      count,
+                      kCounting.data(),
+                      nullptr,
+                      joined * tile_.width,
+                      kLongestChain,
+                      kMostAhead,
+                      false,
+                      memory_.chain_totals};
+    const Partial& to = done == 0 ? all : block;
+    tiles_.measure_joined(batch, results_in(to));
+    merge(all, {to.totals, to.means, count}, batch.width);
+    rest.first += count * joined;
+  }
+  for (int64_t half = joined / 2 * tile_.width; half >= tile_.width; half /= 2) {
+    merge(all, {all.totals + half, all.means + half, all.count}, half);
+  }
+  std::copy_n(all.totals, tile_.width, partial.totals);
+  std::copy_n(all.means, tile_.width, partial.means);
+  partial.count = all.count;
+  partial.left_range = all.left_range;
+}
+
+void Reducer::merge(Partial& partial, const Partial& later, int64_t width) const {
   if (later.count == 0) return;
   if (partial.count == 0) {
     partial.totals = later.totals;
     partial.means = later.means;
   } else if (tiles_.fold == Fold::kMoments) {
     tiles_.statistics.merge({partial.means, partial.totals}, partial.count,
-                            {later.means, later.totals}, later.count, tile_.width, false);
+                            {later.means, later.totals}, later.count, width, false);
   } else {
-    tiles_.kernels.merge(tiles_.fold, partial.totals, later.totals, tile_.width);
+    tiles_.kernels.merge(tiles_.fold, partial.totals, later.totals, width);
   }
   partial.count += later.count;
   partial.left_range |= watch_.take() || later.left_range;
@@ -164,7 +223,7 @@ bool Reducer::for_rows(Span span, const Visit& visit) const {
   while (span.length() > 0) {
     if (!list_blocks(span, true)) return false;
     for (int64_t i = 0; i < window.members.length(); ++i) {
-      tiles_.statistics.read(memory_.block_totals, tile_.input + window.rows[i] * tiles_.pitch,
+      tiles_.statistics.read(memory_.block_totals, row_zero() + window.rows[i] * tiles_.pitch,
                              problem_.input_type, 1, tile_.width);
       visit(memory_.block_totals, weight(i));
     }

@@ -35,14 +35,17 @@ class Reducer {
 
   // The steps of reduce_long, for a segment that threads share.
   bool measure(Span span, Partial& partial) const;
-  void merge(Partial& partial, const Partial& later) const;
+  void merge(Partial& partial, const Partial& later) const { merge(partial, later, tile_.width); }
   bool finish(int64_t segment, Span span, const Partial& partial) const;
 
  private:
+  const char* row_zero() const;
   Batch batch_of(int64_t first, int64_t segments) const;
   Results results_at(int64_t segment) const;
   int64_t reduce_window(int64_t first, int64_t end) const;
   bool reduce_singly(int64_t first, int64_t end) const;
+  void measure_joined(Span& rest, Partial& partial) const;
+  void merge(Partial& partial, const Partial& later, int64_t width) const;
   bool list_blocks(Span& rest, bool resolved) const;
   template <class Wide>
   bool reduce_wide(int64_t segment, Span span) const;

@@ -38,10 +38,18 @@ Tiles::Tiles(const SegmentProblem& problem)
     columns_ = split(take(planes_, i).size, kTileColumns, kLine);
   }
   count_ = problem.width > 0 ? positions(planes_) * columns_.count : 0;
+  const bool is_flat = !problem.index.present && !problem.weights.present && count_ == 1 &&
+                       problem.input_pitch == problem.width;
+  const Use use = is_flat && problem.width == 1 ? Use::kRuns : Use::kResults;
+  if (is_flat && 4 * problem.width <= kJoinedColumns) {
+    while (2 * joined_rows * problem.width <= kJoinedColumns) joined_rows *= 2;
+    measure_joined =
+        kernels.reduce(problem.input_type, fold, joined_rows * problem.width, Use::kPartials);
+  }
   for (const int last : {0, 1}) {
     const int64_t width = columns_.length(last ? columns_.count - 1 : 0);
-    reduce_[last] = kernels.reduce(problem.input_type, fold, width, false);
-    measure_[last] = kernels.reduce(problem.input_type, fold, width, true);
+    reduce_[last] = kernels.reduce(problem.input_type, fold, width, use);
+    measure_[last] = kernels.reduce(problem.input_type, fold, width, Use::kPartials);
   }
 
   // Long rows at a power-of-two pitch share the sets of the first-level cache, which has 8 ways.
@@ -49,8 +57,12 @@ Tiles::Tiles(const SegmentProblem& problem)
   along_rows = row_bytes > kBytesAhead / 3;
   chain = along_rows ? kShortestChain : kLongestChain;
   // Rows from the second-level cache arrive soon, and an early request would only evict others.
-  const int64_t lead = input_extent_ <= caches().level2 ? kBytesAhead / 2 : kBytesAhead * 3 / 2;
-  ahead = clamp(lead / row_bytes, 4, input_extent_ <= caches().last_level / 2 ? 16 : kMostAhead);
+  // Only small rows from memory need many requests under way to use its bandwidth.
+  const bool is_near = input_extent_ <= caches().level2;
+  const bool is_far = input_extent_ > caches().last_level / 2;
+  ahead = is_near ? clamp(kBytesAhead / 2 / row_bytes, 4, 16)
+                  : clamp(kBytesAhead * 3 / 2 / row_bytes, 8, 16);
+  if (is_far && row_bytes <= 2 * kLine) ahead = kMostAhead;
 
   const double written =
       1.0 * problem.segments * problem.width * out_size * (1 + problem.with_spread);

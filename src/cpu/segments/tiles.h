@@ -17,6 +17,8 @@ struct Tile {
   Reduce reduce, measure;  // The second is for Output::kPartial.
 };
 
+inline constexpr int64_t kJoinedColumns = 48;  // At most.
+
 class Tiles {
  public:
   explicit Tiles(const SegmentProblem& problem);
@@ -32,6 +34,9 @@ class Tiles {
   const int64_t pitch;                 // These four are as in Batch.
   int64_t chain, ahead;
   bool along_rows;
+  // Narrow rows that follow each other are measured this many at a time, as one wider row.
+  int64_t joined_rows = 1;
+  Reduce measure_joined = nullptr;
   bool streaming;  // Worthwhile, if the outputs turn out to be aligned.
 
  private:

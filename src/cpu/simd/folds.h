@@ -24,6 +24,24 @@ ACLNN_OPS_INLINE P quotient(P a, P b) {
   return lanewise([](auto x, auto y) { return x / y; }, a, b);
 }
 
+template <int kDistance>
+struct Swap {
+  static constexpr int lane(int i) { return i ^ kDistance; }
+};
+
+// Merges the lanes of a float32 state, and leaves the result in each of them.
+template <class State, int kDistance = kLanes / 2>
+ACLNN_OPS_INLINE void merge_lanes(State& state) {
+  State other = state;
+  other.total = shuffle<Swap<kDistance>>(state.total, state.total);
+  if constexpr (State::kMoments) {
+    other.deviations = shuffle<Swap<kDistance>>(state.deviations, state.deviations);
+    other.squares = shuffle<Swap<kDistance>>(state.squares, state.squares);
+  }
+  state.merge(other);
+  if constexpr (kDistance > 1) merge_lanes<State, kDistance / 2>(state);
+}
+
 template <class R, bool kWeights>
 struct SumFold {
   static constexpr bool kWeighted = kWeights, kMoments = false;

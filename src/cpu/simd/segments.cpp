@@ -7,6 +7,8 @@ namespace {
 
 using namespace segments;
 
+enum class Loop { kRun, kNarrow, kWide };
+
 template <class T>
 [[gnu::noinline]] void fill_row(char* row, int64_t width, double fill) {
   const Stored<T> values = encode<T>(spread(static_cast<Real<T>>(fill)));
@@ -71,7 +73,7 @@ ACLNN_OPS_INLINE bool reduce_wide(const Batch& batch, const Results& results, in
   return true;
 }
 
-template <class Strip, bool kNarrow>
+template <class Strip, Loop kLoop>
 int64_t reduce(const Batch& shared_batch, const Results& shared_results) {
   using T = typename Strip::Element;
   // Copies, since the compiler must assume that any store changes the originals.
@@ -84,7 +86,11 @@ int64_t reduce(const Batch& shared_batch, const Results& shared_results) {
   for (const int64_t count = first <= listed ? batch.segments : 0; segment < count; ++segment) {
     const uint64_t end = uint64_t(batch.bounds[segment + 1]) - batch.first;
     if (__builtin_expect(end - first - 1 < kBlockRows && end <= listed, true)) {
-      if constexpr (kNarrow) {
+      if constexpr (kLoop == Loop::kRun) {
+        Strip strip;
+        strip.add_run(batch, first, end - first);
+        strip.finish(batch, results, end - first);
+      } else if constexpr (kLoop == Loop::kNarrow) {
         if (!reduce_narrow<Strip>(batch, results, first, end)) break;
       } else {
         if (!reduce_wide<Strip>(batch, results, first, end)) break;
@@ -122,11 +128,11 @@ struct Choice {
     if constexpr (kVectors > 1) {
       constexpr int kNext = kEveryWidth ? kVectors - 1 : kVectors / 2;
       if (ceil_div(width, kLanes) != kVectors) return narrow<kNext>(width);
-      return reduce<Strip<T, State, kVectors, Cover::kOverlap>, true>;
+      return reduce<Strip<T, State, kVectors, Cover::kOverlap>, Loop::kNarrow>;
     } else if constexpr (kEveryWidth) {
-      if (width == 1) return reduce<Strip<T, State, 1, Cover::kSingle>, true>;
-      if (width < kLanes) return reduce<Strip<T, State, 1, Cover::kPart>, true>;
-      if (width == kLanes) return reduce<Strip<T, State, 1, Cover::kExact>, true>;
+      if (width == 1) return reduce<Strip<T, State, 1, Cover::kSingle>, Loop::kNarrow>;
+      if (width < kLanes) return reduce<Strip<T, State, 1, Cover::kPart>, Loop::kNarrow>;
+      if (width == kLanes) return reduce<Strip<T, State, 1, Cover::kExact>, Loop::kNarrow>;
     }
     return nullptr;
   }
@@ -141,24 +147,27 @@ struct Choice {
     if constexpr (kNext > 0) {
       best = wide<kNext>(width, cost);
     } else {
-      best = reduce<Strip<T, State, 1, Cover::kPart>, false>;
+      best = reduce<Strip<T, State, 1, Cover::kPart>, Loop::kWide>;
     }
     const int64_t own = ceil_div(width, kVectors * kLanes) * (kVectors + 1);
     if (width < kVectors * kLanes || own > cost) return best;
     cost = own;
-    return reduce<Strip<T, State, kVectors, Cover::kExact>, false>;
+    return reduce<Strip<T, State, kVectors, Cover::kExact>, Loop::kWide>;
   }
 
-  static Reduce choose(int64_t width, bool for_partials) {
+  static Reduce choose(int64_t width, Use use) {
+    if constexpr (!kIsDouble<T> && !State::kWeighted) {
+      if (use == Use::kRuns) return reduce<Strip<T, State, 1, Cover::kSingle>, Loop::kRun>;
+    }
     if constexpr (kEveryWidth || kIsSum) {
-      if (const Reduce whole = for_partials ? nullptr : narrow(width)) return whole;
+      if (const Reduce whole = use == Use::kPartials ? nullptr : narrow(width)) return whole;
     }
     int64_t cost = INT64_MAX;
     return wide(width, cost);
   }
 };
 
-Reduce choose_reduce(aclDataType type, Fold fold, int64_t width, bool for_partials) {
+Reduce choose_reduce(aclDataType type, Fold fold, int64_t width, Use use) {
   return with_float(type, [=](auto tag) {
     using T = decltype(tag);
     using R = Real<T>;
@@ -167,7 +176,7 @@ Reduce choose_reduce(aclDataType type, Fold fold, int64_t width, bool for_partia
                         : fold == Fold::kMax         ? Choice<T, ExtremeFold<R, true>>::choose
                         : fold == Fold::kMin         ? Choice<T, ExtremeFold<R, false>>::choose
                                                      : Choice<T, MomentFold<R>>::choose;
-    return choose(width, for_partials);
+    return choose(width, use);
   });
 }
 
