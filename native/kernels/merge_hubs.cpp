@@ -50,6 +50,11 @@ class HubMerger {
   }
   __aicore__ inline Grid grid(Plane which) const { return {plane(which), pitch_}; }
 
+  __aicore__ inline void fold(Plane which, int16_t pieces) const {
+    const Folding planes[] = {{results_.plane(which), plane(which)}};
+    fold_groups(tiling_.fold, planes, &pieces, 1, pitch_);
+  }
+
   __aicore__ inline void merge(const Strip& strip, int64_t first, int64_t last) {
     int64_t rows = 0;
     const int16_t pieces = load_pieces(strip, first, last, rows);
@@ -57,7 +62,7 @@ class HubMerger {
       results_.fill(0, 1);
     } else {
       if (tiling_.fold == Fold::kMoments) merge_moments(pieces, rows);
-      fold_groups(tiling_.fold, results_.plane(kTotal), plane(kTotal), &pieces, 1, pitch_);
+      fold(kTotal, pieces);
       results_.set_first_count(rows);
       results_.finish(1);
     }
@@ -103,14 +108,14 @@ class HubMerger {
     apply<Op::kMul>(distances, distances, counts, pieces, pitch_);
     apply<Op::kAdd>(grid(kDeviations), grid(kDeviations), distances, pieces, pitch_);
     apply<Op::kDiv>(distances, grid(kDeviations), counts, pieces, pitch_);
-    fold_groups(Fold::kSum, results_.plane(kDeviations), plane(kDeviations), &pieces, 1, pitch_);
+    fold(kDeviations, pieces);
     AscendC::Muls(mean, results_.plane(kDeviations), 1.0f / static_cast<float>(rows), pitch_);
     vector_barrier();
     apply<Op::kSub>(distances, distances, {mean, 0}, pieces, pitch_);
     apply<Op::kMul>(distances, distances, distances, pieces, pitch_);
     apply<Op::kMul>(distances, distances, counts, pieces, pitch_);
     apply<Op::kAdd>(grid(kSquares), grid(kSquares), distances, pieces, pitch_);
-    fold_groups(Fold::kSum, results_.plane(kSquares), plane(kSquares), &pieces, 1, pitch_);
+    fold(kSquares, pieces);
   }
 
   const Tiling& tiling_;

@@ -42,25 +42,34 @@ __aicore__ inline void move(const Floats& to, const Floats& from, int32_t count)
   AscendC::Muls(to, from, 1.0f, count);
 }
 
+// Rows to reduce, and where their results go.
+struct Folding {
+  Floats to;
+  Floats rows;
+};
+
 // Reduces consecutive groups of rows to one row each, and destroys them. A group's lower half is
 // combined into its upper half until one row remains, which keeps the rounding error logarithmic.
-// All groups take each step together, so they share its barrier. An empty group's row is left
-// alone.
-__aicore__ inline void fold_groups(Fold fold, const Floats& to, const Floats& rows,
+// All groups of all planes take each step together, so they share its barrier. An empty group's
+// result is left alone.
+template <int32_t kPlanes>
+__aicore__ inline void fold_groups(Fold fold, const Folding (&planes)[kPlanes],
                                    const int16_t* counts, int32_t groups, int32_t pitch) {
   bool unfinished = true;
   for (int32_t step = 0; unfinished; ++step) {
     unfinished = false;
     for (int32_t i = 0, first = 0; i < groups; first += counts[i++]) {
       const int32_t left = (counts[i] + (1 << step) - 1) >> step;
-      const Floats top = rows[first * pitch];
-      if (left > 2) {
-        combine(fold, top, top, top[(left - left / 2) * pitch], left / 2 * pitch);
-        unfinished = true;
-      } else if (left == 2) {
-        combine(fold, to[i * pitch], top, top[pitch], pitch);
-      } else if (left == 1 && step == 0) {
-        move(to[i * pitch], top, pitch);
+      if (left < (step == 0 ? 1 : 2)) continue;
+      unfinished = unfinished || left > 2;
+      for (const Folding& plane : planes) {
+        const Floats top = plane.rows[first * pitch];
+        if (left == 1) {
+          move(plane.to[i * pitch], top, pitch);
+        } else {
+          combine(fold, left == 2 ? plane.to[i * pitch] : top, top, top[(left - left / 2) * pitch],
+                  left / 2 * pitch);
+        }
       }
     }
     vector_barrier();

@@ -166,8 +166,9 @@ class Stages {
     if (is_weighted()) {
       apply<Op::kMul>({rows, pitch_}, {rows, pitch_}, weights_of(stage), stage.rows, pitch_);
     }
-    if (tiling_.fold == Fold::kMoments) measure(stage, rows);
-    fold_groups(tiling_.fold, results_.plane(kTotal), rows, stage.counts, stage.groups, pitch_);
+    if (tiling_.fold == Fold::kMoments) return measure(stage, rows);
+    const Folding planes[] = {{results_.plane(kTotal), rows}};
+    fold_groups(tiling_.fold, planes, stage.counts, stage.groups, pitch_);
   }
 
   __aicore__ inline Grid weights_of(const Stage& stage) const {
@@ -199,9 +200,10 @@ class Stages {
     }
     vector_barrier();
     apply<Op::kMul>(squares, deviations_, deviations_, stage.rows * pitch_);
-    fold_groups(Fold::kSum, results_.plane(kDeviations), deviations_, stage.counts, stage.groups,
-                pitch_);
-    fold_groups(Fold::kSum, results_.plane(kSquares), squares, stage.counts, stage.groups, pitch_);
+    const Folding planes[] = {{results_.plane(kTotal), rows},
+                              {results_.plane(kDeviations), deviations_},
+                              {results_.plane(kSquares), squares}};
+    fold_groups(Fold::kSum, planes, stage.counts, stage.groups, pitch_);
     results_.centre(squares, stage.groups);
   }
 
