@@ -11,6 +11,7 @@ from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, as_dtype, native
 from aclnn_ops._binding.layout import Layout, dense
 from aclnn_ops._errors import BadIndexError
 from aclnn_ops._operators.arguments import Array, as_array, as_pair_of_outs
+from aclnn_ops._operators.few_rows import detour_for
 from aclnn_ops._operators.indexing import ADD, MULTIPLY, OVERWRITE, REDUCTIONS
 from aclnn_ops._operators.indices import RAISE, IndexRange, Negative, as_index, as_negative
 from aclnn_ops._operators.numbers import is_number, round_numbers
@@ -85,8 +86,8 @@ def _count_segments(name: str, offsets: Layout | None, index: Layout | None) -> 
 def _describe(
     name: str,
     x: Layout,
-    offsets: Layout | None,
     index: Layout | None,
+    offsets: Layout | None,
     negative: int,
     fill: int | str,
     dtype: DType | None,
@@ -101,14 +102,17 @@ def _describe(
     fill_value = float.fromhex(fill) if isinstance(fill, str) else fill
     arguments = {
         "self": In(0, is_sparse=index is not None),
-        "offsets": bounds and Index(1, bounds.find_bad),
-        "index": allowed and Index(2, allowed.find_bad),
+        "offsets": bounds and Index(2, bounds.find_bad),
+        "index": allowed and Index(1, allowed.find_bad),
         "negative": allowed.negative if allowed else RAISE,
         "fillValue": float(round_numbers(fill_value, out_type, f"{name}: fill_value")),
     }
     result = dense((segments, *x.shape[1:]), out_type)
     explain = functools.partial(_explain, allowed, bounds) if result.size else None
-    return Call("", arguments, (result,), explain, x.dtype == FLOAT64)
+    detour = (
+        None if allowed is None else detour_for(x, allowed, (rows, *x.shape[1:]), is_scatter=False)
+    )
+    return Call("", arguments, (result,), explain, x.dtype == FLOAT64, detour=detour)
 
 
 def _insert(arguments: dict[str, Any], **options: Any) -> dict[str, Any]:
@@ -119,13 +123,13 @@ def _insert(arguments: dict[str, Any], **options: Any) -> dict[str, Any]:
 def _describe_reduce(
     name: str,
     x: Layout,
-    offsets: Layout | None,
     index: Layout | None,
+    offsets: Layout | None,
     weights: Layout | None,
     reduction: int,
     *options: Any,
 ) -> Call:
-    call = _describe(name, x, offsets, index, *options)
+    call = _describe(name, x, index, offsets, *options)
     if weights is not None:
         shape = x.shape[:1] if index is None else index.shape
         if reduction != ADD:
@@ -144,12 +148,12 @@ def _describe_reduce(
 def _describe_std_mean(
     name: str,
     x: Layout,
-    offsets: Layout | None,
     index: Layout | None,
+    offsets: Layout | None,
     correction: int,
     *options: Any,
 ) -> Call:
-    call = _describe(name, x, offsets, index, *options)
+    call = _describe(name, x, index, offsets, *options)
     if correction < 0:
         raise ValueError(f"{name}: correction is {correction}; it must be 0 or more")
     arguments = _insert(call.arguments, correction=min(correction, 2**63 - 1))
@@ -159,14 +163,14 @@ def _describe_std_mean(
     )
 
 
-def _as_operands(name: str, x: Any, offsets: Any, index: Any) -> tuple[Any, Any, Any]:
+def _as_operands(name: str, x: Any, index: Any, offsets: Any) -> tuple[Any, Any, Any]:
     if x is None or type(x) not in _ARRAYS:
         x = as_array(x, f"{name}: x")
     if type(index) not in _ARRAYS:
         index = as_index(index, f"{name}: index", x, 0)
     if type(offsets) not in _ARRAYS:
         offsets = as_index(offsets, f"{name}: offsets", x if index is None else index, 0)
-    return x, offsets, index
+    return x, index, offsets
 
 
 def _as_weights(weights: Any, x: Array) -> Array:
@@ -256,7 +260,7 @@ def segment_reduce(
            [ 2. , 20. ]], dtype=float32)
     """
     name = "segment_reduce"
-    x, offsets, index = _as_operands(name, x, offsets, index)
+    x, index, offsets = _as_operands(name, x, index, offsets)
     if type(weights) not in _ARRAYS:
         weights = _as_weights(weights, x)
     try:
@@ -266,7 +270,7 @@ def segment_reduce(
         raise ValueError(f"{name}: reduce is {reduce!r}; it must be one of {known}") from None
     options = reduction, *_as_options(name, negative, fill_value, dtype)
     outs = None if out is None else (out,)
-    operands = x, offsets, index, weights
+    operands = x, index, offsets, weights
     return run(name, _describe_reduce, operands, options, outs, device, stream)[0]
 
 
@@ -295,7 +299,7 @@ def segment_std_mean(
     StdMean(std=array([ 1.,  0., nan], dtype=float32), mean=array([ 2.,  7., nan], dtype=float32))
     """
     name = "segment_std_mean"
-    operands = _as_operands(name, x, offsets, index)
+    operands = _as_operands(name, x, index, offsets)
     if type(correction) is not int:
         correction = as_integer(correction, f"{name}: correction")
     options = correction, *_as_options(name, negative, fill_value, dtype)

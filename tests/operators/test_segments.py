@@ -170,6 +170,15 @@ def test_out_may_be_strided_or_the_input(target):
 
 
 @once_per_device
+def test_few_rows_of_a_byte_swapped_table(target):
+    table = np.arange(40_000, dtype=">f4").reshape(-1, 8)
+    for negative in ("wrap", "skip"):
+        options = {"index": np.array([7, -1, 4000, 7]), "negative": negative}
+        check_call("segment_reduce", table, np.array([0, 2, 4]), "mean", **options)
+        check_call("segment_std_mean", table, np.array([0, 2, 4]), **options)
+
+
+@once_per_device
 def test_a_graph_replays_with_new_offsets(target):
     table, offsets = to_device(TABLE), to_device(np.array([0, 1, 3]))
     with aclnn_ops.Graph() as graph:
