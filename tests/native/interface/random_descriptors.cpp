@@ -11,6 +11,7 @@
 
 #include "aclnn_ops/extensions.h"
 #include "aclnn_ops/operators.h"
+#include "aclnn_ops/segments.h"
 #include "aclnn_ops/usage.h"
 #include "api/dtype.h"
 #include "opdev/op_errno.h"
@@ -33,6 +34,7 @@ class Trial {
   void run() {
     Dims shape(between(1, 4));
     for (int64_t& size : shape) size = chance(5) ? between(0, 150) : between(1, 5);
+    if (chance(4)) return segments(shape);
     chance(2) ? statistics(shape) : indexing(shape);
   }
 
@@ -68,13 +70,15 @@ class Trial {
     return blocks_.back();
   }
 
-  // Elements lie below `limit`, but for the odd one.
-  void* storage(int64_t count, int size, int64_t limit) {
+  // Elements lie below `limit`, and with `rising` never fall, but for the odd one.
+  void* storage(int64_t count, int size, int64_t limit, bool rising) {
     std::vector<char> bytes(count * size);
     const bool has_wild_values = chance(4);
     for (int64_t i = 0; i < count; ++i) {
-      const uint64_t value =
-          limit == 0 || (has_wild_values && chance(20)) ? random_() : random_() % limit;
+      uint64_t value = random_();
+      if (limit > 0 && !(has_wild_values && chance(20))) {
+        value = (rising ? i * limit + value % limit : value % limit * count) / count;
+      }
       std::copy_n(reinterpret_cast<const char*>(&value), size, &bytes[i * size]);
     }
     void* block = allocate(bytes.size());
@@ -84,7 +88,7 @@ class Trial {
     return block;
   }
 
-  aclTensor* tensor(Dims shape, aclDataType type, int64_t limit = 0) {
+  aclTensor* tensor(Dims shape, aclDataType type, int64_t limit = 0, bool rising = false) {
     if (chance(100)) return nullptr;
     if (chance(40)) type = aclnn_ops::kTypes[random_() % std::size(aclnn_ops::kTypes)].type;
     if (chance(100)) shape.resize(between(0, 9), 1);
@@ -99,7 +103,7 @@ class Trial {
       if (strides[axis] < 0) offset += count * std::max<int64_t>(shape[axis] - 1, 0);
       if (strides[axis] != 0) count = std::abs(strides[axis]) * shape[axis];
     }
-    void* block = storage(count, aclnn_ops::element_size(type), limit);
+    void* block = storage(count, aclnn_ops::element_size(type), limit, rising);
     for (int64_t& size : shape) size = spoil(size);
     for (int64_t& stride : strides) stride = spoil(stride);
     for (int64_t size : shape) is_huge_ |= size > 1000;
@@ -160,6 +164,36 @@ class Trial {
       finish(aclnnScatterReduceGetWorkspaceSize(data, dim, index, slices, reduce, chance(2), out,
                                                 &size_, &executor_),
              aclnnScatterReduce);
+    }
+  }
+
+  void segments(const Dims& shape) {
+    const auto type = pick({ACL_FLOAT, ACL_FLOAT16, ACL_BF16, ACL_FLOAT, ACL_DOUBLE});
+    const bool has_index = !chance(3), has_offsets = !has_index || !chance(3);
+    Dims results = shape;
+    results[0] = between(0, 6);
+    const int64_t length = chance(8) ? between(0, 150) : between(0, 4);
+    const int64_t rows = has_index ? results[0] * length : shape[0];
+    const Dims members = has_offsets ? Dims{rows} : Dims{results[0], length};
+    const auto integers = [&] { return pick({ACL_INT32, ACL_INT64}); };
+    aclTensor* x = tensor(shape, type);
+    aclTensor* offsets =
+        has_offsets ? tensor({results[0] + 1}, integers(), rows + 1, true) : nullptr;
+    aclTensor* index = has_index ? tensor(members, integers(), shape[0]) : nullptr;
+    aclTensor* out = tensor(results, type);
+    const int64_t negative = spoil(between(0, 2));
+    is_indexed_ = true;
+    if (chance(3)) {
+      const int64_t correction = spoil(1);
+      finish(aclnnOpsSegmentStdMeanGetWorkspaceSize(x, offsets, index, correction, negative, 0.5,
+                                                    out, tensor(results, type), &size_, &executor_),
+             aclnnOpsSegmentStdMean);
+    } else {
+      const int64_t reduce = spoil(pick({1, 1, 3, 4, 5}));
+      aclTensor* weights = reduce == 1 && chance(2) ? tensor(members, type) : nullptr;
+      finish(aclnnOpsSegmentReduceGetWorkspaceSize(x, offsets, index, weights, reduce, negative,
+                                                   0.5, out, &size_, &executor_),
+             aclnnOpsSegmentReduce);
     }
   }
 
