@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from sys import getrefcount
-from typing import Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -193,8 +193,10 @@ class DeviceArray:
             raise BufferError("sim's addresses are made up, so they cannot be shared; use .numpy()")
         return dlpack.HOST if self._books.is_host else (dlpack.NPU, self._books.number)
 
-    def __array__(self, *arguments: object, **options: object) -> NoReturn:
-        raise TypeError("a DeviceArray does not copy itself to the host silently; call .numpy()")
+    if not TYPE_CHECKING:  # A type checker would take it for an array on the host.
+
+        def __array__(self, *arguments: object, **options: object) -> NoReturn:
+            raise TypeError("a DeviceArray is never copied to the host silently; call .numpy()")
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a DeviceArray cannot be copied or pickled; use to_device or .numpy()")
