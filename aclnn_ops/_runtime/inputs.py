@@ -43,6 +43,8 @@ def _is_lazy(value: Any) -> bool:
     libraries = _library_of(value)
     if "xarray" in libraries:  # A variable of a file that was opened without Dask.
         return not getattr(value, "_in_memory", True)
+    if "polars" in libraries:
+        return hasattr(type(value), "collect")
     return not libraries.isdisjoint(_FILE_LIBRARIES) and hasattr(type(value), "shape")
 
 
