@@ -106,7 +106,7 @@ def run(
     if capture is not None:
         key.append(True)
 
-    entry = books.programs.get(signature := tuple(key))
+    entry: _Entry | None = books.programs.get(signature := tuple(key))
     if entry is None:
         entry = _Entry(name, describe, options, values, len(operands), books, capture is not None)
         if len(books.programs) >= MAX_CALLS:

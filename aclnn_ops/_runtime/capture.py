@@ -70,6 +70,7 @@ class Capture:
             self._unfinished.clear()
         if self.stream.capture is not None:
             self.stream.batch = Batch(self.stream)
+            self.stream.finished = self.stream.submitted  # Nothing was really queued.
             self.stream.capture = None
         if self.books.captures.get(self.thread) is self:
             del self.books.captures[self.thread]

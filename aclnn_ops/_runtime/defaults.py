@@ -20,7 +20,9 @@ class _Defaults:
     def forget(self) -> None:
         """Read the environment again, and try the NPU again, at the next call."""
         # The device, and whether anybody named it.
-        self.choice: tuple[Device, bool] | None = self.chosen and (self.chosen, True)
+        self.choice: tuple[Device, bool] | None = (
+            None if self.chosen is None else (self.chosen, True)
+        )
         self._lock = threading.RLock()
 
     def resolve(self) -> tuple[Device, bool]:

@@ -105,6 +105,7 @@ class Graph(Scoped):
                     raise error
                 if not failed:
                     contents.replayer, is_usable = Replayer(contents.capture), True
+                    self._books.tidy()  # The capture's stream goes now, and not during a replay.
         finally:
             if not is_usable:
                 self._contents, self._lease, self._is_closed = None, None, True
@@ -140,7 +141,6 @@ class Graph(Scoped):
             for stream, ticket in uses.items():
                 books.wait(stream, ticket)
             books.tidy()
-            books.tidy()  # The first gave up the capture's stream.
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Graph cannot be copied or pickled")

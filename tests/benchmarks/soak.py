@@ -34,6 +34,11 @@ def step(rng, device, on_device):
             last = aclnn_ops.std_mean_correction(x).std
             if on_device and rng.random() < 0.3:  # Most results are dropped unread.
                 last.numpy()
+        if on_device and rng.random() < 0.1:
+            with aclnn_ops.Graph() as graph:
+                aclnn_ops.scatter(x, 0, index, aclnn_ops.gather(x, index), out=x)
+                x[rows // 2 :].astype(np.float16)
+            graph.replay()
         if isinstance(scope, aclnn_ops.Stream):
             scope.record()
 
@@ -60,6 +65,7 @@ def measure(cached):
             aclnn_ops.Device(name).synchronize()
         usage = simulator.usage(name)
         handles += usage.descriptors + usage.executors + usage.streams + usage.events
+        handles += simulator.engine(name).acl.runtime.aclnnOpsCountGraphs()
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     in_use = total_stats()[0]
     resident = pages * os.sysconf("SC_PAGE_SIZE")
