@@ -4,11 +4,13 @@
     curl localhost:8000/embed -H 'Content-Type: application/json' -d '{"texts": ["Hello"]}'
 
 The reply holds one unit vector for each text, and `drift`: how far the request's token features
-lie from those of the baseline texts, in standard deviations.
+lie from those of the baseline texts, in standard deviations. `running_drift` is the same for all
+the `tokens_seen` by that worker since it started.
 """
 
 import argparse
 import os
+import threading
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -50,10 +52,12 @@ class Embedder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The workers already share the cores.
         self.model = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
-        self.baseline = aclnn_ops.batch_norm_stats(self.token_vectors(BASELINE)[0])
+        self.baseline = aclnn_ops.Moments.of(self.token_vectors(BASELINE)[0], dim=0)
+        self.seen = aclnn_ops.Moments.of(np.empty((0, len(self.baseline.mean)), np.float32), dim=0)
+        self.lock = threading.Lock()  # Requests run on several threads, and each adds to `seen`.
 
     def token_vectors(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the vectors of the real tokens, and the number of the text that each is from."""
+        """Return the vectors of the real tokens, and the offsets that part the texts."""
         encodings = self.tokenizer.encode_batch(
             texts, padding=Padding(), truncation=Truncation(MAX_TOKENS)
         )
@@ -61,21 +65,28 @@ class Embedder:
         mask = np.array([encoding.attention_mask for encoding in encodings], np.int64)
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         padded = self.model.run(None, feed)[0]
-        real = np.flatnonzero(mask)
-        return aclnn_ops.gather_slices(padded.reshape(ids.size, -1), real), real // ids.shape[1]
+        tokens = aclnn_ops.gather_slices(padded.reshape(ids.size, -1), np.flatnonzero(mask))
+        return tokens, np.cumsum([0, *mask.sum(axis=1)])
+
+    def drift(self, moments: aclnn_ops.Moments) -> float:
+        shift = (moments.mean - self.baseline.mean) * self.baseline.invstd()
+        return float(np.sqrt(np.mean(shift**2)))
 
     def embed(self, texts: list[str]) -> dict[str, Any]:
-        tokens, owners = self.token_vectors(texts)
-        # Once normalised, a sum is the same as a mean, and CANN's stock scatter can do sums too.
-        pooled = np.zeros((len(texts), tokens.shape[1]), np.float32)
-        aclnn_ops.scatter_slices(pooled, 0, owners, tokens, "add", out=pooled)
+        tokens, offsets = self.token_vectors(texts)
+        pooled = aclnn_ops.segment_reduce(tokens, offsets, "mean")
         pooled /= np.linalg.norm(pooled, axis=1, keepdims=True)
 
-        shift = (
-            aclnn_ops.batch_norm_stats(tokens).mean - self.baseline.mean
-        ) * self.baseline.invstd
-        drift = float(np.sqrt(np.mean(shift**2)))
-        return {"embeddings": pooled.tolist(), "drift": drift, "worker": os.getpid()}
+        request = aclnn_ops.Moments.of(tokens, dim=0)
+        with self.lock:
+            seen = self.seen = self.seen + request
+        return {
+            "embeddings": pooled.tolist(),
+            "drift": self.drift(request),
+            "running_drift": self.drift(seen),
+            "tokens_seen": seen.count,
+            "worker": os.getpid(),
+        }
 
 
 def create_app(embedder: Embedder) -> FastAPI:

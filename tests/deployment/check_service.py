@@ -113,6 +113,12 @@ def test_good_and_bad_requests_at_once(port, tokens_of):
         replies = list(pool.map(lambda job: post(port, job[1]), jobs))
 
     baseline = np.concatenate([tokens_of(text) for text in example.BASELINE])
+
+    def drift(tokens):
+        shift = (tokens.mean(0) - baseline.mean(0)) / np.sqrt(baseline.var(0) + 1e-5)
+        return np.sqrt(np.mean(shift**2))
+
+    by_worker = {}
     for (texts, body), (status, reply) in zip(jobs, replies, strict=True):
         if texts is None:
             assert status in (400, 422), body[:40]
@@ -122,8 +128,14 @@ def test_good_and_bad_requests_at_once(port, tokens_of):
         means = np.array([vectors.mean(0) for vectors in tokens])
         unit = means / np.linalg.norm(means, axis=1, keepdims=True)
         np.testing.assert_allclose(reply["embeddings"], unit, atol=1e-5)
-        shift = (np.concatenate(tokens).mean(0) - baseline.mean(0)) / np.sqrt(
-            baseline.var(0) + 1e-5
-        )
-        assert reply["drift"] == pytest.approx(np.sqrt(np.mean(shift**2)), rel=1e-4)
-    assert len({reply["worker"] for status, reply in replies if status == 200}) == 2
+        assert reply["drift"] == pytest.approx(drift(np.concatenate(tokens)), rel=1e-4)
+        by_worker.setdefault(reply["worker"], []).append((reply, np.concatenate(tokens)))
+
+    assert len(by_worker) == 2
+    for served in by_worker.values():
+        served.sort(key=lambda pair: pair[0]["tokens_seen"])
+        seen = np.concatenate([tokens for _, tokens in served])
+        counts = np.cumsum([len(tokens) for _, tokens in served])
+        for (reply, _), count in zip(served, counts, strict=True):
+            assert reply["tokens_seen"] == count
+            assert reply["running_drift"] == pytest.approx(drift(seen[:count]), rel=1e-4)
