@@ -210,15 +210,24 @@ struct Normalization {
   static void run(const NormalizeTile& tile) {
     alignas(kLine) Result buffer[kMostHeldBack + kBatch + kMostHeldBack];
     const int64_t columns = tile.columns, rows_at_once = max(1, kBatch / columns);
+    // Only streaming needs aligned lines. What a vector runs over must still be to come, though.
+    const bool may_skip_buffer = tile.stores == Stores::kCached && tile.out_size == sizeof(Result);
     char* out = tile.out;
     int64_t held = 0;
     for (int64_t row = 0, column = 0, left = tile.count; left > 0;) {
       const int64_t width = min(min(columns - column, kBatch), left);
       const int64_t rows = rows_at_once * width <= left ? rows_at_once : left / width;
-      compute(buffer + held, tile, row, rows, column, width);
       left -= rows * width;
+      const bool is_direct = may_skip_buffer && held == 0 &&
+                             (width % kLanes == 0 || (left >= kLanes && tile.x != tile.out));
+      compute(is_direct ? reinterpret_cast<Result*>(out) : buffer + held, tile, row, rows, column,
+              width);
       column += width;
       if (column == columns) row += rows, column = 0;
+      if (is_direct) {
+        out += rows * width * sizeof(Result);
+        continue;
+      }
 
       // What does not complete a line of the output waits for the next batch.
       const int64_t ready = held + rows * width;
