@@ -12,8 +12,9 @@ constexpr int32_t kMaxAxes = 8;
 constexpr int32_t kTables = 4;  // Mean, scale, weight and bias, in the order in which they apply.
 constexpr int32_t kData = kTables;  // Follows them in a list of strides. The output's are the same.
 constexpr int32_t kFloatsInBlock = kBlockBytes / sizeof(float);
+constexpr int32_t kFloatsInRepeat = kRepeatBytes / sizeof(float);
 // One instruction must be able to cover a row.
-constexpr int32_t kMaxTileElements = (kMaxRepeats - 1) * (kRepeatBytes / sizeof(float));
+constexpr int32_t kMaxTileElements = (kMaxRepeats - 1) * kFloatsInRepeat;
 
 struct Axis {
   int64_t size;

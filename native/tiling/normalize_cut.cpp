@@ -1,6 +1,5 @@
 #include "tiling/normalize_cut.h"
 
-#include <cmath>
 #include <numeric>
 
 #include "tiling/cores.h"
@@ -10,7 +9,6 @@ namespace {
 
 static_assert(kTables == kParameters && kData == kInput && kMaxAxes == kMaxRank);
 
-constexpr int32_t kLanes = kRepeatBytes / sizeof(float);
 // Spans in this range are spread faster than they are gathered.
 constexpr int32_t kShortestSpan = 12, kLongestSpan = 1024;
 constexpr int32_t kLeastFold = 256;
@@ -21,22 +19,6 @@ int32_t extents(const Tiling& tiling, int first, int last) {
   int32_t product = 1;
   for (int i = first; i < last; ++i) product *= tiling.axes[i].extent;
   return product;
-}
-
-// The elements of an operand that these axes of a tile hold.
-int32_t distinct(const Tiling& tiling, int operand, int first, int last) {
-  int32_t product = 1;
-  for (int i = first; i < last; ++i) {
-    if (tiling.axes[i].strides[operand] != 0) product *= tiling.axes[i].extent;
-  }
-  return product;
-}
-
-int32_t rows_of(const Tiling& tiling, int operand) {
-  return distinct(tiling, operand, 0, tiling.column_axis);
-}
-int32_t columns_of(const Tiling& tiling, int operand) {
-  return distinct(tiling, operand, tiling.column_axis, tiling.rank);
 }
 
 // Leaves the pitch to the caller.
@@ -59,9 +41,9 @@ bool can_copy(const Part& part, int32_t rows, int32_t columns) {
 int32_t folded_width(const Tiling& tiling) {
   const int64_t* strides = tiling.axes[tiling.column_axis].strides;
   const bool repeats = std::all_of(strides, strides + kTables, [](int64_t s) { return s == 0; });
-  if (!repeats || rows_of(tiling, kData) > 1) return tiling.data.pitch;
+  if (!repeats || rows_in(tiling, kData) > 1) return tiling.data.pitch;
   const int32_t period = extents(tiling, tiling.column_axis + 1, tiling.rank);
-  const int32_t whole_repeats = std::lcm(period, kLanes);
+  const int32_t whole_repeats = std::lcm(period, kFloatsInRepeat);
   const int32_t width = whole_repeats <= kMaxRepeats * kFloatsInBlock
                             ? aligned(kLeastFold, whole_repeats)
                             : std::lcm(period, kFloatsInBlock);
@@ -71,8 +53,8 @@ int32_t folded_width(const Tiling& tiling) {
 // Chooses the form of a parameter's table. Returns false if no copy can move its part.
 bool shape_table(Tiling& tiling, int index) {
   Table& table = tiling.tables[index];
-  const int32_t rows = rows_of(tiling, index), columns = columns_of(tiling, index);
-  const int32_t all_rows = rows_of(tiling, kData), all_columns = columns_of(tiling, kData);
+  const int32_t rows = rows_in(tiling, index), columns = columns_in(tiling, index);
+  const int32_t all_rows = rows_in(tiling, kData), all_columns = columns_in(tiling, kData);
   Part& part = table.part = part_of(tiling, index);
   const bool like_data = rows > 1 && rows == all_rows && columns == all_columns &&
                          tiling.data.pitch * element_size(table.type) % kBlockBytes == 0;
@@ -88,7 +70,7 @@ bool shape_table(Tiling& tiling, int index) {
     table.entries = rows == 1 ? 1 : all_rows;
     table.floats = aligned(table.entries, kFloatsInBlock) * kFloatsInBlock;
     in_order = rows == 1 || (rows == all_rows && part.pitch == 1);
-  } else if (rows == 1 && tiling.width < tiling.floats && tiling.width >= kLanes) {
+  } else if (rows == 1 && tiling.width < tiling.floats && tiling.width >= kFloatsInRepeat) {
     table.form = Form::kByColumn;
     table.floats = tiling.width;
     table.entries = std::min(all_columns, tiling.width);
@@ -169,107 +151,6 @@ void order_axes(Tiling& tiling) {
   }
 }
 
-// What one tile costs each of a core's pipes, in cycles.
-struct Pipes {
-  double loads = 0, stores = 0, vector = 0;
-  double memory_bytes = 0;  // With the pieces that are touched only in part.
-
-  void copy(double& pipe, double bytes_per_cycle, const Part& part, int32_t rows, int32_t columns,
-            aclDataType type) {
-    const bool gapless = rows == 1 || (part.stride == columns && part.pitch == columns);
-    const double count = gapless ? 1 : rows;
-    const int64_t length = int64_t{rows} * columns * element_size(type) / (gapless ? 1 : rows);
-    const int64_t piece = length >= kLineBytes ? kLineBytes : kPieceBytes;
-    const int64_t common = std::gcd(length, gapless ? 0 : part.stride * element_size(type));
-    memory_bytes += count * static_cast<double>(length + piece - std::gcd(common, piece));
-    const double row_cycles =
-        cost::kRowCycles + (length % kBlockBytes ? cost::kPartialStoreCycles : 0);
-    pipe += std::max({cost::kCopyCycles, count * row_cycles, count * length / bytes_per_cycle});
-  }
-
-  void instructions(double count, double repeats, double cycles_each) {
-    vector += std::max(count * cost::kIssueCycles, repeats * cycles_each) + cost::kDrainCycles;
-  }
-  void pass(int32_t floats, double cycles_each = cost::kUnaryCycles) {
-    instructions(1, divide_up(floats, kLanes), cycles_each);
-  }
-  void grid(int32_t rows, int32_t width) {
-    const double strips = divide_up(width, kLanes);
-    instructions(std::min<double>(strips, 2 * rows), rows * strips, cost::kBinaryCycles);
-  }
-};
-
-Pipes cost_of_table(const Tiling& tiling, int index) {
-  const Table& table = tiling.tables[index];
-  Pipes pipes;
-  pipes.copy(pipes.loads, cost::kLoadBytesPerCycle, table.part, rows_of(tiling, index),
-             columns_of(tiling, index), table.type);
-  const int passes = index == kScale && tiling.scale_is_std ? 12 : 1;
-  for (int i = 0; i < passes; ++i) pipes.pass(table.staged, cost::kBinaryCycles);
-  if (table.offsets_of >= 0) pipes.pass(table.entries, kLanes / cost::kGatheredPerCycle);
-  if (table.form == Form::kByRow || table.span > 1) pipes.pass(table.entries * kFloatsInBlock);
-  for (int phase = 0; table.span > 1 && phase < kFloatsInBlock; ++phase) {
-    pipes.grid(static_cast<int32_t>(divide_up(table.entries, kFloatsInBlock)), table.span + phase);
-  }
-  return pipes;
-}
-
-Pipes cost_of_data(const Tiling& tiling) {
-  const int32_t rows = rows_of(tiling, kData), columns = columns_of(tiling, kData);
-  Pipes pipes;
-  pipes.copy(pipes.loads, cost::kLoadBytesPerCycle, tiling.data, rows, columns, tiling.input_type);
-  pipes.copy(pipes.stores, cost::kStoreBytesPerCycle, tiling.data, rows, columns, tiling.out_type);
-  if (tiling.input_type != ACL_FLOAT) pipes.pass(tiling.floats);
-  if (tiling.out_type != ACL_FLOAT) pipes.pass(tiling.floats);
-  for (const Table& table : tiling.tables) {
-    const bool dense = table.form == Form::kByElement ||
-                       (table.form == Form::kByRow && tiling.width == kFloatsInBlock);
-    if (table.form == Form::kNumber) {
-      pipes.pass(tiling.floats);
-    } else if (dense) {
-      pipes.pass(tiling.floats, cost::kBinaryCycles);
-    } else if (table.form != Form::kAbsent) {
-      pipes.grid(tiling.floats / tiling.width, tiling.width);
-    }
-  }
-  return pipes;
-}
-
-void estimate(const NormalizeProblem& problem, Candidate& candidate) {
-  const Tiling& tiling = candidate.tiling;
-  const double tiles = tiling.tiles, rounds = divide_up(tiling.tiles, candidate.cores);
-  candidate.bytes = static_cast<double>(problem.count) *
-                    (element_size(tiling.input_type) + element_size(tiling.out_type));
-  // The first tile makes every table. Any later one has its share of the remaining work.
-  Pipes first = cost_of_data(tiling), later = first;
-  for (int i = 0; i < kTables; ++i) {
-    const Table& table = tiling.tables[i];
-    if (table.form <= Form::kNumber) continue;
-    double run = 1;  // Of consecutive tiles that share the table.
-    for (int step = 0; step < tiling.rank; ++step) {
-      const Axis& axis = tiling.axes[tiling.order[step]];
-      if (axis.tiles > 1 && axis.strides[i] != 0) break;
-      run *= axis.tiles;
-    }
-    const double builds = std::min(tiles, tiles / run + candidate.cores - 1);
-    candidate.bytes += builds * distinct(tiling, i, 0, tiling.rank) * element_size(table.type);
-    const Pipes pipes = cost_of_table(tiling, i);
-    for (double Pipes::* pipe : {&Pipes::loads, &Pipes::vector, &Pipes::memory_bytes}) {
-      first.*pipe += pipes.*pipe;
-      later.*pipe += pipes.*pipe / run;
-    }
-    for (int k = 0; table.offsets_of == i && k < 5 * tiling.rank; ++k) first.pass(table.entries);
-  }
-  const double bandwidth = cost::kStreamBytesPerCycle * 48 / candidate.cores;
-  // Two buffers hide a copy's latency only as far as the other tile keeps the core busy.
-  const double each =
-      std::max({later.memory_bytes / bandwidth, later.loads, later.stores, later.vector,
-                (later.loads + cost::kLoadLatencyCycles + later.vector) / 2});
-  const double alone = std::max(first.memory_bytes / bandwidth, first.loads + first.stores);
-  candidate.cycles =
-      candidate.cores * cost::kCoreStartCycles + alone + first.vector + (rounds - 1) * each;
-}
-
 }  // namespace
 
 bool evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Candidate& candidate) {
@@ -295,7 +176,7 @@ bool evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Candid
   tiling.scale_is_std = problem.scale_is_std;
   tiling.root_eps = static_cast<float>(problem.root_eps);
 
-  const int32_t rows = rows_of(tiling, kData), columns = columns_of(tiling, kData);
+  const int32_t rows = rows_in(tiling, kData), columns = columns_in(tiling, kData);
   const int narrowest = std::min(element_size(problem.input_type), element_size(problem.out_type));
   tiling.data = part_of(tiling, kData);
   const bool gapless = tiling.data.stride == columns && columns % kFloatsInBlock == 0;

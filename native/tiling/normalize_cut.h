@@ -20,6 +20,25 @@ struct Candidate {
   double bytes;  // Requested from global memory, or written to it.
 };
 
+// The elements of an operand that these axes of a tile hold.
+inline int32_t distinct(const Tiling& tiling, int operand, int first, int last) {
+  int32_t product = 1;
+  for (int i = first; i < last; ++i) {
+    if (tiling.axes[i].strides[operand] != 0) product *= tiling.axes[i].extent;
+  }
+  return product;
+}
+
+inline int32_t rows_in(const Tiling& tiling, int operand) {
+  return distinct(tiling, operand, 0, tiling.column_axis);
+}
+inline int32_t columns_in(const Tiling& tiling, int operand) {
+  return distinct(tiling, operand, tiling.column_axis, tiling.rank);
+}
+
+// Works out the candidate's cycles and bytes from its tiling and cores.
+void estimate(const NormalizeProblem& problem, Candidate& candidate);
+
 // Returns false if the tile does not fit the unified buffer, or no copy can move it.
 bool evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Candidate& candidate);
 

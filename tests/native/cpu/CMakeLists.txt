@@ -2,6 +2,10 @@ add_executable(cpu_layouts layouts.cpp)
 target_link_libraries(cpu_layouts PRIVATE cpu)
 add_test(NAME cpu_layouts COMMAND cpu_layouts)
 
+add_executable(cpu_elementwise elementwise.cpp)
+target_link_libraries(cpu_elementwise PRIVATE cpu)
+add_test(NAME cpu_elementwise COMMAND cpu_elementwise)
+
 add_executable(cpu_pool pool.cpp ${PROJECT_SOURCE_DIR}/native/api/error.cpp)
 target_link_libraries(cpu_pool PRIVATE cpu_kernels)
 add_test(NAME cpu_pool COMMAND cpu_pool)

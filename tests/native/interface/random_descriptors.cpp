@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "aclnn_ops/elementwise.h"
 #include "aclnn_ops/extensions.h"
 #include "aclnn_ops/operators.h"
 #include "aclnn_ops/segments.h"
@@ -35,6 +36,7 @@ class Trial {
     Dims shape(between(1, 4));
     for (int64_t& size : shape) size = chance(5) ? between(0, 150) : between(1, 5);
     if (chance(4)) return segments(shape);
+    if (chance(5)) return elementwise(shape);
     chance(2) ? statistics(shape) : indexing(shape);
   }
 
@@ -142,6 +144,25 @@ class Trial {
              aclnnReduceStdWithMean);
     }
     expect(aclDestroyIntArray(dim) == 0, "destroy");
+  }
+
+  void elementwise(const Dims& shape) {
+    const auto any_float = [this] { return pick({ACL_FLOAT, ACL_FLOAT16, ACL_BF16, ACL_DOUBLE}); };
+    const aclDataType type = any_float();
+    aclTensor* x = tensor(shape, type);
+    aclTensor* out = chance(3) ? x : tensor(shape, chance(2) ? type : any_float());
+    if (chance(3))
+      return finish(aclnnOpsCastGetWorkspaceSize(x, out, &size_, &executor_), aclnnOpsCast);
+    aclTensor* parameters[4];
+    for (aclTensor*& parameter : parameters) {
+      Dims sizes = shape;
+      for (int64_t& size : sizes) size = chance(2) ? 1 : size;
+      parameter = chance(4) ? nullptr : tensor(sizes, pick({type, ACL_FLOAT}));
+    }
+    const auto [mean, scale, weight, bias] = parameters;
+    finish(aclnnOpsNormalizeGetWorkspaceSize(x, mean, nullptr, scale, nullptr, weight, nullptr,
+                                             bias, nullptr, chance(2), 0, out, &size_, &executor_),
+           aclnnOpsNormalize);
   }
 
   void indexing(const Dims& shape) {
