@@ -72,7 +72,7 @@ class Reducer {
     }
     if (seen_ + count <= kValuesPerSample * sampled_) return;
 
-    const int32_t unit = shape_.kept_is_inner ? 1 : kRepeatLanes;
+    const int32_t unit = shape_.kept_is_inner ? 1 : kBlockLanes;
     const int32_t sample = lesser(count, round_up(ceil_div(most_, kValuesPerSample), unit));
     subtract_centres(scratch_.first, values, sample);
     sum<1>({{moments_.batch(kSum), {scratch_.first, shape_.pitch}}}, sample);
@@ -93,7 +93,7 @@ class Reducer {
   __aicore__ inline void spread_pivot() {
     if (shape_.kept_is_inner) return;
     pivot_has_moved_ = true;
-    if (tiling_.scalar_pivots) wait_for<AscendC::HardEvent::S_V>();
+    if (tiling_.subtraction == Subtraction::kScalars) wait_for<AscendC::HardEvent::S_V>();
     AscendC::Brcb(centres_, moments_.pivot(), ceil_div(shape_.rows, kBlockLanes),
                   AscendC::BrcbRepeatParams{1, kRepeatLanes / kBlockLanes});
     vector_barrier();
@@ -108,9 +108,17 @@ class Reducer {
     } else if (!shape_.kept_is_inner) {
       centres = {centres_, kBlockLanes, true};
     }
-    apply<Op::kSub>({to, shape_.pitch}, {values, shape_.pitch}, centres,
-                    shape_.kept_is_inner ? count : shape_.rows,
-                    shape_.kept_is_inner ? shape_.pitch : round_up(count, tiling_.pitch_unit));
+    const Grid target{to, shape_.pitch};
+    const Grid source{values, shape_.pitch};
+    const int32_t rows = shape_.kept_is_inner ? count : shape_.rows;
+    const int32_t columns =
+        shape_.kept_is_inner ? shape_.pitch : round_up(count, tiling_.pitch_unit);
+    if (tiling_.subtraction == Subtraction::kByBlocks) {
+      apply_by_blocks<Op::kSub>(target, source, centres, rows, columns);
+    } else {
+      start<Op::kSub>(target, source, centres, rows, columns);
+    }
+    vector_barrier();
   }
 
   __aicore__ inline void subtract_scalar_pivots(const Floats& values) {
@@ -127,7 +135,7 @@ class Reducer {
   __aicore__ inline void add(const Floats& values, int32_t count) {
     const bool is_first = seen_ == 0;
     seen_ += count;
-    if (tiling_.scalar_pivots) {
+    if (tiling_.subtraction == Subtraction::kScalars) {
       subtract_scalar_pivots(values);
     } else {
       subtract_centres(values, values, count);

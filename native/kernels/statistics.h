@@ -44,6 +44,13 @@ struct Source {
 
 enum class Mean : int32_t { kComputed, kGivenPerOutput, kGivenPerElement };
 
+// How the pivots are taken from a grid.
+enum class Subtraction : int32_t {
+  kByRows,
+  kByBlocks,  // For short rows, which would leave much of a repeat idle.
+  kScalars,   // For long rows. Adds takes half as long as Sub, but an instruction for each row.
+};
+
 enum Buffer : int32_t {
   kTotals,   // The planes of all values so far,
   kBatch,    // of the next ones,
@@ -74,9 +81,7 @@ struct Tiling {
   // mean is broadcast lead, so that consecutive tiles share their part of it.
   int32_t order[kMaxAxes];
   bool kept_is_inner;  // Whether a tile's outputs are its columns, rather than its rows.
-  // Whether the scalar unit hands each row its pivot. Adds takes half as long as Sub, but then
-  // needs an instruction for each row.
-  bool scalar_pivots;
+  Subtraction subtraction;
   int32_t pitch_unit;  // A grid's rows are a multiple of this many floats apart.
   Source input;
   Source given_mean;

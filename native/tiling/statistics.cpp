@@ -92,7 +92,11 @@ const char* variant_of(const Tiling& tiling) {
     case Arrangement::kGathered:
       return tiling.kept_is_inner ? "gathered columns" : "gathered rows";
     default:
-      return tiling.kept_is_inner ? "columns" : tiling.scalar_pivots ? "long rows" : "rows";
+      if (tiling.subtraction == Subtraction::kByBlocks)
+        return tiling.kept_is_inner ? "few columns" : "short rows";
+      return tiling.kept_is_inner                          ? "columns"
+             : tiling.subtraction == Subtraction::kScalars ? "long rows"
+                                                           : "rows";
   }
 }
 

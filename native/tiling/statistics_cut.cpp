@@ -38,17 +38,20 @@ int64_t unit_of_last_axis(const Tiling& tiling, int64_t budget) {
 // Gives the axes of one kind at most `budget` positions per tile, and returns how many they got.
 int32_t cut_axes(Tiling& tiling, bool reduced, int64_t budget, Arrangement arrangement) {
   const bool gathers = arrangement == Arrangement::kGathered;
+  const bool becomes_columns = arrangement == Arrangement::kTransposed && !reduced;
   int32_t product = 1;
   int64_t tiles = 1;
   for (int i = tiling.rank - 1; i >= 0; --i) {
     Axis& axis = tiling.axes[i];
     if (axis.reduced != reduced) continue;
     int64_t unit = i == tiling.rank - 1 ? unit_of_last_axis(tiling, budget) : 1;
-    if (arrangement == Arrangement::kTransposed && !reduced && budget >= kTransposedRows)
-      unit = kTransposedRows;
+    if (becomes_columns && budget >= kTransposedRows) unit = kTransposedRows;
     const bool whole = axis.size <= budget;
     axis.extent =
         static_cast<int32_t>(whole ? axis.size : even_extent(axis.size, budget, unit, gathers));
+    // Columns of a multiple of 64 floats would all start in the same few groups of banks.
+    if (becomes_columns && !whole && axis.extent % kRepeatLanes == 0)
+      axis.extent -= kTransposedRows;
     axis.tiles = divide_up(axis.size, axis.extent);
     budget = whole && gathers ? budget / axis.extent : 1;
     product *= axis.extent;
@@ -129,6 +132,16 @@ int32_t pitch_unit(const Source& input) {
   return padded(1, input.arrangement == Arrangement::kAsLoaded ? input.format : Format::kFloat32);
 }
 
+Subtraction choose_subtraction(const Tiling& tiling, int32_t rows, int32_t pitch) {
+  if (tiling.mean == Mean::kGivenPerElement) return Subtraction::kByRows;
+  // With float32 the loads take longest, and waiting for the pivots would only delay them.
+  if (!tiling.kept_is_inner && pitch >= kLongRow && tiling.input.format != Format::kFloat32) {
+    return Subtraction::kScalars;
+  }
+  const bool leaves_lanes_idle = pitch % kRepeatLanes != 0 && pitch <= kMaxRepeats;
+  return leaves_lanes_idle && rows >= kRepeatLanes ? Subtraction::kByBlocks : Subtraction::kByRows;
+}
+
 }  // namespace
 
 Cut::Cut(const Tiling& problem, Style style, int32_t kept_budget, int32_t tile_budget)
@@ -146,9 +159,7 @@ Cut::Cut(const Tiling& problem, Style style, int32_t kept_budget, int32_t tile_b
   rows = style.kept_is_inner ? tiling.reduced : tiling.kept;
   pitch = pitch_of(style.kept_is_inner ? tiling.kept : tiling.reduced);
 
-  // With float32 the loads take longest, and waiting for the pivots would only delay them.
-  tiling.scalar_pivots = tiling.input.format != Format::kFloat32 && !style.kept_is_inner &&
-                         tiling.mean != Mean::kGivenPerElement && pitch >= kLongRow;
+  tiling.subtraction = choose_subtraction(tiling, rows, pitch);
 
   input = plan_copies(tiling, tiling.input);
   if (tiling.mean != Mean::kComputed) given_mean = plan_copies(tiling, tiling.given_mean);

@@ -94,6 +94,12 @@ class Estimator {
                std::max<double>(kTransposeCycles, conflict);
   }
 
+  double subtracting_cycles() const {
+    if (tiling_.subtraction == Subtraction::kScalars) return row_repeats() * kUnaryCycles;
+    return (tiling_.subtraction == Subtraction::kByBlocks ? grid_repeats() : row_repeats()) *
+           kBinaryCycles;
+  }
+
   double sum_cycles() const {
     if (tiling_.kept_is_inner) return grid_repeats() * kBinaryCycles;
     const double later_folds = cut_.pitch > kRepeatLanes ? row_repeats() / 8 + cut_.rows : 0;
@@ -106,10 +112,8 @@ class Estimator {
 
   double tile_cycles() const {
     const double sums = tiling_.mean == Mean::kComputed ? 2 : 1;
-    const double subtracting =
-        row_repeats() * (tiling_.scalar_pivots ? kUnaryCycles : kBinaryCycles);
-    return arranging_cycles() + subtracting + grid_repeats() * kBinaryCycles + sums * sum_cycles() +
-           (2 + sum_barriers()) * kDrainCycles;
+    return arranging_cycles() + subtracting_cycles() + grid_repeats() * kBinaryCycles +
+           sums * sum_cycles() + (2 + sum_barriers()) * kDrainCycles;
   }
 
   double item_cycles() const {

@@ -19,12 +19,13 @@ DTYPES = [np.float32, np.float16, ml_dtypes.bfloat16]
 LAYOUTS = {
     ((300, 128), (1,)): ["rows"],  # Many to a copy.
     ((300, 129), (1,)): ["rows"],  # Padded.
+    ((9001, 41), (1,)): ["short rows"],  # The last eight are not all there.
     ((97, 2041), (1,)): ["long rows"],  # The last tile of a row is shorter.
     ((2, 100_003), (1,)): ["long rows", "merge_parts"],  # Too long for a repeat stride.
     ((5, 7, 3001), (0, 2)): ["long rows"],  # Planes, as in a batch norm.
     ((1_000_003,), (0,)): ["long rows", "merge_parts"],  # Too many tiles for one part.
     ((3001, 64), (0,)): ["columns", "merge_parts"],
-    ((1500, 129), (0,)): ["columns", "merge_parts"],  # The last strip is short.
+    ((1500, 129), (0,)): ["few columns", "merge_parts"],  # The last strip is short.
     ((3, 5, 2500), (1,)): ["columns"],  # More than a tile has.
     ((5003, 16), (1,)): ["transposed"],  # The last 16 rows are not all there.
     ((3, 9001, 21), (0, 2)): ["transposed"],  # Padded rows, and several tiles to an output.

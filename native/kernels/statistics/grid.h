@@ -108,6 +108,30 @@ __aicore__ inline void apply_across(const Grid& to, const Grid& a, const Grid& b
   }
 }
 
+// One instruction for each column of blocks, with a repeat for each eight rows. That keeps all
+// lanes busy if the rows are short: `columns` is whole blocks, and no pitch is over 31 blocks.
+template <Op kOp>
+__aicore__ inline void apply_by_blocks(const Grid& to, const Grid& a, const Grid& b, int32_t rows,
+                                       int32_t columns) {
+  constexpr int32_t kRows = kRepeatLanes / kBlockLanes;
+  const AscendC::BinaryRepeatParams strides{to.stride_down(),
+                                            a.stride_down(),
+                                            b.stride_down(),
+                                            static_cast<uint8_t>(to.pitch),
+                                            static_cast<uint8_t>(a.pitch),
+                                            static_cast<uint8_t>(b.pitch)};
+  for (int32_t row = 0; row < rows;) {
+    const int32_t height = lesser(kRows, rows - row);
+    const int32_t repeats = lesser(kMaxRepeats, (rows - row) / height);
+    for (int32_t column = 0; column < columns; column += kBlockLanes) {
+      issue<kOp>(to.at(row, column), a.at(row, column), b.at(row, column),
+                 static_cast<uint64_t>(height * kBlockLanes), static_cast<uint8_t>(repeats),
+                 strides);
+    }
+    row += repeats * height;
+  }
+}
+
 // Only `b` may be uniform, and it is never wider than `a`.
 template <Op kOp>
 __aicore__ inline void start(const Grid& to, const Grid& a, const Grid& b, int32_t rows,
