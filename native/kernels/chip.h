@@ -15,6 +15,8 @@ constexpr int32_t kBlockBytes = 32;     // Operands in the unified buffer start 
 constexpr int32_t kRepeatBytes = 256;   // What one repeat of a vector instruction covers [api].
 constexpr int32_t kMaxRepeats = 255;    // Also the largest repeat stride, in blocks [api].
 constexpr int32_t kMaxCopyRows = 4095;  // [api]
+constexpr int32_t kBlockLanes = kBlockBytes / 4;    // The floats of a block,
+constexpr int32_t kRepeatLanes = kRepeatBytes / 4;  // and of a repeat.
 // A row of a copy travels in aligned pieces of 128, 256 or 512 bytes [limits]. The largest that
 // the row could fill fits the published times of unaligned rows [copies].
 constexpr int32_t kPieceBytes = 128;

@@ -103,7 +103,7 @@ class HubMerger {
     const Grid distances = grid(kPivot);
     const Floats pivot = results_.plane(kPivot);
     const Floats mean = results_.plane(kTotal);
-    statistics::copy(pivot, distances.data, pitch_);
+    ascend::copy(pivot, distances.data, pitch_);
     apply<Op::kSub>(distances, distances, {pivot, 0}, pieces, pitch_);
     apply<Op::kMul>(distances, distances, counts, pieces, pitch_);
     apply<Op::kAdd>(grid(kDeviations), grid(kDeviations), distances, pieces, pitch_);

@@ -56,7 +56,7 @@ __global__ __vector__ void normalize_tiles(GM_ADDR x, GM_ADDR mean, GM_ADDR scal
     parameters[i].open(tiling, i, addresses[i], work, parameters);
   }
   vector_barrier();
-  statistics::fill(ones, 1.0f, tiling.ones);
+  ascend::fill(ones, 1.0f, tiling.ones);
 
   const Range share = core_share(tiling.tiles);
   for (int64_t number = share.begin; number < share.end; ++number) {

@@ -3,15 +3,10 @@
 #pragma once
 
 #include "kernels/combine.h"
+#include "kernels/grid.h"
 #include "kernels/normalize.h"
-#include "kernels/statistics/grid.h"
 
 namespace aclnn_ops::ascend::normalize {
-
-using statistics::apply;
-using statistics::Floats;
-using statistics::Grid;
-using statistics::Op;
 
 struct Tile {
   int64_t offsets[kTables + 1];
@@ -112,7 +107,7 @@ class Parameter {
       vector_barrier();
       values = ordered;
     } else if (!in_blocks) {
-      statistics::copy(floats_, values, table.entries);
+      ascend::copy(floats_, values, table.entries);
     }
     if (table.form == Form::kByRow) to_blocks(floats_, values);
     if (table.span > 1) {
@@ -179,7 +174,7 @@ class Parameter {
       vector_barrier();
       apply<Op::kMul>(values, values, other, count);
     }
-    statistics::fill(other, 1.0f, count);
+    ascend::fill(other, 1.0f, count);
     apply<Op::kDiv>(values, other, values, count);
   }
 

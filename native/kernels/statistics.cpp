@@ -16,11 +16,11 @@ class Reducer {
         moments_(pipe, tiling, tiling.reducer),
         input_(tiling, tiling.input, input),
         given_mean_(tiling, tiling.given_mean, mean),
-        scratch_{make_floats(pipe, tiling.reducer, kFirstScratch),
-                 make_floats(pipe, tiling.reducer, kSecondScratch)},
-        centres_(make_floats(pipe, tiling.reducer, kCentres)),
-        row_summer_{make_floats(pipe, tiling.reducer, kFolds),
-                    make_floats(pipe, tiling.reducer, kLastFolds)} {
+        scratch_{make_buffer(pipe, tiling.reducer, kFirstScratch),
+                 make_buffer(pipe, tiling.reducer, kSecondScratch)},
+        centres_(make_buffer(pipe, tiling.reducer, kCentres)),
+        row_summer_{make_buffer(pipe, tiling.reducer, kFolds),
+                    make_buffer(pipe, tiling.reducer, kLastFolds)} {
     input_.allocate(pipe, kInput, kInputOffsets);
     if (tiling.mean != Mean::kComputed) given_mean_.allocate(pipe, kGivenMean, kGivenMeanOffsets);
   }
@@ -188,8 +188,8 @@ class Merger {
       : tiling_(tiling),
         workspace_(workspace),
         moments_(pipe, tiling, tiling.merger),
-        scratch_{make_floats(pipe, tiling.merger, kFirstScratch),
-                 make_floats(pipe, tiling.merger, kSecondScratch)} {
+        scratch_{make_buffer(pipe, tiling.merger, kFirstScratch),
+                 make_buffer(pipe, tiling.merger, kSecondScratch)} {
     pipe.InitBuffer(queue_, kQueueDepth, tiling.merger.bytes[kInput] / kQueueDepth);
   }
 

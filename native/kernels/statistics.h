@@ -3,12 +3,12 @@
 
 #include <cstdint>
 
+#include "kernels/chip.h"
+
 namespace aclnn_ops::ascend::statistics {
 
 constexpr int32_t kMaxAxes = 8;
-constexpr int32_t kRepeatLanes = 64;  // The floats of one vector repeat.
-constexpr int32_t kBlockLanes = 8;    // And those of one block.
-constexpr int32_t kQueueDepth = 2;    // One tile is loaded while another is summed.
+constexpr int32_t kQueueDepth = 2;  // One tile is loaded while another is summed.
 // The pivot is the mean of at least one in this many of the values. The squares around it are then
 // at most as many times those around the true mean.
 constexpr int32_t kValuesPerSample = 16;

@@ -28,7 +28,7 @@ LAYOUTS = {
     ((1500, 129), (0,)): ["few columns", "merge_parts"],  # The last strip is short.
     ((3, 5, 2500), (1,)): ["columns"],  # More than a tile has.
     ((5003, 16), (1,)): ["transposed"],  # The last 16 rows are not all there.
-    ((3, 9001, 21), (0, 2)): ["transposed"],  # Padded rows, and several tiles to an output.
+    ((2, 9001, 13), (0, 2)): ["transposed"],  # Padded rows, and several tiles to an output.
     ((5000, 3), (1,)): ["gathered columns"],
     ((70_001, 3), (0,)): ["gathered rows", "merge_parts"],
     ((67, 211, 7), (0, 2)): ["gathered rows"],  # Both kinds of axis end in a shorter tile.

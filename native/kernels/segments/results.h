@@ -36,7 +36,7 @@ class Results {
   }
 
   __aicore__ inline void set_first_count(int64_t count) const {
-    if (divides()) statistics::fill(blocks_, static_cast<float>(count), kBlockLanes);
+    if (divides()) ascend::fill(blocks_, static_cast<float>(count), kBlockLanes);
   }
 
   // Makes the squares those around the mean. `spare` is as large as a plane's results.

@@ -1,17 +1,11 @@
 // Arithmetic on rows of float32 that lie one after another in the unified buffer.
 #pragma once
 
+#include "kernels/grid.h"
 #include "kernels/index_buffers.h"
 #include "kernels/segments.h"
-#include "kernels/statistics/grid.h"
 
 namespace aclnn_ops::ascend::segments {
-
-using statistics::apply;
-using statistics::Floats;
-using statistics::Grid;
-using statistics::kBlockLanes;
-using statistics::Op;
 
 // The operands of Call that are not lists, as a kernel has them.
 struct Addresses {

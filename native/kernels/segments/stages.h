@@ -195,8 +195,8 @@ class Stages {
       if (stage.counts[i] == 0) continue;
       const Floats top = rows[first * pitch_];
       move(results_.plane(kPivot)[i * pitch_], top, pitch_);
-      statistics::apply_down<Op::kSub>({deviations_[first * pitch_], pitch_}, {top, pitch_},
-                                       {top, 0}, stage.counts[i], pitch_);
+      ascend::apply_down<Op::kSub>({deviations_[first * pitch_], pitch_}, {top, pitch_}, {top, 0},
+                                   stage.counts[i], pitch_);
     }
     vector_barrier();
     apply<Op::kMul>(squares, deviations_, deviations_, stage.rows * pitch_);

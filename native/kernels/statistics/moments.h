@@ -5,7 +5,7 @@
 // where they combine as in a plain sum.
 #pragma once
 
-#include "kernels/statistics/grid.h"
+#include "kernels/statistics/buffers.h"
 
 namespace aclnn_ops::ascend::statistics {
 
@@ -20,9 +20,9 @@ class Moments {
   __aicore__ inline Moments(AscendC::TPipe& pipe, const Tiling& tiling, const Buffers& buffers)
       : tiling_(tiling),
         lanes_(buffers.lanes),
-        totals_(make_floats(pipe, buffers, kTotals)),
-        batch_(make_floats(pipe, buffers, kBatch)),
-        mask_(make_floats(pipe, buffers, kMask).ReinterpretCast<uint8_t>()) {
+        totals_(make_buffer(pipe, buffers, kTotals)),
+        batch_(make_buffer(pipe, buffers, kBatch)),
+        mask_(make_buffer(pipe, buffers, kMask).ReinterpretCast<uint8_t>()) {
     pipe.InitBuffer(results_, 1, buffers.bytes[kResults]);
     fill(totals_, 0.0f, kPlanes * lanes_);
     fill(batch_, 0.0f, kPlanes * lanes_);

@@ -1,7 +1,7 @@
 // Sums along one side of a tile. All are pairwise, which keeps the rounding error logarithmic.
 #pragma once
 
-#include "kernels/statistics/grid.h"
+#include "kernels/grid.h"
 
 namespace aclnn_ops::ascend::statistics {
 

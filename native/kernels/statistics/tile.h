@@ -1,7 +1,7 @@
 // Where a tile lies, and how an operand's part of it becomes a grid of floats.
 #pragma once
 
-#include "kernels/statistics/grid.h"
+#include "kernels/statistics/buffers.h"
 
 namespace aclnn_ops::ascend::statistics {
 
@@ -69,7 +69,7 @@ class TileReader {
 
   __aicore__ inline void allocate(AscendC::TPipe& pipe, Buffer runs, Buffer offsets) {
     pipe.InitBuffer(queue_, kQueueDepth, tiling_.reducer.bytes[runs] / kQueueDepth);
-    offsets_ = make_floats(pipe, tiling_.reducer, offsets);
+    offsets_ = make_buffer(pipe, tiling_.reducer, offsets);
   }
 
   __aicore__ inline int64_t offset_of(const Tile& tile) const {

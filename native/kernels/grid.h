@@ -3,25 +3,12 @@
 #pragma once
 
 #include "kernels/common.h"
-#include "kernels/statistics.h"
 
-namespace aclnn_ops::ascend::statistics {
+namespace aclnn_ops::ascend {
 
 using Floats = AscendC::LocalTensor<float>;
 
 constexpr int32_t kMaxPitch = kMaxRepeats * kBlockLanes;  // What a repeat stride can span.
-
-__aicore__ inline Floats make_floats(AscendC::TPipe& pipe, int32_t count) {
-  AscendC::TBuf<AscendC::TPosition::VECCALC> buffer;
-  pipe.InitBuffer(buffer, count * sizeof(float));
-  return buffer.Get<float>();
-}
-
-// A buffer of no bytes is left without memory.
-__aicore__ inline Floats make_floats(AscendC::TPipe& pipe, const Buffers& buffers, Buffer which) {
-  const int32_t bytes = buffers.bytes[which];
-  return bytes == 0 ? Floats() : make_floats(pipe, bytes / static_cast<int32_t>(sizeof(float)));
-}
 
 enum class Op { kAdd, kSub, kMul, kDiv, kMax };
 
@@ -153,4 +140,4 @@ __aicore__ inline void apply(const Grid& to, const Grid& a, const Grid& b, int32
   vector_barrier();
 }
 
-}  // namespace aclnn_ops::ascend::statistics
+}  // namespace aclnn_ops::ascend
