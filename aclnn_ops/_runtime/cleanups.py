@@ -8,6 +8,7 @@ import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,37 +23,38 @@ Lease = Any
 new_lease: Callable[[], Lease] = np.empty(0).view
 
 
-class _Cleanup(weakref.ref[Lease]):
-    __slots__ = ("attempt", "failures")
+@dataclass
+class _Cleanup:
+    watcher: weakref.ref[Lease]  # It calls back only while it is itself alive.
     attempt: Callable[[], bool]
-    failures: int
+    failures: int = 0
 
 
 class Cleanups:
     """One device's clean-ups. Its methods need the device's lock."""
 
     def __init__(self) -> None:
-        self._waiting: dict[int, _Cleanup] = {}
+        self._waiting: dict[int, _Cleanup] = {}  # By the watcher's id.
         self.due: deque[Any] = deque()
 
     def add(self, attempt: Callable[[], bool]) -> Lease:
         """Return a lease. Once that is dropped, `attempt` is called until it returns True."""
         lease = new_lease()
-        cleanup = _Cleanup(lease, self.due.append)
-        cleanup.attempt, cleanup.failures = attempt, 0
-        self._waiting[id(cleanup)] = cleanup
+        watcher = weakref.ref(lease, self.due.append)
+        self._waiting[id(watcher)] = _Cleanup(watcher, attempt)
         return lease
 
     def run(self, limit: int | None = None) -> None:
         for _ in range(min(len(self.due), limit or len(self.due))):
-            cleanup, failure = self.due[0], None
-            try:
-                is_done = cleanup.attempt()
-            except AclError as error:
-                cleanup.failures += 1
-                is_done, failure = cleanup.failures >= _ATTEMPTS, str(error)
+            key, is_done, failure = id(self.due[0]), True, None
+            if (cleanup := self._waiting.get(key)) is not None:
+                try:
+                    is_done = cleanup.attempt()
+                except AclError as error:
+                    cleanup.failures += 1
+                    is_done, failure = cleanup.failures >= _ATTEMPTS, str(error)
             if is_done:
-                self._waiting.pop(id(cleanup), None)
+                self._waiting.pop(key, None)
                 self.due.popleft()
             else:
                 self.due.rotate(-1)

@@ -248,6 +248,8 @@ class DeviceBooks:
     def empty_cache(self) -> None:
         self.refuse_in_graph("empty_cache")
         self.programs.clear()
-        for stream in self.synchronize_all():
+        streams = self.synchronize_all()
+        self.wait_for_cache()
+        for stream in streams:
             self.change(stream.destroy_idle_events)
         self.change(self.pool.trim)

@@ -180,8 +180,8 @@ class Pool:
         dropped = self._dropped
         while dropped:
             reference = dropped.popleft()
-            block = reference.block
-            if block.lease is reference:
+            block = getattr(reference, "block", None)  # Its `lend` may have been cut short.
+            if block is not None and block.lease is reference:
                 block.lease, block.dropped_at = None, self.allocations
                 self._in_use -= block.counted
                 self._cached += block.size

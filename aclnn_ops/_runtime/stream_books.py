@@ -229,7 +229,7 @@ class StreamBooks:
             self.unraised = [f for f in (*self.unraised, *faults) if f.is_news][:_MAX_UNRAISED]
 
     def destroy_idle_events(self) -> None:
-        if self._marks and self.finished == self.submitted:
+        if self.finished >= self.submitted:
             self._marks = []
         if self._events and not self._marks:
             self._unless_gone(self._destroy_events)
@@ -256,6 +256,7 @@ class StreamBooks:
                 self.handle = None
         self.settle()
         self.batch.close(0)  # It is empty, and would form a cycle.
+        self.finished = self.submitted + 1  # A call that was cut short may have booked that ticket.
         self._marks = []
         self._destroy_events()
         self.context.acl.release("aclrtDestroyEvent", self._lenders_event)
