@@ -104,6 +104,7 @@ def run(
         books.acl.check_usable()
     capture = books.capture() if books.captures else None
     if capture is not None:
+        capture.refuse_interruption(name)
         key.append(True)
 
     entry: _Entry | None = books.programs.get(signature := tuple(key))
@@ -160,7 +161,7 @@ def run(
                 exclusive(books.lock, submit, arguments)
                 obstacle = None
             except BlockedError as blocked:
-                obstacle = blocked.with_traceback(None)
+                obstacle = blocked.detached()
             if obstacle is not None:
                 books.resume(obstacle, submit, arguments)
         for step in program.after:
@@ -185,27 +186,41 @@ def _rerun(
 
 def _run_now(books: DeviceBooks, program: Program, values: list[Any], words: list[int]) -> None:
     """Compute on cpu, without the device's lock."""
-    work, inherited = program.work, NONE
+    work, inherited, has_faults = program.work, NONE, False
     if program.uses_books:
         for slot, layout, size_class in work.new_arrays:
             values[slot] = array = take_from_pool(books, layout, size_class, None, False)
             words[slot] = array._address
-        if inherited := inherited_by(work.reads, values):
-            if work.target is not None:
-                raise LateIndexError(None)
-            pass_on(work, values, inherited, is_certain=False)
+        inherited = inherited_by(work.reads, values)
+        if inherited and work.target is not None:
+            _find_bad_index(books, program, values, words)
+            raise LateIndexError(None)
+        if inherited or (work.overwrites and _any_has_faults(work.overwrites, values)):
+            has_faults = True
+            books.change(pass_on, work, values, inherited, False)
     try:
         for launch in work.launches:
             launch.run_now(words)
     except AclError:
-        for check in program.checks:
-            try:
-                check(books, values, words)
-            except (IndexError, LateIndexError) as bad_index:
-                raise bad_index from None
+        _find_bad_index(books, program, values, words)
         raise
-    if work.overwrites:
-        pass_on(work, values, inherited)
+    if has_faults:
+        books.change(pass_on, work, values, inherited)
+
+
+def _any_has_faults(slots: list[int], values: list[Any]) -> bool:
+    buffers = [values[slot]._buffer for slot in slots]
+    return bool([buffer for buffer in buffers if buffer.faults or buffer.once or buffer.parts])
+
+
+def _find_bad_index(
+    books: DeviceBooks, program: Program, values: list[Any], words: list[int]
+) -> None:
+    for check in program.checks:
+        try:
+            check(books, values, words)
+        except (IndexError, LateIndexError) as bad_index:
+            raise bad_index from None  # The C call's own error would only repeat it.
 
 
 class _Entry:

@@ -279,7 +279,7 @@ def take_from_pool(
         lease = entry = None
         request = size_class, layout.nbytes, stream
         block, lease = pool.lend(*request) if is_locked else books.change(pool.lend, *request)
-    # What `wrap` and `Buffer.set_faults` do, written out, since every result comes from here.
+    # Written out, and not a call of `wrap`, since every result comes from here.
     block.nbytes = layout.nbytes
     block.writer = None
     block.faults = block.once = NONE

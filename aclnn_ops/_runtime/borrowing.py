@@ -31,7 +31,7 @@ def _borrow(
     books = device._open()
     if books.owners:
         books.tidy()
-    buffer = Buffer(address, layout.high - layout.low)
+    buffer = Buffer(address + layout.low, layout.high - layout.low)
     if isinstance(owner, DeviceArray) and owner._books is books:
         begin, end = owner._extent
         if address < end and begin < address + layout.nbytes:

@@ -1,6 +1,6 @@
 """A piece of device memory: the queued work that uses it, and the faults behind its contents."""
 
-from aclnn_ops._runtime.faults import KERNEL, NONE, Batch, Faults, combine, only, unraised
+from aclnn_ops._runtime.faults import KERNEL, NONE, Batch, Faults, combine, only, unraised, without
 from aclnn_ops._runtime.stream_books import StreamBooks
 
 Extent = tuple[int, int]  # The address of a view's first byte, and the one after its last.
@@ -24,8 +24,9 @@ class Buffer:
         self.parts = NO_PARTS  # The same for views, until that view is overwritten.
         self.once = NONE  # Of scatters in place, which changed nothing: one read raises them.
 
-    def set_faults(self, faults: Faults) -> None:
-        self.faults, self.parts, self.once = faults, NO_PARTS, NONE
+    @property
+    def extent(self) -> Extent:
+        return self.address, self.address + self.nbytes
 
     def order_read(self, stream: StreamBooks, ticket: int) -> None:
         """Book a read, which follows the last write."""
@@ -77,25 +78,48 @@ class Buffer:
         """Return the faults that a read must look at."""
         return combine(self.faults, *self.parts.values(), self.once)
 
+    def _spared(self, faults: Faults) -> Faults:
+        """Return those of some faults that are only this buffer's own scatters, not applied.
+
+        What was computed from their target is sound, so coming back here it still raises just once.
+        """
+        return only(without(faults, without(faults, self.once)), ~KERNEL)
+
     def overwrite(self, extent: Extent, faults: Faults, *, is_certain: bool = True) -> None:
         """Book new contents. Until it is certain that they replace the old, both may be there."""
-        if extent[1] - extent[0] >= self.nbytes:
-            if is_certain:
-                self.set_faults(faults)
-            else:
-                self.faults = combine(self.faults, faults)
-            return
-        parts = {
-            part: suspects
-            for part, old in self.parts.items()
-            if not (is_certain and _within(part, (extent,))) and (suspects := combine(old))
+        spared = self._spared(faults) if self.once else NONE
+        faults = without(faults, spared) if spared else faults
+        if extent[1] - extent[0] < self.nbytes:
+            self._overwrite_part(extent, faults, is_certain)
+        elif is_certain:
+            self.faults, self.parts, self.once = faults, NO_PARTS, spared
+        else:
+            self.faults = combine(self.faults, faults)
+
+    def _overwrite_part(self, extent: Extent, faults: Faults, is_certain: bool) -> None:
+        # Every call adds a kernel that is not known to be good. Those go to the whole, to keep
+        # the parts few. All else stays with the bytes that it concerns.
+        queued = {
+            batch: KERNEL
+            for batch, mask in combine(self.faults, faults).items()
+            if mask & KERNEL and batch.stream is not None
         }
-        if own := combine(parts.get(extent, NONE), only(faults, ~KERNEL)):
-            parts[extent] = own
-        self.faults = combine(self.faults, only(faults, KERNEL))
+        pieces = [(self.extent, without(self.faults, queued)), *self.parts.items()]
+        if is_certain:
+            pieces = [(rest, old) for part, old in pieces if old for rest in _outside(part, extent)]
+        parts: dict[Extent, Faults] = {}
+        for part, added in (*pieces, (extent, without(faults, queued))):
+            if suspects := combine(parts.get(part, NONE), added):
+                parts[part] = suspects
         if len(parts) > _MAX_PARTS:
-            self.faults, parts = combine(self.faults, *parts.values()), {}
-        self.parts = parts
+            parts = {self.extent: combine(*parts.values())}
+        self.parts, self.faults = parts, queued
+
+
+def _outside(part: Extent, extent: Extent) -> list[Extent]:
+    """Return what is left of a part without the bytes of an extent."""
+    sides = (part[0], min(part[1], extent[0])), (max(part[0], extent[1]), part[1])
+    return [(begin, end) for begin, end in sides if begin < end]
 
 
 def _within(part: Extent, extents: tuple[Extent, ...]) -> bool:

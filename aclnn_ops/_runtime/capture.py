@@ -6,28 +6,42 @@ does to the real buffers. The faults that an input will have are not known yet, 
 each input is one bit of a batch that stands for "the state before the replay".
 """
 
+import copy
+import signal
 import threading
+import traceback
 from typing import Any
+from weakref import finalize
 
 from aclnn_ops._errors import AclError
 from aclnn_ops._runtime.array import DeviceArray, wrap
 from aclnn_ops._runtime.buffer import Buffer, Extent
 from aclnn_ops._runtime.cleanups import Lease
 from aclnn_ops._runtime.device_books import DeviceBooks
-from aclnn_ops._runtime.faults import NONE, Batch, Fault, known
+from aclnn_ops._runtime.faults import NONE, Batch, Fault, Faults, known
 from aclnn_ops._runtime.scopes import Scope
 from aclnn_ops._runtime.submit import Work, make_room_for_reports
 
 _NOT_REPLAYED = "this array is the result of a Graph that has not been replayed"
 
 
+class _ShadowBuffer(Buffer):
+    __slots__ = ("batch",)
+    batch: Batch  # The capture's own.
+
+    def _spared(self, faults: Faults) -> Faults:
+        """What an input's bit stands for is known only to a replay."""
+        return super()._spared({self.batch: faults.get(self.batch, 0)})
+
+
 class Shadow:
     """What a capture knows of one buffer."""
 
-    def __init__(self, real: Buffer, check: int) -> None:
+    def __init__(self, real: Buffer, batch: Batch, check: int) -> None:
         self.real = real
         self.check = check  # Its number among the inputs.
-        self.buffer = Buffer(real.address, real.nbytes)
+        self.buffer = _ShadowBuffer(real.address, real.nbytes)
+        self.buffer.batch = batch
         self.overwritten: list[Extent] = []  # The views that calls have overwritten.
         self.unread: tuple[Extent, ...] | None = None  # Those before its old contents were read.
 
@@ -43,7 +57,10 @@ class Capture:
         self.stand_ins: set[int] = set()  # The inputs for which some scatter looks at a report.
         self.shadows_by_buffer: dict[Buffer, Shadow] = {}
         self.scratch: list[Buffer] = []
-        self.kept: list[Lease | DeviceArray] = []
+        self.kept: list[Lease] = []
+        self.owners: dict[int, object] = {}  # Of borrowed memory, by id. The Graph takes them over.
+        self._handlers = _signal_handlers()
+        self._depth = self._count_interruptions()
         self.graph = books.acl.owned()
         self._workspace = 0, 0
         self._unfinished: list[Any] = []  # Holds the stream while the runtime captures it.
@@ -64,7 +81,7 @@ class Capture:
             try:
                 self.books.context.call("aclmdlRICaptureEnd", self.stream.handle, self.graph.cell)
             except AclError as failure:
-                error = failure.with_traceback(None)
+                error = copy.copy(failure)
                 if error.call != "aclmdlRICaptureEnd":  # It was not reached.
                     raise
             self._unfinished.clear()
@@ -83,6 +100,20 @@ class Capture:
         if is_abandoned := scope is None or scope.is_abandoned or not scope.is_open:
             self.books.change(self.end)
         return is_abandoned
+
+    def _count_interruptions(self) -> int:
+        return sum(
+            frame.f_code.co_name == "__del__" or frame.f_code in self._handlers
+            for frame, _ in traceback.walk_stack(None)
+        )
+
+    def refuse_interruption(self, name: str) -> None:
+        """Keep out a call that is not the block's own, and would run again at every replay."""
+        if self._count_interruptions() > self._depth:
+            raise RuntimeError(
+                f"{name} was called from a finalizer or a signal handler during a Graph block; "
+                "nothing was done, so make the call again later"
+            )
 
     def workspace(self, size_class: int, size: int) -> int:
         if self._workspace[1] < size:  # The calls run one after another, so they can share it.
@@ -116,14 +147,22 @@ class Capture:
     def _shadow(self, array: DeviceArray) -> DeviceArray:
         shadow = self.shadows_by_buffer.get(array._buffer)
         if shadow is None:
-            shadow = Shadow(array._buffer, len(self.inputs.checks))
+            shadow = Shadow(array._buffer, self.batch, len(self.inputs.checks))
             self.inputs.checks.append(([0], _never_explained, NONE, NONE, None))
             # In `once`, the bit reaches all that is computed from the input, a scatter in place
             # leaves it alone, and overwriting the whole buffer removes it.
             shadow.buffer.once = {self.inputs: 2 << shadow.check}
             self.shadows_by_buffer[array._buffer] = shadow
-        self.kept.append(array)
+        self.kept.append(array._lease)
+        if array._owner is not None:
+            self.owners[id(array._owner)] = array._owner
         return wrap(self.books, shadow.buffer, array._address, array._layout)
+
+
+def _signal_handlers() -> set[Any]:
+    """Return the code of the program's signal handlers, and of `weakref`'s finalizers."""
+    handlers = [*map(signal.getsignal, signal.valid_signals()), finalize.__call__]
+    return {getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers}
 
 
 def _never_explained(position: int, value: int) -> Exception:

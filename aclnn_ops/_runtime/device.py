@@ -70,7 +70,7 @@ class Device(Scoped):
         ------
         BadIndexError, AclError
             For a bad index or a failed kernel that no read has raised yet, unless it came from
-            another thread's default stream.
+            another thread's default stream, or from a stream that has been closed or dropped.
         """
         books, mine = self._open(), (None, threading.get_ident())
         books.refuse_in_graph("synchronize")
@@ -101,7 +101,7 @@ class Device(Scoped):
         books = self._open()
         books.pool.limit = limit
         if sum(self.memory_stats()[:2]) > limit:  # Asking for the statistics trims what is idle.
-            books.make_room(collects_cycles=False)
+            books.make_room(is_last_resort=False)
             self.memory_stats()
 
     def empty_cache(self) -> None:

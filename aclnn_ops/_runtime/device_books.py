@@ -77,7 +77,7 @@ class DeviceBooks:
         try:
             return exclusive(self.lock, step, arguments)
         except BlockedError as blocked:
-            obstacle = blocked.with_traceback(None)
+            obstacle = blocked.detached()
         return self.resume(obstacle, step, arguments)
 
     def resume(
@@ -89,7 +89,7 @@ class DeviceBooks:
             if isinstance(obstacle, PoolExhaustedError):
                 if (shortages := shortages + 1) == 3:
                     raise obstacle.error() from None
-                self.make_room(collects_cycles=shortages == 2)
+                self.make_room(is_last_resort=shortages == 2)
             else:
                 stream, ticket = obstacle.args
                 if ticket is None:
@@ -99,13 +99,16 @@ class DeviceBooks:
             try:
                 return exclusive(self.lock, step, arguments)
             except BlockedError as blocked:
-                obstacle = blocked.with_traceback(None)
+                obstacle = blocked.detached()
 
-    def make_room(self, *, collects_cycles: bool) -> None:
-        if collects_cycles:  # Arrays may be waiting in them.
+    def make_room(self, *, is_last_resort: bool) -> None:
+        if self.capture() is not None:  # Nothing may wait, and no finalizer could be served.
+            return
+        if is_last_resort:  # Arrays may be held by cycles, or by dropped graphs that still run.
             gc.collect()
-        if self.capture() is None:
-            self.wait_for_cache()
+            for stream in self.change(lambda: list(self.streams)):
+                self.wait(stream, stream.submitted)
+        self.wait_for_cache()
 
     def capture(self) -> Any:
         """Return what this thread is capturing on the device, if anything."""

@@ -11,6 +11,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
+from aclnn_ops._errors import AclError
+
 KERNEL = 1
 _MAX_KNOWN = 16  # Only the first fault is ever shown, so an array may forget the others.
 
@@ -103,26 +105,35 @@ def only(faults: Faults, bits: int) -> Faults:
     return {batch: mask & bits for batch, mask in faults.items() if mask & bits}
 
 
+def without(faults: Faults, others: Faults) -> Faults:
+    return combine({batch: mask & ~others.get(batch, 0) for batch, mask in faults.items()})
+
+
 def unraised(faults: Faults) -> Faults:
-    """Return the faults without those that a read has raised."""
+    """Return the faults without those that a read has raised, or whose causes it has."""
     for batch in faults:
         if batch.found:
             return {
-                batch: mask & ~sum(1 << n for n, fault in batch.found.items() if fault.was_raised)
+                batch: mask & ~sum(1 << n for n, fault in batch.found.items() if not fault.is_news)
                 for batch, mask in faults.items()
             }
     return faults
 
 
 def found_in(faults: Faults) -> list[Fault]:
-    """Return those that are known to be bad, in the order in which they were found."""
+    """Return those that are known to be bad, the one to raise first."""
     found = [
         fault
         for batch, mask in faults.items()
         for number, fault in batch.found.items()
         if mask >> number & 1
     ]
-    return sorted(found, key=lambda fault: fault.number)
+    return sorted(found, key=urgency)
+
+
+def urgency(fault: Fault) -> tuple[bool, int]:
+    """A failed kernel goes first, since it may be behind the rest."""
+    return not isinstance(fault.error, AclError), fault.number
 
 
 def raise_first(faults: Iterable[Fault]) -> NoReturn:

@@ -1,5 +1,6 @@
 """Graphs, as users see them."""
 
+import math
 from typing import NoReturn
 
 from aclnn_ops._runtime.capture import Capture
@@ -66,6 +67,8 @@ class Graph(Scoped):
         self._books = self._device._open()
         self._contents: _Contents | None = None
         self._lease: Lease = None
+        # Here and not in the contents: an owner may hold this graph, and both must still go.
+        self._owners: dict[int, object] = {}
         self._is_closed = False
         if missing := [
             name for name in _RUNTIME_CALLS if not hasattr(self._books.acl.runtime, name)
@@ -86,6 +89,8 @@ class Graph(Scoped):
             raise RuntimeError("a Graph captures only one block; make a new one")
         if books.capture() is not None:
             raise RuntimeError(f"this thread is already in a Graph block on {self._device}")
+        if books.pool.limit < math.inf:  # In the block, nothing can wait for memory.
+            books.wait_for_cache()
         scope = self._enter()
         try:
             contents = self._contents = _Contents(Capture(books, scope))
@@ -101,6 +106,7 @@ class Graph(Scoped):
         try:
             if contents is not None and self._books.acl.lost is None:
                 error = self._books.change(contents.capture.end)
+                self._owners, contents.capture.owners = contents.capture.owners, {}
                 if error is not None and not failed:
                     raise error
                 if not failed:
@@ -108,7 +114,10 @@ class Graph(Scoped):
                     self._books.tidy()  # The capture's stream goes now, and not during a replay.
         finally:
             if not is_usable:
-                self._contents, self._lease, self._is_closed = None, None, True
+                self._drop()
+
+    def _drop(self) -> None:
+        self._contents, self._lease, self._owners, self._is_closed = None, None, {}, True
 
     def replay(self, *, stream: Stream | None = None) -> None:
         """Enqueue the recorded calls. Order and errors are as if they were made one by one."""
@@ -121,13 +130,13 @@ class Graph(Scoped):
             if self._is_closed:
                 raise ValueError("replay: the graph is closed, or its block raised")
             raise RuntimeError("replay: nothing has been captured; use `with graph:` first")
-        chosen = current_stream(books, stream)
+        chosen, owners = current_stream(books, stream), self._owners
         if books.is_host:
             replayer.run_now(chosen)
         elif chosen.context is not books.context:
             raise ValueError("replay: the stream is not of the device's default context")
         else:
-            books.change(replayer.enqueue, chosen)
+            books.change(replayer.enqueue, chosen, owners)
 
     def close(self) -> None:
         """Wait for its replays, and free it. Its results stay valid. Closing twice is harmless."""
@@ -135,7 +144,7 @@ class Graph(Scoped):
         if contents is not None and books.capture() is contents.capture:
             raise RuntimeError("close: the graph's block has not ended")
         uses = contents.replayer.uses.copy() if contents and contents.replayer else {}
-        self._contents, self._lease, self._is_closed = None, None, True
+        self._drop()
         del contents
         if books.acl.lost is None and not is_nested() and books.capture() is None:
             for stream, ticket in uses.items():

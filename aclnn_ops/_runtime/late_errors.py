@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from aclnn_ops._runtime.buffer import Buffer
 from aclnn_ops._runtime.device_books import DeviceBooks
-from aclnn_ops._runtime.faults import Faults, combine, found_in, raise_first
+from aclnn_ops._runtime.faults import Faults, found_in, raise_first, urgency, without
 from aclnn_ops._runtime.stream_books import StreamBooks
 
 
@@ -20,7 +20,7 @@ def raise_if_bad(books: DeviceBooks, buffer: Buffer) -> None:
 
     def raise_found() -> None:
         found = found_in(faults)
-        buffer.once = combine({b: mask & ~faults.get(b, 0) for b, mask in buffer.once.items()})
+        buffer.once = without(buffer.once, faults)
         raise_first(found)
 
     books.refuse_in_graph("reading an array")
@@ -39,6 +39,6 @@ def raise_unraised(books: DeviceBooks, streams: Iterable[StreamBooks]) -> None:
             news += [fault for fault in stream.unraised if fault.is_news]
             stream.unraised = []
         if news:
-            raise_first(sorted(news, key=lambda fault: fault.number))
+            raise_first(sorted(news, key=urgency))
 
     books.change(raise_news)

@@ -10,6 +10,10 @@ Result = TypeVar("Result")
 class BlockedError(Exception):
     """A step cannot go on until something is done that must not be done under the lock."""
 
+    def detached(self) -> "BlockedError":
+        """Return a copy that holds no frames, which would keep a call's arrays in a cycle."""
+        return type(self)(*self.args)
+
 
 class _Thread(threading.local):
     def __init__(self) -> None:

@@ -13,6 +13,7 @@ from aclnn_ops._runtime import registry
 from aclnn_ops._runtime.context import Context
 from aclnn_ops._runtime.defaults import defaults
 from aclnn_ops._runtime.device_books import DeviceBooks
+from aclnn_ops._runtime.replay import renew_locks
 
 _held_for_fork: list[Any] = []
 
@@ -56,6 +57,10 @@ def _after_fork_in_child() -> None:
     for books in _devices_of("cpu"):  # Threads that held these are not in the child.
         for stream in books.streams:
             stream.sync_lock = threading.RLock()
+        for thread, capture in list(books.captures.items()):
+            if thread != threading.get_ident():
+                capture.end()
+    renew_locks()
     defaults.forget()
     _after_fork()
 

@@ -3,6 +3,7 @@
 import copy
 import functools
 import threading
+import weakref
 from collections.abc import Callable
 from itertools import chain, starmap
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from aclnn_ops._binding.two_stage import Scalar, Tensor, keep_executor
 from aclnn_ops._runtime import reports
 from aclnn_ops._runtime.buffer import Buffer, Extent
 from aclnn_ops._runtime.capture import Capture
-from aclnn_ops._runtime.faults import KERNEL, NONE, Batch, Fault, Faults, bits_of, combine, found_in
+from aclnn_ops._runtime.faults import KERNEL, NONE, Batch, Faults, bits_of, combine, found_in
 from aclnn_ops._runtime.locks import exclusive
 from aclnn_ops._runtime.stream_books import MustWaitError, StreamBooks
 from aclnn_ops._runtime.submit import (
@@ -33,11 +34,20 @@ class _Change(NamedTuple):
     """What a replay does to the faults of a buffer that it does not simply overwrite."""
 
     buffer: Buffer
-    whole: Faults | None  # Set if it first overwrites all of it.
-    overwritten: tuple[Extent, ...]
+    is_overwritten: bool  # Wholly.
+    views: tuple[Extent, ...]  # Those that it overwrites.
+    faults: Faults
     parts: dict[Extent, Faults]
     once: Faults
-    is_only_touched: bool
+
+
+_replayers: "weakref.WeakSet[Replayer]" = weakref.WeakSet()
+
+
+def renew_locks() -> None:
+    """For a forked child, which lacks the threads that held them."""
+    for replayer in _replayers:
+        replayer.lock = threading.RLock()
 
 
 class Replayer:
@@ -45,7 +55,8 @@ class Replayer:
         books = self._books = capture.books
         self._capture = capture
         self._graph = capture.graph.cell[0]
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()  # On cpu, replays take turns.
+        _replayers.add(self)
         self.uses: dict[StreamBooks, int] = {}  # The latest replay on each stream.
         self._own, self._inputs = capture.batch, capture.inputs
         self._reads: list[Buffer] = []
@@ -58,14 +69,15 @@ class Replayer:
             if shadow.unread is not None:
                 self._sources.append((shadow.check, real, shadow.unread))
             (self._reads if buffer.writer is None else self._writes).append(real)
-            whole = None if self._inputs in buffer.once else buffer.faults
+            is_overwritten = self._inputs not in buffer.once
             once = {batch: mask for batch, mask in buffer.once.items() if batch is self._own}
-            if whole is not None and not once and not buffer.parts:
-                self._results.append((whole, real))
+            if is_overwritten and not once and not buffer.parts:
+                self._results.append((buffer.faults, real))
             elif buffer.writer is not None:
-                overwritten = tuple(set(shadow.overwritten))
-                change = _Change(real, whole, overwritten, buffer.parts, once, not buffer.faults)
+                views = tuple({e for e in shadow.overwritten if e[1] - e[0] < real.nbytes})
+                change = _Change(real, is_overwritten, views, buffer.faults, buffer.parts, once)
                 self._changes.append(change)
+        self._written = [buffer for _, buffer in self._results] + [c.buffer for c in self._changes]
         # What each stand-in's report is known to hold.
         self._stand_ins: dict[int, int | None] = dict.fromkeys(capture.stand_ins)
         if self._stand_ins and not books.is_host:
@@ -102,26 +114,25 @@ class Replayer:
             for captured, explain, of_index, stopping, _ in self._own.checks
         ]
 
-    def _book(self, translate: Translate | None, kernels: Faults) -> None:
-        """Give the buffers their faults. Without `translate`, no index can be bad."""
+    def _book(self, translate: Translate, kernels: Faults) -> None:
+        """Give the buffers their faults, under the device's lock."""
         for faults, buffer in self._results:
-            buffer.set_faults(_with(translate(faults), kernels) if translate else kernels)
-        for buffer, whole, overwritten, parts, once, is_only_touched in self._changes:
-            if whole is not None:
-                buffer.set_faults(translate(whole) if translate else NONE)
-            if buffer.parts:
-                for extent in overwritten:
-                    if extent[1] - extent[0] < buffer.nbytes:
-                        buffer.overwrite(extent, NONE)
-            if translate:
-                for extent, faults in parts.items():
-                    buffer.overwrite(extent, translate(faults), is_certain=False)
-            if is_only_touched:
-                buffer.once = combine(buffer.once, kernels)
-            elif kernels:
+            faults = _with(translate(faults), kernels)
+            if buffer.once or buffer.parts:
+                buffer.overwrite(buffer.extent, faults)
+            else:
+                buffer.faults = faults
+        for buffer, is_overwritten, views, faults, parts, once in self._changes:
+            if is_overwritten:
+                buffer.overwrite(buffer.extent, translate(faults))
+            for extent in views:
+                buffer.overwrite(extent, NONE)
+            for extent, of_part in parts.items():
+                buffer.overwrite(extent, translate(of_part), is_certain=False)
+            if faults:
                 buffer.faults = combine(buffer.faults, kernels)
-            if once and translate:
-                buffer.once = combine(buffer.once, translate(once))
+            # A buffer without any is one that an operator's prototype says is only read.
+            buffer.once = combine(buffer.once, translate(once), NONE if faults else kernels)
 
     def _fill_stand_in(self, check: int, byte: int, stream: Handle) -> None:
         if self._stand_ins[check] != byte:
@@ -140,7 +151,7 @@ class Replayer:
         if status := run(executor, words, 4, workspace, address, earlier, len(earlier), *rest):
             raise books.provider.find("aclnnOpsScatter").error(books.acl, status, "aclnnOpsRun")
 
-    def enqueue(self, stream: StreamBooks) -> None:
+    def enqueue(self, stream: StreamBooks, owners: dict[int, object]) -> None:
         """Replay on a device with streams, under its lock."""
         books, batch, count = self._books, stream.batch, len(self._own.checks)
         stream.check_open()
@@ -158,7 +169,7 @@ class Replayer:
             # Booking ahead would take a second pass over the buffers. So this comes after the
             # launch, and is repeated if Ctrl-C cuts it short.
             if statuses[:1] == [0]:
-                self._book(translate if count or sources else None, kernels)
+                self._book(translate, kernels)
 
         try:
             if stream.lender is not None:
@@ -168,6 +179,8 @@ class Replayer:
             for buffer in self._writes:
                 buffer.order_write(stream, ticket)
             self.uses[stream] = ticket
+            for number, owner in owners.items():
+                books.owners[stream, number] = ticket, owner
             for check in self._stand_ins:
                 faults = sources.get(check, NONE)
                 if found_in(faults):
@@ -214,40 +227,48 @@ class Replayer:
     def run_now(self, stream: StreamBooks) -> None:
         """Replay on cpu, which computes at once, and so must not hold the device's lock."""
         stream.check_open()
-        if found := exclusive(self._lock, self._run_now, (stream.handle,)):
-            self._books.change(stream.remember, *found)
+        outcomes: list[tuple[Batch, Translate]] = []
+        try:
+            exclusive(self.lock, self._execute_now, (stream.handle, outcomes))
+            self._book_now(stream, outcomes)
+        except BaseException:
+            self._book_now(stream, outcomes)
+            raise
 
-    def _run_now(self, stream: Handle) -> list[Fault]:
+    def _book_now(self, stream: StreamBooks, outcomes: list[tuple[Batch, Translate]]) -> None:
+        for batch, translate in outcomes[:1]:
+            self._books.change(self._book, translate, NONE)
+            self._books.change(stream.remember, *batch.found.values())
+
+    def _execute_now(self, stream: Handle, outcomes: list[tuple[Batch, Translate]]) -> None:
+        """Leave an outcome, unless there is no fault, old or new, and so nothing to book."""
         sources, _ = self._read_sources()
         for check in self._stand_ins:
             self._fill_stand_in(check, _BAD if check in sources else _CLEAN, stream)
         acl = self._books.acl
-        found: list[Fault] = []
         statuses: list[int] = []
 
-        def book() -> None:
-            if statuses != [0]:
-                return
-            if not sources and all(max(words) < 0 for words in self._first_positions):
-                self._book(None, NONE)
-                return
-            batch = Batch(None)
-            batch.pages = self._own.pages
-            translate = self._translator(batch, 0, sources)
-            self._add_checks(batch, statuses, translate)
-            reports.read(batch, len(batch.checks), self._books.context)
-            batch.close(sum(1 << number for number in batch.found))
-            self._book(translate, NONE)
-            found[:] = batch.found.values()
+        def read_reports() -> None:
+            if statuses == [0] and (
+                sources
+                or any(max(words) >= 0 for words in self._first_positions)
+                or [b for b in self._written if b.faults or b.once or b.parts]
+            ):
+                batch = Batch(None)
+                batch.pages = self._own.pages
+                translate = self._translator(batch, 0, sources)
+                self._add_checks(batch, statuses, translate)
+                reports.read(batch, len(batch.checks), self._books.context)
+                batch.close(sum(1 << number for number in batch.found))
+                outcomes.append((batch, translate))
 
         try:
             if status := call_into(statuses, acl.runtime.aclmdlRIExecuteAsync, self._graph, stream):
                 raise acl.error(status, "aclmdlRIExecuteAsync")
-            book()
+            read_reports()
         except BaseException:
-            book()
+            read_reports()
             raise
-        return found
 
     @functools.cached_property
     def _first_positions(self) -> list[memoryview]:

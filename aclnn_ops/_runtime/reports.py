@@ -1,5 +1,6 @@
 """The reports in device memory into which kernels write the bad indices that they find."""
 
+import contextlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -66,9 +67,10 @@ def _explain(batch: Batch, check: int, position: int, value: int, context: Conte
         read(other, mask.bit_length() - 1, context)
     if found := found_in(causes):
         return Fault.caused_by(found)
-    if position == _STOPPED:
-        return Fault(RuntimeError("a scatter in place was not applied, because a kernel failed"))
-    return Fault(explain(position, value))
+    if position != _STOPPED:
+        with contextlib.suppress(ValueError, IndexError):  # A kernel that failed leaves any bytes.
+            return Fault(explain(position, value))
+    return Fault(RuntimeError("a scatter in place was not applied, because a kernel failed"))
 
 
 def pending(faults: Faults) -> list[tuple[Batch, int]]:

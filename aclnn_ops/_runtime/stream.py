@@ -118,8 +118,14 @@ class Stream(Scoped):
 
     def _ask_for_failures(self) -> None:
         self._books.synchronize(self._stream)
-        if self._stream.lender is not None:
-            self._stream.context.call("aclrtSynchronizeStream", self._stream.lender)
+        if (lender := self._stream.lender) is None:
+            return
+        books = self._books
+        # If the borrowed stream is one of ours, its books must learn what the runtime says.
+        for own in books.change(lambda: [s for s in books.streams if s.handle == lender]):
+            books.synchronize(own)
+            raise_unraised(books, [own])
+        self._stream.context.call("aclrtSynchronizeStream", lender)
 
     def synchronize(self) -> None:
         """Wait for all work on the stream. Ctrl-C ends the wait, and the work goes on.

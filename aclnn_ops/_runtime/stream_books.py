@@ -18,7 +18,7 @@ from aclnn_ops._runtime.faults import KERNEL, Batch, Fault
 from aclnn_ops._runtime.locks import BlockedError
 
 _MAX_MARKS = 4
-_MAX_UNRAISED = 16
+_MAX_UNRAISED = 256
 
 
 class MustWaitError(BlockedError):
@@ -217,8 +217,8 @@ class StreamBooks:
         self.remember(fault)
         while self._ended:
             if (batch := self._ended[0]).stream is not None:
-                batch.found[0] = fault
-                batch.close(KERNEL | sum(1 << number for number in batch.found))
+                batch.found = {0: fault}  # Its reports may never have been written.
+                batch.close(KERNEL)
             self._ended.popleft()
         self.verified = ticket
         return fault
@@ -226,7 +226,9 @@ class StreamBooks:
     def remember(self, *faults: Fault) -> None:
         """Keep faults for the next explicit synchronisation, in case no read raises them."""
         if faults:
-            self.unraised = [f for f in (*self.unraised, *faults) if f.is_news][:_MAX_UNRAISED]
+            news = [fault for fault in (*self.unraised, *faults) if fault.is_news]
+            del news[_MAX_UNRAISED // 2 : -_MAX_UNRAISED // 2]  # The oldest and the latest stay.
+            self.unraised = news
 
     def destroy_idle_events(self) -> None:
         if self.finished >= self.submitted:

@@ -264,8 +264,8 @@ def book_fault(
     pass_on(work, values, combine(inherited, known(fault)))
 
 
-def pass_on(work: Work, values: list[Any], faults: Faults, *, is_certain: bool = True) -> None:
-    """Give the results of a call that has no ticket their faults."""
+def pass_on(work: Work, values: list[Any], faults: Faults, is_certain: bool = True) -> None:
+    """Give the results of a call that has no ticket their faults, under the device's lock."""
     for slot, _, _ in work.new_arrays:
         values[slot]._buffer.faults = faults
     for slot in work.overwrites:

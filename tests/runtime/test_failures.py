@@ -182,7 +182,8 @@ def test_a_target_is_lost_after_a_failure_until_it_is_wholly_overwritten(sim):
         to_device(X[0, : len(refilled)], out=refilled)
         with fails():
             target.numpy()
-    np.testing.assert_array_equal(to_device(X[0], out=target).numpy(), X[0])
+    to_device(X[0, 2:], out=target[2:])
+    np.testing.assert_array_equal(target.numpy(), X[0])
 
 
 def test_an_unread_failure_is_raised_by_one_synchronisation(sim):
@@ -223,3 +224,25 @@ def test_a_failed_call_is_not_run_again(sim):
         aclnn_ops.scatter(x, 0, index, 1, "add", out=x)
     assert simulator.usage().calls == before + 2
     assert x.numpy()[1] == X[0, 1] + np.float32(1) + np.float32(1)
+
+
+def test_the_stale_report_of_a_failed_kernel_wedges_no_other_stream(sim):
+    first, second, cache = Stream(), Stream(), to_device(X[0])
+    with pytest.raises(IndexError):  # Its report stays in the page that the next call gets.
+        aclnn_ops.gather(X[0], to_device([0] * 200 + [9]), stream=first).numpy()
+    stale = aclnn_ops.from_pointer(cache.ptr + 4096, 4, np.float32, sim)
+    failed = aclnn_ops.gather(stale, to_device([1]), stream=first)
+    aclnn_ops.scatter(cache, 0, to_device([1]), failed, out=cache, stream=second)
+    with pytest.raises(RuntimeError, match="a kernel failed"):
+        second.synchronize()
+    second.synchronize()
+    with fails():
+        cache.numpy()
+
+
+def test_borrowing_one_of_our_own_streams_does_not_hide_its_failure(sim):
+    own = Stream()
+    result = failed_result(own)
+    for read in (Stream.from_handle(own.handle, sim).synchronize, result.numpy):
+        with fails():
+            read()

@@ -1,6 +1,7 @@
 """Calls that are captured once and replayed."""
 
 import gc
+import signal
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -232,3 +233,60 @@ def test_a_runtime_that_cannot_capture_says_so(tmp_path):
         aclnn_ops.Graph("npu")
     """
     run_script(script, **variables)
+
+
+def test_a_finalizer_or_a_signal_handler_is_not_recorded(device):
+    x, index, refusals = to_device(X), to_device([0]), []
+
+    def clear(*_):
+        try:
+            scatter(x, 0, index, 0, out=x)
+        except RuntimeError as error:
+            refusals.append("finalizer or a signal handler" in str(error))
+
+    class Request:
+        def __del__(self):
+            clear()
+
+    previous = signal.signal(signal.SIGUSR1, clear)
+    try:
+        with Graph() as graph:
+            Request()
+            weakref.finalize(Request(), clear)
+            signal.raise_signal(signal.SIGUSR1)
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    graph.replay()
+    assert (refusals, x.numpy()[0]) == ([True] * 4, 1)
+
+
+def test_an_owner_that_holds_its_graph_is_collected(device):
+    class Model:
+        pass
+
+    model = Model()
+    model.memory = to_device(X)
+    model.input = aclnn_ops.from_pointer(model.memory.ptr, 3, np.float32, device, owner=model)
+    with Graph() as model.graph:
+        copy = to_device(model.input)
+    model.graph.replay()
+    alive = weakref.ref(model)
+    del model
+    assert copy.numpy().tolist() == [1, 2, 3]
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_limit_is_met_by_waiting_for_warm_up_calls_and_dropped_graphs(sim):
+    x = aclnn_ops.zeros(1 << 16, np.float32)
+    sim.set_memory_limit(sim.memory_stats().in_use + x.nbytes)
+    try:
+        for _ in range(2):
+            to_device(x)
+            with Graph() as graph:
+                to_device(x)
+            graph.replay()
+            del graph
+        assert not to_device(x).numpy().any()
+    finally:
+        sim.set_memory_limit(None)

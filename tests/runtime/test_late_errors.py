@@ -1,6 +1,7 @@
 """A bad index that lives on the device belongs to its result."""
 
 import asyncio
+import contextlib
 import pickle
 
 import numpy as np
@@ -167,9 +168,10 @@ def test_a_target_tells_of_a_lost_update_even_if_the_cause_was_raised(device):
     with raises_for(7):
         bad.numpy()
     scatter(cache, 0, [0], bad, out=cache)
-    with raises_for(7):
-        gather(cache, [0]).numpy()
     assert gather(cache, [0]).numpy() == 1
+    with raises_for(7):
+        cache.numpy()
+    assert cache.numpy().tolist() == X.tolist()
     device.synchronize()
 
 
@@ -194,3 +196,48 @@ def test_a_cache_that_feeds_itself_never_makes_the_host_wait(sim):
         scatter(cache, 0, straight, gather(cache, order), out=cache)
     assert simulator.waits() == before
     assert cache.numpy().tolist() == X.tolist()
+
+
+def test_one_bad_request_does_not_stop_a_loop_of_reads_and_updates(device):
+    def step():
+        old = gather(state, slot)
+        scatter(state, 0, slot, old, "add", out=state)
+        return old.numpy()
+
+    state, slot = to_device(X), to_device([0])
+    scatter(state, 0, to_device([7]), 1, out=state)
+    with raises_for(7):
+        step()
+    assert [step() for _ in range(3)] == [1, 2, 4]
+    device.synchronize()
+
+
+@pytest.mark.parametrize("is_captured", [False, True])
+@pytest.mark.parametrize("rows", [2, 1])
+def test_a_target_that_is_overwritten_from_itself_still_raises_just_once(device, rows, is_captured):
+    cache, order = to_device(np.float32([X, X])), to_device([2, 1, 0])
+    scatter(cache[0], 0, to_device([7]), 1, out=cache[0])
+    with aclnn_ops.Graph() if is_captured else contextlib.nullcontext() as graph:
+        aclnn_ops.gather_slices(cache[:rows], order, 1, out=cache[:rows])
+    if is_captured:
+        graph.replay()
+    with raises_for(7):
+        cache.numpy()
+    assert cache.numpy()[0].tolist() == [3, 2, 1]
+
+
+def test_many_unread_errors_leave_the_latest_for_the_synchronisation(device):
+    results = [gather(X, to_device([3 + n])) for n in range(20)]
+    for result in results[:-1]:
+        with pytest.raises(IndexError):
+            result.numpy()
+    with raises_for(22):
+        device.synchronize()
+
+
+def test_a_bad_numpy_index_is_raised_at_once_even_beside_bad_updates(device):
+    cache, bad = to_device(X), gather(X, to_device([7]))
+    with raises_for(9):
+        scatter(cache, 0, [9], bad, out=cache)
+    with raises_for(7):
+        device.synchronize()

@@ -191,3 +191,29 @@ def test_a_finalizer_may_close_a_stream_in_the_middle_of_a_call():
         del request
         assert aclnn_ops.gather(once, x).numpy().tolist() == [2, 1, 0]
     """)
+
+
+def test_cpu_survives_a_fork_beside_a_capture_and_a_replay():
+    script = """
+    import signal, threading
+    x, inside, done = aclnn_ops.to_device(X, "cpu"), threading.Event(), threading.Event()
+    with aclnn_ops.Graph("cpu") as graph:
+        mean = aclnn_ops.std_mean_correction(x).mean
+    def busy():
+        with aclnn_ops.Graph("cpu"), graph._contents.replayer.lock:  # As a replay would hold it.
+            inside.set(), done.wait()
+    def child():
+        signal.alarm(20)
+        graph.replay()
+        results = []
+        thread = threading.Thread(target=lambda: results.append(works("cpu")))
+        thread.start(), thread.join()
+        os._exit(int(mean.numpy() != 1 or not results))
+    threading.Thread(target=busy).start()
+    inside.wait()
+    try:
+        in_child(child)
+    finally:
+        done.set()
+    """
+    run_script(FORK + script)

@@ -63,12 +63,12 @@ class Pair:
 
     @property
     def taints(self):
-        return self.memory.faults | {call for call in self.memory.once if not call.was_raised}
+        return self.memory.faults | {call for call in self.memory.once if call.is_news}
 
     def overwrite(self, values, faults):
-        self.model, self.memory.by_view[self.row] = values, faults
+        self.model, self.memory.by_view[self.row] = values, faults - self.memory.once
         if self.row is None:
-            self.memory.once = set()
+            self.memory.once &= faults
 
 
 @dataclass(repr=False)
