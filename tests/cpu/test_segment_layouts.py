@@ -75,6 +75,13 @@ def test_a_sum_may_overflow_on_its_way(isa, dtype, length):
     assert abs(segment_reduce(x, [0, length], weights=weights)) < x[0] * 1e-6
 
 
+@pytest.mark.parametrize("length", [100, 1000, 50_000])
+def test_float64_keeps_its_spread_beside_a_huge_mean(isa, length):
+    x = RNG.normal(1e12, 1, (length, 3))
+    std = segment_std_mean(x, [0, length]).std
+    np.testing.assert_allclose(std[0], (x - 1e12).std(axis=0, ddof=1), rtol=2**-40)
+
+
 def test_a_segment_that_leaves_the_range_changes_no_other(isa):
     x, offsets = RNG.standard_normal((3000, 5), np.float32), np.arange(0, 3001, 10)
     before = np.asarray(segment_std_mean(x, offsets))

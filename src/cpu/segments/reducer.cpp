@@ -13,6 +13,16 @@ uint64_t flags_that_matter(const SegmentProblem& problem, Fold fold) {
   return RangeWatch::kOverflow | RangeWatch::kUnderflow;
 }
 
+// Merging works from the blocks' means, which are rounded to float64. That shows only in a float64
+// result, and only if a mean is over 2^15 times the spread.
+bool has_huge_mean(const Partial& partial, int64_t width) {
+  for (int64_t i = 0; i < width; ++i) {
+    const double scaled = std::abs(partial.means[i]) * 0x1p-15, squares = partial.totals[i];
+    if (squares > 0 && scaled * scaled * partial.count > squares) return true;
+  }
+  return false;
+}
+
 Results results_in(const Partial& partial) {
   return {Output::kPartial, reinterpret_cast<char*>(partial.totals), 0,
           reinterpret_cast<char*>(partial.means)};
@@ -195,6 +205,10 @@ bool Reducer::finish(int64_t segment, Span span, const Partial& partial) const {
     return problem_.input_type == ACL_DOUBLE ? reduce_wide<long double>(segment, span)
                                              : reduce_wide<double>(segment, span);
   }
+  if (problem_.with_spread && problem_.input_type == ACL_DOUBLE && partial.count > 0 &&
+      has_huge_mean(partial, tile_.width)) {
+    return reduce_wide<double>(segment, span);
+  }
   if (partial.count == 0) {
     std::fill_n(partial.totals, tile_.width, problem_.fill);
     std::fill_n(partial.means, tile_.width, problem_.fill);
@@ -231,7 +245,7 @@ bool Reducer::for_rows(Span span, const Visit& visit) const {
   return true;
 }
 
-// The slow path, in a type whose range holds the square of any input.
+// The slow path: two passes, in a type whose range holds the squares.
 template <class Wide>
 bool Reducer::reduce_wide(int64_t segment, Span span) const {
   const int64_t width = tile_.width;
