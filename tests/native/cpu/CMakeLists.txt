@@ -23,3 +23,7 @@ if(TARGET cpu_avx2)
                    "-DOBJECTS=$<TARGET_OBJECTS:cpu_avx2>;$<TARGET_OBJECTS:cpu_avx512>"
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/no_shared_code.cmake)
 endif()
+
+add_executable(cpu_segments segments.cpp)
+target_link_libraries(cpu_segments PRIVATE cpu)
+add_test(NAME cpu_segments COMMAND cpu_segments)
