@@ -60,8 +60,9 @@ class SegmentPlan final : public Plan {
   // load. If tiles are narrow, those of one range share cache lines, so the range must be short.
   Split cut_ranges(int64_t places, double cost) const {
     const int64_t shortest = kRangeBytes / row_cost_;
-    if (tiles_.count() > 1 && tiles_.widest() * tiles_.input_size < kLine)
+    if (tiles_.count() > 1 && tiles_.widest() * tiles_.input_size < kLine) {
       return split(places, shortest);
+    }
     const int64_t threads = worth_sharing(cost) ? thread_count() : 1;
     if (threads == 1) return split(places, places);
     const auto each =

@@ -202,12 +202,12 @@ void Reducer::merge(Partial& partial, const Partial& later, int64_t width) const
 
 bool Reducer::finish(int64_t segment, Span span, const Partial& partial) const {
   if (partial.left_range) {
-    return problem_.input_type == ACL_DOUBLE ? reduce_wide<long double>(segment, span)
-                                             : reduce_wide<double>(segment, span);
+    return problem_.input_type == ACL_DOUBLE ? reduce_slowly<long double>(segment, span)
+                                             : reduce_slowly<double>(segment, span);
   }
   if (problem_.with_spread && problem_.input_type == ACL_DOUBLE && partial.count > 0 &&
       has_huge_mean(partial, tile_.width)) {
-    return reduce_wide<double>(segment, span);
+    return reduce_slowly<double>(segment, span);
   }
   if (partial.count == 0) {
     std::fill_n(partial.totals, tile_.width, problem_.fill);
@@ -247,7 +247,7 @@ bool Reducer::for_rows(Span span, const Visit& visit) const {
 
 // The slow path: two passes, in a type whose range holds the squares.
 template <class Wide>
-bool Reducer::reduce_wide(int64_t segment, Span span) const {
+bool Reducer::reduce_slowly(int64_t segment, Span span) const {
   const int64_t width = tile_.width;
   static_assert(2 * kTileColumns * sizeof(Wide) <= kTotalsBytes);
   Wide* const sums = reinterpret_cast<Wide*>(memory_.chain_totals);

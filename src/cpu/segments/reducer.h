@@ -48,7 +48,7 @@ class Reducer {
   void merge(Partial& partial, const Partial& later, int64_t width) const;
   bool list_blocks(Span& rest, bool resolved) const;
   template <class Wide>
-  bool reduce_wide(int64_t segment, Span span) const;
+  bool reduce_slowly(int64_t segment, Span span) const;
   template <class Visit>
   bool for_rows(Span span, const Visit& visit) const;
   void write(int64_t segment, const double* totals, const double* means) const;

@@ -67,7 +67,8 @@ Tiles::Tiles(const SegmentProblem& problem)
   const double written =
       1.0 * problem.segments * problem.width * out_size * (1 + problem.with_spread);
   const double read = 1.0 * min(problem.members, problem.table_rows) * problem.width * input_size;
-  streaming = stores_for(read + written) == Stores::kStreaming &&
+  // A small result is better left in cache for its reader, however large the table.
+  streaming = written > 2 * caches().level2 && stores_for(read + written) == Stores::kStreaming &&
               (columns_.size | problem.out_pitch | problem.mean_pitch) * out_size % kLine == 0;
 }
 
