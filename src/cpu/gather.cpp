@@ -14,7 +14,7 @@ class ElementGather final : public IndexPlan {
         walk_(problem, strips_, &IndexAxis::out),
         selector_(choose_selector()),
         sweeper_(selector_ ? selector_ : kernels_.gather(walk_.kind(), size_)),
-        request_(choose_request(problem, placement_, walk_.kind())),
+        scouts_(are_distant(problem, placement_)),
         stores_(stores_for(footprint())),
         copy_(kernels_.move(problem.type, problem.type)) {
     // Long lanes are cut too, so that few strips still make many items. Each fetches the strip.
@@ -60,14 +60,15 @@ class ElementGather final : public IndexPlan {
       const int64_t bytes = strips_.are_runs ? width * along.data_size * size_ : 0;
       const Upcoming upcoming{lane.data + bytes, nullptr, bytes};
       return walk_.run({sweeper_, tile ? tile : lane.data, size_, at.index, at.out,
-                        pieces_.length(piece), width, upcoming, stores_, request_});
+                        pieces_.length(piece), width, upcoming, stores_, scouts_});
     });
   }
 
   const Placement placement_;
   const Strips strips_;
   const Walk walk_;
-  const Sweeper selector_, sweeper_, request_;
+  const Sweeper selector_, sweeper_;
+  const bool scouts_;
   const Stores stores_;
   const Move copy_;
   Split pieces_;

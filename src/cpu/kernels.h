@@ -55,6 +55,7 @@ struct Sweep {
   const int64_t* pattern;
   // Unless it is 0, the pattern's first kSweepStep entries repeat, each time this many bytes on.
   int64_t pattern_shift;
+  bool is_flat;  // The pattern spans several short rows.
   // What the next strip will copy, prefetched at `upcoming_step` bytes for each kSweepStep indices.
   // Only a scatter has a second.
   const char* upcoming[2];
@@ -62,6 +63,7 @@ struct Sweep {
   // For a gather: the bits of a skipped value, and its stores. Streamed rows are aligned to lines.
   uint64_t fill;
   Stores stores;
+  bool scouts;  // Whether a Scout goes ahead.
 };
 
 // Stops at a bad index, and returns false.
@@ -129,8 +131,6 @@ struct IndexKernels {
 
 // Updates slots of the updates' own type. That takes no vectors, so it is built only once.
 Sweeper scalar_update(const SweepKind&, aclDataType, Reduction);
-// Prefetches slots of `size` bytes, and ignores the values.
-Sweeper request_slots(const SweepKind&, int size);
 
 // Those of the instruction set now chosen.
 const IndexKernels& index_kernels();

@@ -36,7 +36,7 @@ class ElementScatter final : public IndexPlan {
                                         : DataCopy::Part::kEverything),
         update_(choose_update(problem.reduction)),
         overwrite_(choose_sweeper(Reduction::kOverwrite)),
-        request_(choose_request(problem, placement, walk_.kind())),
+        scouts_(are_distant(problem, placement)),
         load_(kernels_.move(sum_type_, problem.type)),
         save_(kernels_.move(problem.type, sum_type_)) {
     const bool selects = !needs_accumulators(problem) && choose_selector(problem.reduction);
@@ -124,7 +124,7 @@ class ElementScatter final : public IndexPlan {
     const char* next_out = stores_ == Stores::kCached ? at.out + bytes : next;
     const Upcoming upcoming{next, next_out, bytes};
     return walk_.run({update_, slots, slot_size, at.index, at.updates, along.size, width, upcoming,
-                      Stores::kCached, request_});
+                      Stores::kCached, scouts_});
   }
 
   const bool averages_, copies_strips_, include_self_;
@@ -134,7 +134,8 @@ class ElementScatter final : public IndexPlan {
   const Strips strips_;
   const Walk walk_;
   const DataCopy rest_;
-  const Sweeper update_, overwrite_, request_;
+  const Sweeper update_, overwrite_;
+  const bool scouts_;
   const Move load_, save_;
   const char* name_;
   Stores stores_;

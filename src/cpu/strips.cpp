@@ -65,13 +65,12 @@ int64_t cost_per_index(const IndexProblem& problem, Placement placement) {
   return slots * element_size(problem.type) > 2 * caches().level2 ? 256 : 64;
 }
 
-Sweeper choose_request(const IndexProblem& problem, Placement placement, const SweepKind& kind) {
-  const int size = element_size(problem.type);
-  const double lane =
-      std::min(1.0 * problem.along.data_size * size, 1.0 * problem.along.size * kLine);
-  const bool distant = lane * positions(lane_axes(problem)) > 2 * caches().level2;
-  if (placement != Placement::kMemory || !distant) return nullptr;
-  return request_slots(kind, size);
+bool are_distant(const IndexProblem& problem, Placement placement) {
+  const double lanes = positions(lane_axes(problem));
+  const double bytes = lanes * problem.along.data_size * element_size(problem.type);
+  const double hit = lanes * problem.along.size * kLine;
+  // The processor looks far enough ahead by itself for what a core's share of the caches holds.
+  return placement == Placement::kMemory && bytes >= (8 << 20) && hit > 2 * caches().level2;
 }
 
 Strips::Strips(const IndexProblem& problem, Stride slots, Placement placement, int64_t slot_bytes)

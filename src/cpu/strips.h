@@ -27,8 +27,8 @@ Placement choose_placement(const IndexProblem& problem, Stride slots, bool copie
 // For a Schedule: how many bytes could be streamed in the time that one index takes.
 int64_t cost_per_index(const IndexProblem& problem, Placement placement);
 
-// A Pass's `request`: null unless slots will come from beyond the second-level cache.
-Sweeper choose_request(const IndexProblem& problem, Placement placement, const SweepKind& kind);
+// Whether slots will come from memory, and so need a Scout.
+bool are_distant(const IndexProblem& problem, Placement placement);
 
 struct Strips {
   Strips(const IndexProblem& problem, Stride slots, Placement placement, int64_t slot_bytes);

@@ -67,8 +67,7 @@ bool Walk::run(const Pass& pass) const {
   // The pattern cannot be shifted along a row whose every index addresses the same lane.
   const bool overruns_pattern = kind_.addressing == Addressing::kPattern && column_step_ == 0 &&
                                 (by_lane_ ? pass.count : pass.width) > kChunk;
-  return contiguous() && !overruns_pattern && !pass.request ? in_rows(pass)
-                                                            : in_chunks(pass, nullptr);
+  return contiguous() && !overruns_pattern ? in_rows(pass) : in_chunks(pass, nullptr);
 }
 
 bool Walk::run_with_constant(const Pass& pass) const {
@@ -89,10 +88,12 @@ Sweep Walk::describe(const Pass& pass) const {
           scale_,
           pattern_,
           flat_ ? 0 : kSweepStep * column_step_ * pass.slot_size,
+          flat_,
           {pass.slots, pass.slots},  // Requested even if nothing is upcoming, so best cached.
           0,
           fill_,
-          Stores::kCached};
+          Stores::kCached,
+          pass.scouts};
 }
 
 // Sweeps short rows that follow each other a chunk at a time, and what is left over as one more.
@@ -185,7 +186,6 @@ bool Walk::in_chunks(const Pass& pass, char* constants) const {
                         sweep.index.pitch == columns * index_size_ &&
                         sweep.values.pitch == buffered.row;
       if (flat) sweep.rows = 1, sweep.columns *= rows;
-      if (pass.request && !pass.request(sweep)) return false;
       if (!pass.sweeper(sweep)) return false;
       if (buffers_values && gathers_) copy_values(values, buffered, rows, columns, Stores::kCached);
     }

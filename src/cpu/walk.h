@@ -21,7 +21,7 @@ struct Pass {
   int64_t count, width;
   Upcoming upcoming{};
   Stores stores = Stores::kCached;  // A gather's. Only rows that are aligned can be streamed.
-  Sweeper request = nullptr;        // If set, prefetches each chunk's slots.
+  bool scouts = false;
 };
 
 class Walk {

@@ -113,6 +113,21 @@ def test_windows_that_follow_a_skewed_index(threads, dtype):
             check("scatter_slices", table, 0, index, updates, "add")
 
 
+@pytest.mark.parametrize(
+    ("shape", "dim", "count", "negative"),
+    [
+        ((220_000, 5), 0, 14_001, "wrap"),
+        ((30_000, 37), 0, 1900, "raise"),
+        ((9, 120_000), 1, 7999, "skip"),
+    ],
+)
+def test_slots_in_memory_that_are_prefetched(shape, dim, count, negative):
+    x, index = np.arange(np.prod(shape)).reshape(shape), indices(shape, dim, count, np.int32)
+    index -= 0 if negative == "raise" else shape[dim] // 3
+    check("gather", x, index, dim, negative=negative, layout="memory")
+    check("scatter", x, dim, index, x[::-1], "add", negative=negative, layout="memory")
+
+
 def test_threads_share_a_lane_beyond_the_caches_by_windows():
     lane, updates = np.zeros(9_000_000, np.float32), values(5000, np.float32)
     index, sums = indices((90,), 0, 5000), np.zeros(90, np.float32)

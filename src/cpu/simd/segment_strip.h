@@ -52,7 +52,8 @@ class Strip {
     const R one = static_cast<R>(batch.ahead > 0);
     do {
       request(batch, upcoming.input, upcoming.rows[member]);
-      const P weight = spread(State::kWeighted ? static_cast<const R*>(batch.weights)[member] : one);
+      const P weight =
+          spread(State::kWeighted ? static_cast<const R*>(batch.weights)[member] : one);
       const char* row = input_;
       if (!find_row(row, batch, member)) return false;
       ACLNN_OPS_UNROLL
@@ -100,7 +101,8 @@ class Strip {
       for (int v = 0; v < kVectors; ++v) {
         const auto mean = states_[v].mean(read(batch, pivot_, v));
         means[v] = mean.base + quotient(mean.sum, counts);
-        values[v] = lanewise([](auto x) { return root(x); }, states_[v].scaled_squares(counts) * scale);
+        values[v] =
+            lanewise([](auto x) { return root(x); }, states_[v].scaled_squares(counts) * scale);
       }
       write(batch, results, results.mean, means);
     } else {
@@ -189,7 +191,8 @@ class Strip {
       Out lanes[kLanes];
       store(lanes, encode<Out>(values[0]));
       to[0] = lanes[0];
-      for (int i = 1; kCover == Cover::kPart && i < kLanes && i < batch.width; ++i) to[i] = lanes[i];
+      for (int i = 1; kCover == Cover::kPart && i < kLanes && i < batch.width; ++i)
+        to[i] = lanes[i];
     } else if (streaming) {
       ACLNN_OPS_UNROLL
       for (int v = 0; v < kVectors; ++v) stream(to + v * kLanes, encode<Out>(values[v]));

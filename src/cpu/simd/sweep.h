@@ -7,6 +7,7 @@
 
 #include "cpu/kernels.h"
 #include "cpu/reductions.h"
+#include "cpu/scout.h"
 #include "cpu/simd/floats.h"
 
 namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
@@ -18,7 +19,7 @@ template <class S, class V>
 struct Access {
   using Slot = S;
   using Value = V;
-  static constexpr bool kGathers = false, kUsesValues = true;
+  static constexpr bool kGathers = false;
 };
 
 // A step that takes its values one by one, in a loop whose body has kUnrolled of them.
@@ -79,6 +80,10 @@ bool sweep(const Sweep& work) {
     asm volatile("" : : "r"(spares) : "memory");  // They are reached from `slots`.
   }
 
+  const bool requests_more = work.scouts || upcoming_step > kLine;  // One test for two rare things.
+  Scout scout{work, sizeof(Index), sizeof(Slot), 0, 0};
+  if (work.scouts) scout.advance(Scout::kLead);
+
   for (int64_t r = 0; r < work.rows; ++r) {
     const auto* index = reinterpret_cast<const Index*>(work.index.data + r * work.index.pitch);
     auto* values = reinterpret_cast<Value*>(work.values.data + r * work.values.pitch);
@@ -112,17 +117,18 @@ bool sweep(const Sweep& work) {
           prefetch(values, values_ahead + byte);
         }
       };
-      if constexpr (kAddressing != Addressing::kStrip) {
-        const auto request_upcoming = [&](int64_t byte) __attribute__((always_inline)) {
+      const auto request_upcoming = [&](int64_t byte) __attribute__((always_inline)) {
+        if constexpr (kAddressing != Addressing::kStrip) {
           prefetch(upcoming_data, requested + byte);
           if (!Action::kGathers) prefetch(upcoming_out, requested + byte);
-        };
-        request_upcoming(0);  // Asking for a line twice is cheaper than finding out.
-        for (int64_t byte = kLine; __builtin_expect(byte < upcoming_step, false); byte += kLine) {
-          request_upcoming(byte);
         }
-        requested += upcoming_step;
+      };
+      request_upcoming(0);  // Asking for a line twice is cheaper than finding out.
+      if (__builtin_expect(requests_more, false)) {
+        for (int64_t byte = kLine; byte < upcoming_step; byte += kLine) request_upcoming(byte);
+        if (work.scouts) scout.advance(kSweepStep);
       }
+      requested += upcoming_step;
       if constexpr (Action::kGathers) {
         typename Action::Step step;
         if (!step.fetch(find)) return false;
@@ -133,7 +139,7 @@ bool sweep(const Sweep& work) {
           step.store_to(values);
         }
       } else {
-        if (Action::kUsesValues) request_values();
+        request_values();
         if (!Action::step(find, values)) return false;
       }
       if constexpr (kAddressing == Addressing::kStrip) slots += kSweepStep;
@@ -144,9 +150,10 @@ bool sweep(const Sweep& work) {
       // Keeps the compiler from giving each of the step's elements a pointer of its own.
       asm("" : "+r"(slots), "+r"(index), "+r"(values));
     }
+    if (__builtin_expect(requests_more, false) && work.scouts) scout.advance(left);
     // A row that is not aligned ends in one more line.
     prefetch(index + left, index_ahead - 1);
-    if (Action::kUsesValues && !streams) prefetch(values + left, values_ahead - 1);
+    if (!streams) prefetch(values + left, values_ahead - 1);
 #pragma GCC unroll 1
     for (int64_t i = 0; i < left; ++i) {
       Slot* slot;

@@ -27,6 +27,9 @@ struct Fetch : Access<T, T> {
           if (!find(i * kCount + j, slot)) return false;
           piece[j] = *slot;
         }
+#if defined(__x86_64__)
+        asm volatile("" : "+x"(piece));  // Or GCC parks the elements in scalar registers first.
+#endif
         pieces[i] = piece;
       }
       return true;
