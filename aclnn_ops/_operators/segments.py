@@ -12,7 +12,7 @@ from aclnn_ops._binding.layout import Layout, dense
 from aclnn_ops._errors import BadIndexError
 from aclnn_ops._operators.arguments import Array, as_array, as_pair_of_outs
 from aclnn_ops._operators.few_rows import detour_for
-from aclnn_ops._operators.indexing import ADD, MULTIPLY, OVERWRITE, REDUCTIONS
+from aclnn_ops._operators.index_calls import ADD, MULTIPLY, OVERWRITE, REDUCTIONS
 from aclnn_ops._operators.indices import RAISE, IndexRange, Negative, as_index, as_negative
 from aclnn_ops._operators.numbers import is_number, round_numbers
 from aclnn_ops._operators.reductions import result_type

@@ -1,90 +1,30 @@
 """Turns a call into a program: the steps that run it on one device, for arrays of given layouts."""
 
 import contextlib
-import functools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn
+from typing import Any
 
-from aclnn_ops._binding.dtypes import CARRIERS, INT32, INT64, UINT8, DType, name_of, type_code
-from aclnn_ops._binding.layout import MAX_RANK, Layout, Shape, dense, strided
-from aclnn_ops._binding.two_stage import Operator
+from aclnn_ops._binding.dtypes import INT32, INT64, DType, name_of, type_code
+from aclnn_ops._binding.layout import Layout, Shape, dense
 from aclnn_ops._programs import launches, steps
+from aclnn_ops._programs.builder import Builder
 from aclnn_ops._programs.call import AsIs, Call, In, Index, Out, Role, Value, check_visits
 from aclnn_ops._programs.launches import NumberSlot, Slot
+from aclnn_ops._programs.program import (
+    SAME,
+    Operand,
+    Program,
+    RefusedError,
+    Target,
+)
 from aclnn_ops._runtime.device_books import DeviceBooks
-from aclnn_ops._runtime.submit import Work
-
-OVERLAP, SAME = 1, 2  # How two operands share memory. The same: at one address, with one layout.
 
 
-class Target(NamedTuple):
-    """What a device, with its provider, can do."""
+class Lowering(Builder):
+    """Stages a call's arguments by their roles.
 
-    host_memory: bool  # Its kernels use NumPy arrays where they are.
-    asynchronous: bool  # A launch only enqueues.
-    float64: bool
-    our_kernels: bool  # They check indices, and their executors can be kept.
-    capturing: bool
-
-
-@functools.cache
-def target_of(books: DeviceBooks, capturing: bool) -> Target:
-    is_host = books.is_host
-    return Target(is_host, capturing or not is_host, is_host, books.provider.is_ours, capturing)
-
-
-@dataclass(slots=True)
-class Operand:
-    """All that a program may depend on of an operand, or of an `out`."""
-
-    layout: Layout  # Dense, unless it is usable.
-    on_device: bool
-    is_usable: bool  # The kernels can use it where it is.
-
-
-class RefusedError(Exception):
-    """This device cannot do the call. Under the automatic choice, cpu gets it instead.
-
-    Its arguments are the type and the text of the error to raise otherwise.
+    The program's slots are the operands, then the results, then temporaries.
     """
-
-
-class Program:
-    """It holds no address, so it runs any number of times, on any thread."""
-
-    __slots__ = (
-        "after",
-        "before",
-        "blanks",
-        "checks",
-        "fills_numpy",
-        "is_immediate",
-        "numpy_arrays",
-        "refusal",
-        "results",
-        "uses_books",
-        "work",
-        "zeros",
-    )
-
-    def __init__(self, *, is_immediate: bool) -> None:
-        self.is_immediate = is_immediate
-        self.before: list[steps.Step] = []
-        self.numpy_arrays: list[tuple[int, Layout]] = []  # New results and temporaries.
-        self.refusal: tuple[type[Exception], str] | None = None  # If set, there is nothing else.
-        self.work = Work()
-        self.after: list[steps.Step] = []
-        self.checks: list[steps.Step] = []  # They find the bad index after a failed launch on cpu.
-        self.fills_numpy = False
-        self.uses_books = False  # Whether any device array takes part.
-        self.results = slice(0)  # Of the values.
-        self.blanks: list[None] = []  # For the values that the caller does not bring.
-        self.zeros: list[int] = []
-
-
-class Lowering:
-    """Builds one program. Its slots are the operands, then the results, then temporaries."""
 
     def __init__(
         self,
@@ -97,13 +37,11 @@ class Lowering:
         sharing: Mapping[tuple[int, int], int],
     ) -> None:
         """`sharing` says how an array that is written overlaps another, by their slots."""
-        self.name, self.call, self.books, self.target = name, call, books, target
-        self.program = Program(is_immediate=not target.asynchronous)
-        self.work = self.program.work
+        same = dict([pair for pair, how in sharing.items() if how == SAME]) if sharing else {}
+        super().__init__(name, books, target, len(operands) + len(call.results), same)
+        self.call = call
         self._operands, self._outs, self._sharing = operands, outs, sharing
-        self._same = dict([pair for pair, how in sharing.items() if how == SAME]) if sharing else {}
         self._first_result = len(operands)
-        self._slots = len(operands) + len(call.results)
         places = [array.on_device for array in operands + outs if type(array) is Operand]
         self._on_device = True in places or not places  # Where new results go.
         self._has_numpy = False in places
@@ -143,50 +81,25 @@ class Lowering:
         program.uses_books = self._on_device or self.target.asynchronous
         if program.fills_numpy and self.target.host_memory:  # The kernel writes there at once.
             program.before[:0] = map(steps.raise_faults_of, work.reads)
-        if self.target.capturing and (self._has_numpy or program.before or program.after):
-            self._refuse_in_graph()
+        if self.target.capturing and self._has_numpy:
+            self.refuse_in_graph(
+                "a NumPy operand or a list needs the host; make it a device array beforehand"
+            )
+        if self.target.capturing and (program.before or program.after):
+            self.refuse_in_graph(
+                f"on {self.books.name} this call needs the host, to check its index"
+            )
         program.results = slice(self._first_result, self._first_result + len(self.call.results))
         program.blanks, program.zeros = [None] * (self._slots - given), [0] * (self._slots - given)
         return program
 
-    def _refuse_in_graph(self) -> NoReturn:
-        if not self._has_numpy:
-            reason = f"on {self.books.name} this call needs the host, to check its index or to copy"
-        else:
-            reason = "a NumPy operand or a list needs the host; make it a device array beforehand"
-        raise RuntimeError(f"{self.name}: in a Graph block nothing runs, and {reason}")
-
-    def refuse(self, what: str) -> NoReturn:
-        """Say that CANN's own operators lack something."""
-        raise RefusedError(
-            NotImplementedError,
-            f"{self.name}: CANN's {self.books.provider.name} operators on {self.books.name} have "
-            f"no {what}; install our kernels with `aclnn-ops build`, or use device='cpu'",
-        )
-
-    def temporary(self, shape: Shape, dtype: DType) -> Slot:
-        slot = Slot(self._new_slot(), dense(shape, dtype))
-        self._allocate(slot, on_device=self.target.asynchronous)
-        return slot
-
-    def launch(
-        self, entry: str | Operator, *arguments: Any, is_main: bool = False, keeps: bool = True
-    ) -> None:
-        """Add an operator. The main one is the call's own, which checks its index."""
-        operator = self.books.provider.find(entry) if isinstance(entry, str) else entry
-        if operator.extensions is None or not keeps:
-            self.work.launches.append(launches.BothStages(self.books, operator, arguments))
-            return
+    def launch_main(self, *arguments: Any) -> None:
+        """Add the call's own operator, which checks its index."""
         # On cpu a NumPy out must stay unchanged after a bad index.
-        checks_first = is_main and bool(self.program.checks and self._direct)
-        launch = launches.KeptExecutor(self.books, operator, arguments, self._same, checks_first)
-        if self.target.asynchronous:
-            if is_main and self._must_report:
-                launch.is_checked, self.work.explain = True, self.call.explain
-            if (size := launch.workspace_size) > self.work.workspace_size:
-                self.work.workspace_size = size
-                self.work.workspace_class = self.books.pool.size_class(size)
-        self.work.launches.append(launch)
+        checks_first = bool(self.program.checks and self._direct)
+        launch = self.keep(self.books.provider.find(self.call.entry), arguments, checks_first)
+        if self._must_report and self.target.asynchronous:
+            launch.is_checked, self.work.explain = True, self.call.explain
 
     @contextlib.contextmanager
     def derived_from_index(self, derive: steps.Derive, *shapes: Shape) -> Iterator[list[Slot]]:
@@ -203,75 +116,12 @@ class Lowering:
         added = self.work.launches[first:]
         self.work.launches[first:] = [launches.OnlyIf(numbers[0], launch) for launch in added]
 
-    def fill_bytes(self, target: Slot, byte: int) -> None:
-        """Set every byte of a dense array."""
-        self.work.launches.append(launches.FillBytes(self.books, target, byte))
-
-    def copy(self, source: Slot, target: Slot) -> None:
-        """Copy between two views of one shape and dtype. Off the host, the target is dense."""
-        layout = target.layout
-        if not layout.size:
-            return
-        is_dense = source.layout.is_dense and layout.is_dense
-        if not self.target.host_memory:
-            if is_dense:
-                self.work.launches.append(launches.CopyBytes(self.books, source, target))
-            else:
-                self._copy_repeated(source, target)
-        elif is_dense:
-            flat = dense((layout.nbytes,), UINT8)
-            self.launch("aclnnOpsCast", Slot(source.number, flat), Slot(target.number, flat))
-        elif len(layout.shape) <= MAX_RANK and layout.dtype.itemsize <= 8:
-            self.launch("aclnnOpsCast", source, target)
-        elif self.target.capturing:
-            self._refuse_in_graph()
-        else:
-            self.work.launches.append(launches.CopyWithNumpy(self.books, source, target))
-
-    def _copy_repeated(self, source: Slot, target: Slot) -> None:
-        """Spell out the repeated axes of a view, by gathering position 0 along one of them."""
-        axes = [
-            (n, s) for n, s in zip(source.layout.shape, source.layout.strides, strict=True) if n > 1
-        ]
-        shape, strides = tuple([n for n, _ in axes]), tuple([s for _, s in axes])
-        if len(shape) > MAX_RANK:
-            raise RefusedError(
-                ValueError, f"{self.name}: repeat the axes of size 1 yourself, or merge axes"
-            )
-        zero, dim = self.temporary((1,), INT32), strides.index(0)
-        self.fill_bytes(zero, 0)
-        dtype = CARRIERS[source.layout.dtype.itemsize]
-        data = strided((*shape[:dim], 1, *shape[dim + 1 :]), strides, dtype)
-        index = Slot(zero.number, zero.layout.repeated(shape))
-        self.launch(
-            "aclnnGather",
-            Slot(source.number, data),
-            dim,
-            index,
-            Slot(target.number, dense(shape, dtype)),
-        )
-
-    def dense_copy(self, source: Slot) -> Slot:
-        copy = self.temporary(source.layout.shape, source.layout.dtype)
-        self.copy(source, copy)
-        return copy
-
     def stage_as_is(self, role: AsIs) -> Slot:
         if role.is_read:
             self.work.reads.append(role.operand)
         # Some of CANN's prototypes call an output const, so every array is ordered as if written.
         (self.work.overwrites if role.is_written else self.work.touches).append(role.operand)
         return Slot(role.operand, self._operands[role.operand].layout)
-
-    def _new_slot(self) -> int:
-        self._slots += 1
-        return self._slots - 1
-
-    def _allocate(self, slot: Slot, *, on_device: bool) -> None:
-        if on_device:
-            self.work.new_arrays.append((*slot, self.books.pool.size_class(slot.layout.nbytes)))
-        else:
-            self.program.numpy_arrays.append(slot)
 
     def _stage_out(self, role: Out) -> Slot:
         layout, number = self.call.results[role.operand], self._first_result + role.operand
