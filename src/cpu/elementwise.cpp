@@ -99,9 +99,12 @@ class CastPlan final : public BoxPlan {
 
 // A box is a set of rows, and a row is usually the last axis. But a short last axis would waste
 // most of each vector. So if the parameters repeat along some axis, a row is several periods.
+// Failing that, the shortest axes make the whole box one row.
 struct RowShape {
   int first_axis;   // The outermost axis within a row.
-  int64_t periods;  // The positions of that axis in a row, or 0 where a row is just the last axis.
+  int64_t periods;  // The positions of that axis in a row, or 0 for all that the box has.
+  const char* name = "rows";
+  int64_t box_bytes = kBoxBytes;
 
   explicit RowShape(const Axes<ElementAxis>& axes) : first_axis(axes.size() - 1), periods(0) {
     constexpr int64_t kShort = 64, kLong = 256, kLongestPeriod = 8192, kLeastBox = 1024;
@@ -115,8 +118,19 @@ struct RowShape {
           period < kLong ? kTablePadding / std::gcd(kTablePadding, period) : 1;
       first_axis = i;
       periods = round_up(ceil_div(kLong, period), whole_vectors);
+      name = "periods";
       return;
     }
+    // Rows of 4 to 7 gain from it only if some table has to be as large as the box anyway.
+    bool has_full_table = false;
+    for (int i = 0; i < first_axis; ++i) {
+      for (int p = 0; p < kParameters; ++p)
+        has_full_table |= axes[i].strides[p] && axes.back().strides[p];
+    }
+    if (axes.back().size >= (has_full_table ? 8 : 4)) return;
+    first_axis = 0;
+    name = "one row";
+    box_bytes /= 2;  // Its tables are written for each box, so they should stay close.
   }
 };
 
@@ -127,7 +141,7 @@ class NormalizePlan final : public BoxPlan {
                       problem.input_type == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT) {}
 
   void run(const Operands& operands, aclrtStream) const override {
-    note_layout(row_.periods ? "periods" : "rows");
+    note_layout(row_.name);
     struct Call {
       const NormalizePlan& plan;
       const Operands& operands;
@@ -164,7 +178,7 @@ class NormalizePlan final : public BoxPlan {
 
   NormalizePlan(const NormalizeProblem& problem, RowShape row, aclDataType real)
       : BoxPlan(problem,
-                Boxes(problem.axes, kBoxBytes / element_size(real),
+                Boxes(problem.axes, row.box_bytes / element_size(real),
                       row.periods ? row.first_axis : 0, max(row.periods, 1)),
                 problem.in_place),
         problem_(problem),

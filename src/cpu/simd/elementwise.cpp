@@ -117,8 +117,8 @@ Convert choose_conversion(aclDataType to, aclDataType from) {
   });
 }
 
-// Results gather in a buffer in the first-level cache, and go to the output from there. So a row's
-// last vector may run over its end, even in place, and the output is written in aligned lines
+// Results can gather in a buffer in the first-level cache, and go to the output from there. So a
+// row's last vector may run over its end, even in place, and the output is written in aligned lines
 // whatever the length of a row. The buffer holds `Result`: T if the output does, or else Real<T>.
 template <class T, class Result, bool kStatisticsByColumn, bool kAffineByColumn>
 struct Normalization {
@@ -210,7 +210,8 @@ struct Normalization {
   static void run(const NormalizeTile& tile) {
     alignas(kLine) Result buffer[kMostHeldBack + kBatch + kMostHeldBack];
     const int64_t columns = tile.columns, rows_at_once = max(1, kBatch / columns);
-    // Only streaming needs aligned lines. What a vector runs over must still be to come, though.
+    // Only streaming needs aligned lines. A vector may then run over into the output, as long as
+    // later results replace the excess and it is not the input.
     const bool may_skip_buffer = tile.stores == Stores::kCached && tile.out_size == sizeof(Result);
     char* out = tile.out;
     int64_t held = 0;
@@ -283,12 +284,45 @@ void invert(void* table, aclDataType type, int64_t count, double root_eps) {
   invert_as(static_cast<float*>(table), count, static_cast<float>(root_eps));
 }
 
+template <int kTimes, int kVector>
+struct Repeated {
+  static constexpr int lane(int i) { return (kVector * kLanes + i) / kTimes; }
+};
+
+// Repeats each float of as many whole vectors as there are, and returns how many floats that was.
+template <int kTimes, int... kVector>
+int64_t repeat_floats(char* to, const char* from, int64_t count,
+                      std::integer_sequence<int, kVector...>) {
+  for (int64_t left = count; left >= kLanes;
+       left -= kLanes, from += kBytes, to += kTimes * kBytes) {
+    const auto values = load<Floats>(from);
+    (store(to + kVector * kBytes, shuffle<Repeated<kTimes, kVector>>(values, values)), ...);
+  }
+  return count / kLanes * kLanes;
+}
+
+template <int kTimes = 4>
+int64_t repeat_floats(char* to, const char* from, int64_t count, int64_t times) {
+  if (times == kTimes)
+    return repeat_floats<kTimes>(to, from, count, std::make_integer_sequence<int, kTimes>());
+  if constexpr (kTimes > 2) return repeat_floats<kTimes - 1>(to, from, count, times);
+  return 0;
+}
+
 void repeat_rows(char* to, const char* from, int64_t rows, int64_t bytes, int64_t times) {
-  for (const char* const end = from + rows * bytes; from < end; from += bytes) {
-    const auto start = load<Words>(from);
+  const int64_t done = bytes == sizeof(float) ? repeat_floats(to, from, rows, times) : 0;
+  to += done * times * bytes;
+  for (int64_t row = done; row < rows; ++row) {
+    const char* source = from + row * bytes;
+    if (bytes <= kBytes / 2) {
+      // Narrow stores cross fewer lines.
+      const auto whole = load<Vec<uint32_t, kLanes / 2>>(source);
+#pragma GCC unroll 4
+      for (int64_t left = times; left > 0; --left, to += bytes) store(to, whole);
+      continue;
+    }
     for (int64_t left = times; left > 0; --left, to += bytes) {
-      store(to, start);
-      for (int64_t i = kBytes; i < bytes; i += kBytes) store(to + i, load<Words>(from + i));
+      for (int64_t i = 0; i < bytes; i += kBytes) store(to + i, load<Words>(source + i));
     }
   }
 }
