@@ -14,10 +14,10 @@ namespace {
 using Views = std::array<View, kOperands>;  // Empty for a parameter that is no tensor.
 
 void read_input_and_out(Views& views, const aclTensor* self, const aclTensor* out) {
-  views[kInput] = read_input(self, "self");
+  views[kSelf] = read_input(self, "self");
   views[kOut] = read_output(out, "out");
-  require(views[kOut].shape == views[kInput].shape, "out has shape ", views[kOut].shape,
-          "; expected ", views[kInput].shape);
+  require(views[kOut].shape == views[kSelf].shape, "out has shape ", views[kOut].shape,
+          "; expected ", views[kSelf].shape);
 }
 
 CastProblem describe(const Views& views) {
@@ -38,7 +38,7 @@ CastProblem describe(const Views& views) {
     }
   }
   if (axes.empty()) axes.push_back({1, {0, 0, 0, 0, 1, 1}});
-  return {views[kInput].type, out.type, out.count, merged(axes)};
+  return {views[kSelf].type, out.type, out.count, merged(axes)};
 }
 
 View read_parameter(const aclTensor* tensor, const char* name, const View& input) {
@@ -63,7 +63,7 @@ std::unique_ptr<Executor> prepare_normalize(const aclTensor* self,
                                             bool scale_is_std, double eps, const aclTensor* out) {
   Views views{};
   read_input_and_out(views, self, out);
-  const View &input = views[kInput], &result = views[kOut];
+  const View &input = views[kSelf], &result = views[kOut];
   require(is_float(input.type), "self is ", type_name(input.type), "; it must be floating-point");
   require(result.type == input.type || result.type == ACL_FLOAT || is_half(result.type), "out is ",
           type_name(result.type), " for an input of ", type_name(input.type));
@@ -106,7 +106,7 @@ aclnnStatus aclnnOpsCastGetWorkspaceSize(const aclTensor* self, aclTensor* out,
   return stage_one(workspaceSize, executor, [&] {
     Views views{};
     read_input_and_out(views, self, out);
-    const View &from = views[kInput], &to = views[kOut];
+    const View &from = views[kSelf], &to = views[kOut];
     require(from.type == to.type || (is_float(from.type) && is_float(to.type)), "cannot cast ",
             type_name(from.type), " to ", type_name(to.type), "; both must be floating-point");
     return make_executor(to.count > 0 ? plan_cast(describe(views)) : nullptr,

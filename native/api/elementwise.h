@@ -6,8 +6,8 @@
 namespace aclnn_ops {
 
 // The operands of a normalize, in the order in which its parameters apply. A cast has the last two.
-enum Operand { kMean, kScale, kWeight, kBias, kInput, kOut, kOperands };
-inline constexpr int kParameters = kInput;
+enum Operand { kMean, kScale, kWeight, kBias, kSelf, kOut, kOperands };
+inline constexpr int kParameters = kSelf;
 
 inline constexpr void* Operands::* kOperandFields[kOperands] = {
     &Operands::mean, &Operands::scale, &Operands::weights,

@@ -29,9 +29,9 @@ double check_operands(const NormalizeProblem& problem) {
       require(stride == count, kNames[operand], " must be contiguous on this device");
       count *= problem.axes[i].size;
     }
-    const aclDataType type = is_parameter        ? problem.parameters[operand].type
-                             : operand == kInput ? problem.input_type
-                                                 : problem.out_type;
+    const aclDataType type = is_parameter       ? problem.parameters[operand].type
+                             : operand == kSelf ? problem.input_type
+                                                : problem.out_type;
     bytes += static_cast<double>(count) * element_size(type);
   }
   return bytes;
@@ -62,7 +62,7 @@ class Search {
  private:
   static constexpr int64_t kShortestRun = 128, kLongestRun = 8192;
 
-  int64_t stride(int axis) const { return problem_.axes[axis].strides[kInput]; }
+  int64_t stride(int axis) const { return problem_.axes[axis].strides[kSelf]; }
 
   // About `most`, in equal pieces that end on a line, or as near to one as they can.
   int64_t even_extent(int axis, int64_t most) const {

@@ -7,7 +7,7 @@
 namespace aclnn_ops::ascend::normalize {
 namespace {
 
-static_assert(kTables == kParameters && kData == kInput && kMaxAxes == kMaxRank);
+static_assert(kTables == kParameters && kData == kSelf && kMaxAxes == kMaxRank);
 
 // Spans in this range are spread faster than they are gathered.
 constexpr int32_t kShortestSpan = 12, kLongestSpan = 1024;

@@ -24,8 +24,8 @@ Boxes::Boxes(const Axes<ElementAxis>& axes, int64_t most, int first_axis, int64_
   const int last = axes.size() - 1;
   int crosswise = last;
   for (int i = first_axis; i < last; ++i) {
-    const int64_t step = magnitude(axes[i].strides[kInput]);
-    if (step > 0 && step < magnitude(axes[crosswise].strides[kInput])) crosswise = i;
+    const int64_t step = magnitude(axes[i].strides[kSelf]);
+    if (step > 0 && step < magnitude(axes[crosswise].strides[kSelf])) crosswise = i;
   }
   const int64_t reserved = crosswise < last ? min(axes[crosswise].size, kCrosswiseExtent) : 1;
   int64_t room = most / reserved;

@@ -47,11 +47,10 @@ class BoxPlan : public Plan {
   // Calls body(out, input, stores), with a buffer in place of an operand that has gaps.
   template <class Body>
   void through(const Operands& operands, const Box& box, Staging& staging, const Body& body) const {
-    char* input = address(operands, box, kInput, input_size_);
+    char* input = address(operands, box, kSelf, input_size_);
     char* out = address(operands, box, kOut, out_size_);
-    if (!boxes_.is_compact(box.extents, kInput)) {
-      boxes_.copy({staging.input.bytes, Boxes::kCompact}, {input, kInput}, box.extents,
-                  input_size_);
+    if (!boxes_.is_compact(box.extents, kSelf)) {
+      boxes_.copy({staging.input.bytes, Boxes::kCompact}, {input, kSelf}, box.extents, input_size_);
       input = staging.input.bytes;
     }
     if (boxes_.is_compact(box.extents, kOut)) return body(out, input, stores_);
@@ -82,7 +81,7 @@ class CastPlan final : public BoxPlan {
       const Box box = boxes_[number];
       if (!convert_) {
         return boxes_.copy({address(operands, box, kOut, out_size_), kOut},
-                           {address(operands, box, kInput, input_size_), kInput}, box.extents,
+                           {address(operands, box, kSelf, input_size_), kSelf}, box.extents,
                            out_size_, stores_);
       }
       through(operands, box, *reinterpret_cast<Staging*>(scratch),
