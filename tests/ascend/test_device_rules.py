@@ -25,6 +25,7 @@ INDEX = np.zeros((1, 1237), np.int32)
 CONVERTING = {
     "statistics": lambda x: aclnn_ops.std_mean_correction(x, 0, device="sim").mean,
     "scatter": lambda x: aclnn_ops.scatter(x, 0, INDEX, x[:1], "add", device="sim"),
+    "segments": lambda x: aclnn_ops.segment_reduce(x, np.array([0, 3]), device="sim"),
     "cast": lambda x: aclnn_ops.to_device(x.astype(np.float32), "sim").astype(x.dtype).numpy(),
 }
 
