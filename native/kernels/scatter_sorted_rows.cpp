@@ -47,17 +47,18 @@ class SortedRowScatterer {
  private:
   __aicore__ inline bool counts_hits() const { return how_.mean || !how_.include_self; }
 
+  __aicore__ inline Box strip_of(GM_ADDR address, const Range& slots, int64_t stride) const {
+    const auto rows = static_cast<int32_t>(slots.end - slots.begin);
+    return {address + (slots.begin * stride + column_) * size_, size_, 1, rows, width_, 0, stride};
+  }
+
   __aicore__ inline void scatter_strip(int64_t window) {
     const Range slots = windows_.open(window);
     const auto count = static_cast<int32_t>(slots.end - slots.begin);
-    const auto box = [&](GM_ADDR address, int64_t stride) {
-      return Box{
-          address + (slots.begin * stride + column_) * size_, size_, 1, count, width_, 0, stride};
-    };
     start_tile(count);
     int32_t parts = windows_.load_parts(Bytes());
     wait_for<HardEvent::MTE3_MTE2>();
-    load_box(tile_, box(data_, walk_.along.strides.data), {0, pitch_});
+    load_box(tile_, strip_of(data_, slots, walk_.along.strides.data), {0, pitch_});
     wait_for<HardEvent::MTE2_V>();
     if (how_.widened) widen_halves(how_.type, totals_, tile_, count * pitch_);
     for (; parts > 0; parts = windows_.load_parts(Bytes())) {
@@ -67,7 +68,7 @@ class SortedRowScatterer {
     if (how_.mean) divide_by_hits(count);
     if (how_.widened) round_to_halves(how_.type, tile_, totals_, count * pitch_);
     wait_for<HardEvent::V_MTE3>();
-    store_box(box(out_, walk_.along.strides.out), tile_, {0, pitch_});
+    store_box(strip_of(out_, slots, walk_.along.strides.out), tile_, {0, pitch_});
   }
 
   __aicore__ inline void start_tile(int32_t slots) const {

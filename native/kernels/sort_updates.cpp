@@ -27,13 +27,17 @@ struct SortBuffers {
 
   __aicore__ inline static void merge(const Ints& to, const Ints& from, int32_t length,
                                       int32_t ways) {
-    const auto list = [&](int32_t i) { return as<float>(from[2 * length * (i % ways)]); };
+    const auto lists = as<float>(from);
+    const int32_t pitch = 2 * length;
     AscendC::MrgSort4Info shape;
     for (int32_t i = 0; i < ways; ++i) shape.elementLengths[i] = static_cast<uint16_t>(length);
     shape.validBit = static_cast<uint16_t>((1 << ways) - 1);
     shape.repeatTimes = static_cast<uint8_t>(kSortedChunk / (length * ways));
+    // With two ways, the last two lists are not read.
     AscendC::MrgSort(as<float>(to),
-                     AscendC::MrgSortSrcList<float>{list(0), list(1), list(2), list(3)}, shape);
+                     AscendC::MrgSortSrcList<float>{lists, lists[pitch], lists[2 % ways * pitch],
+                                                    lists[3 % ways * pitch]},
+                     shape);
     vector_barrier();
   }
 };
@@ -223,8 +227,7 @@ class UpdateSorter {
   __aicore__ inline void load_chunk(int64_t number) const {
     if (number >= walk_.tasks) return;
     wait_for<HardEvent::V_MTE2>();
-    load(chunk_, global<uint8_t>(index_ + number * kSortedChunk * walk_.index_bytes),
-         length_of(number) * walk_.index_bytes);
+    load_index(chunk_, index_, walk_, task_at(walk_, number), number * kSortedChunk);
   }
 
   __aicore__ inline void sort_chunk(int64_t number) const {

@@ -18,10 +18,14 @@ class GatherKernel final : public TileKernel {
 
   Work chunk_work(const TileShape& shape, double misses) const override {
     const Walk& walk = shape.walk;
-    const Traffic output = shape.chunk.traffic(walk.element_bytes, misses);
-    Work work = load_work(shape.chunk.traffic(walk.index_bytes, misses)) + store_work(output) +
-                guard_work(walk.index_bytes, walk.capacity) + vector_work(2, 3, walk.capacity) +
-                pick_work(walk.element_bytes, walk.capacity);
+    Traffic output = shape.chunk.traffic(walk.element_bytes, misses);
+    if (walk.along.step == 1) output.copies = 1;  // Even if the index takes one for each batch.
+    Work work = store_work(output) + guard_work(walk.index_bytes, walk.capacity) +
+                vector_work(2, 3, walk.capacity) + pick_work(walk.element_bytes, walk.capacity);
+    // IndexLoader keeps a chunk that all tasks share.
+    const bool is_kept = walk.batch.strides.index == 0 && walk.loop_count == 0 &&
+                         walk.column.step == walk.column.size && walk.along.step == walk.along.size;
+    if (!is_kept) work += load_work(shape.chunk.traffic(walk.index_bytes, misses));
     if (shape.is_windowed()) work += load_work(output) + vector_work(4, 5, walk.capacity);
     return work;
   }
@@ -74,13 +78,16 @@ Method gather_by_rows(Walk walk, uint64_t fill, int cores) {
       pieces_to_fill(divide_up(lines, kStageBytes / kLineBytes), lines, count, cores);
   walk.run.step = std::min(divide_up(lines, strips) * kLineBytes / size, walk.run.size);
   const int64_t pitch = align_up(walk.run.step * size, kBlockBytes);
-  const Work all = row_work(walk.run.step * size) * (real(count * strips) / cores);
+  Work all = row_work(walk.run.step * size) * (real(count * strips) / cores);
   // A core's tasks overlap their loads and stores, but each has to wait for its index.
   const auto rounds = static_cast<int64_t>(
       std::clamp(all.overlapped(cores) / (2 * cost::kLoadLatencyCycles), 1.0, 8.0));
   const int64_t elements = std::min(kStageBytes / pitch, divide_up(count * strips, rounds * cores));
   shape_index_chunk(walk, elements, elements, kStageBytes / walk.index_bytes);
   split_rows_by_chunk(walk);
+  const Placement index =
+      place(walk, walk.along.step, walk.along.size, kIndex, kBlockBytes / walk.index_bytes);
+  all += load_work(index.traffic(walk.index_bytes, 1)) * (real(walk.tasks) / cores);
 
   Budget budget;
   const GatherRows tiling{
@@ -106,7 +113,8 @@ Method choose_method(const IndexProblem& problem) {
   const auto kernel = std::make_shared<GatherKernel>(problem.fill);
   const int tile_cores = cores_for_tiles(walk, 1);
   keep_faster(best, tile_directly(walk, kernel, tile_cores));
-  if (is_worth_transposing(best)) keep_faster(best, tile_transposed(walk, kernel, tile_cores));
+  if (best.cycles > 4 * launch_cycles(tile_cores))
+    keep_faster(best, tile_transposed(walk, kernel, tile_cores));
   return best;
 }
 

@@ -103,8 +103,8 @@ class Shaper {
   // the two is least at about this size.
   int64_t chunk_limit() const {
     constexpr double kPlacesWorthAStart = 400;
-    const double places = real(lane_count(walk_)) * real(walk_.along.size) / cores_ *
-                          real(chunk_row_) / real(walk_.column.step);
+    const double places = real(lane_count(walk_)) * real(walk_.along.size * walk_.slot_parts) /
+                          cores_ * real(chunk_row_) / real(walk_.column.step);
     return std::clamp<int64_t>(static_cast<int64_t>(std::sqrt(kPlacesWorthAStart * places)),
                                kLeastChunk, kMaxChunk);
   }
@@ -160,12 +160,15 @@ double estimate(const TileShape& shape, const TileKernel& kernel, int cores, dou
   const double exposed = kernel.whole_lanes ? storing.in_turn(cores)
                                             : (shape.buffers == 2 ? 1 : tiles) *
                                                   (tile.in_turn(cores) + cost::kLoadLatencyCycles);
+  // Only two chunks are under way at a time, so small ones wait for the latency of their copies.
+  const double trip = (chunk + tile * (tiles / chunks)).in_turn(1) + cost::kLoadLatencyCycles +
+                      cost::kStoreLatencyCycles;
+  const double period = std::max(chunk.overlapped(cores), shape.buffers == 2 ? trip / 2 : 0);
   const double busy = real(walk.tasks) / real(align_up(walk.tasks, cores));
   Work all = tile * tiles + chunk * chunks;
   all.memory *= busy;
   all.l2 *= busy;
-  return launch_cycles(cores) + ends +
-         std::max(all.overlapped(cores), exposed + chunks * chunk.overlapped(cores));
+  return launch_cycles(cores) + ends + std::max(all.overlapped(cores), exposed + chunks * period);
 }
 
 }  // namespace
@@ -188,6 +191,13 @@ std::optional<TileShape> best_tile_shape(const Walk& walk, const TileKernel& ker
   const int64_t others = lane_count(walk) / columns;
   const int64_t narrowest = kernel.whole_repeats ? kRepeatPlaces : kBlockBytes / walk.element_bytes;
   for (int64_t width = narrowest; width < kMaxChunk; width *= 2) {
+    // A strip four times as wide is better if it is small, and still gives every core several
+    // tasks.
+    const int64_t wider = 4 * width;
+    if (wider * walk.element_bytes * walk.range.slots <= kBufferBytes / 8 && wider <= kLeastChunk &&
+        columns / wider * others >= 2 * cores) {
+      continue;
+    }
     // Strips of whole blocks; narrower ones that fill the cores; and strips shared between cores.
     const int64_t strips = divide_up(columns, width);
     const int64_t whole = std::min(align_up(divide_up(columns, strips), narrowest), columns);

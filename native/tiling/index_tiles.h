@@ -50,10 +50,6 @@ inline int cores_for_tiles(const Walk& walk, double cycles) {
                             real(walk.range.slots) * travel_cycles(2 * walk.element_bytes)));
 }
 
-inline bool is_worth_transposing(const Method& direct) {
-  return direct.cycles > 4 * launch_cycles(1);
-}
-
 // The kernel between two transposes, which make each lane consecutive.
 std::optional<Method> tile_transposed(const Walk& walk, std::shared_ptr<const TileKernel> kernel,
                                       int cores);

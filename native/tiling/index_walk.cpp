@@ -125,15 +125,16 @@ Placement place(const Walk& walk, int64_t rows, int64_t all_rows, unsigned opera
                                              : &Strides::index;
   const int64_t distances = kLineBytes | span | (rows_join ? 0 : walk.along.strides.*stride) |
                             (batches_join ? 0 : walk.batch.strides.*stride);
+  // One copy takes spans that follow one another upwards.
+  const bool one_level = rows_join || rows == 1;
+  const int64_t copies = (one_level ? walk.batch : walk.along).strides.*stride < span
+                             ? elements / span
+                         : one_level ? 1
+                                     : walk.batch.step;
   // A box that overflows a Pitches is far too large for the unified buffer, and stays so.
   const Pitches pitches{static_cast<int32_t>(std::min(batch, kMaxInt32)),
                         static_cast<int32_t>(row)};
-  return {pitches,
-          elements / span,
-          span,
-          distances & -distances,
-          rows_join || rows == 1 ? 1 : walk.batch.step,
-          !whole_rows};
+  return {pitches, elements / span, span, distances & -distances, copies, !whole_rows};
 }
 
 // Staggered cores stay apart on a line if the rows of a copy keep them so for long enough.

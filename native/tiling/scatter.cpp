@@ -76,14 +76,13 @@ Method choose_method(const ScatterProblem& problem) {
   // The others carry the data to the output themselves, unless the index leaves lanes out.
   const bool needs_no_copy = covers_every_lane(problem) || problem.in_place;
   const std::optional<Method> sorted = needs_no_copy ? scatter_by_sorting(rows, how) : std::nullopt;
-  keep_faster(best, sorted);
-  if (rows.run.size > 1) return best;
-  if (std::optional<Method> tiles = scatter_by_tiles(walk_for_tiles(problem), how)) {
-    // Cores that share one lane in equal windows idle if its indices crowd, so they must win
-    // clearly.
-    if (sorted && core_count() > 1) tiles->cycles *= 1.5;
-    keep_faster(best, after_copy(*tiles, needs_no_copy ? 0 : *bytes));
-  }
+  std::optional<Method> tiles;
+  if (rows.run.size == 1) tiles = scatter_by_tiles(walk_for_tiles(problem), how);
+  // Cores that share one lane in equal windows idle if its indices crowd, so tiles must beat
+  // sorting clearly.
+  const bool sorts = sorted && (!tiles || sorted->cycles < 1.25 * tiles->cycles);
+  if (sorts) keep_faster(best, sorted);
+  if (!sorts && tiles) keep_faster(best, after_copy(*tiles, needs_no_copy ? 0 : *bytes));
   return best;
 }
 

@@ -123,13 +123,20 @@ Method by_groups(const Walk& given, const Update& how, RowMethod method, bool in
   const int cores = cores_of(walk, most);
   const double updates = real(walk.batch.step * walk.along.size * walk.column.step);
   const double chunks = real(divide_up(walk.along.size, walk.along.step));
-  const double own = updates / real(walk.slot_parts);
+  // A hash deals out evenly only on average.
+  const double share = updates / real(walk.slot_parts);
+  const double own = walk.slot_parts > 1 ? share + 2 * std::sqrt(share) : share;
   Work task = update_work(how, method, walk.run.step, size) * own;
   // No copy overlaps the listing of the updates, or the wait for the count of a chunk's.
   const double listing = method == RowMethod::kGroups ? scalar_work(7 * own).scalar : 0;
   task.scalar +=
       tiling.filtered ? vector_work(4 * chunks, 2, updates).vector : scalar_work(updates).scalar;
   if (tiling.filtered) task += vector_work(8 * chunks, 10, updates);
+  // The parts all read the index at once, and their rows share lines if they are short.
+  if (walk.slot_parts > 1) {
+    const double lines = updates * walk.index_bytes / kLineBytes;
+    task.l2 += (lines + (walk.run.size * size < kLineBytes ? own : 0)) * cost::kMeetingCycles;
+  }
   return {launch_cycles(cores) + cost::kLoadLatencyCycles +
               real(divide_up(walk.tasks, cores)) *
                   (cost::kLoadLatencyCycles + listing + task.overlapped(cores)),

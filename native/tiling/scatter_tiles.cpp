@@ -41,7 +41,9 @@ class ScatterKernel final : public TileKernel {
       const double selecting = size == 2 && !how_.widened ? 1 : 2;
       work += vector_work(2 * (combines ? tries : real(walk.along.step)),
                           (1 + selecting + (combines ? 2 : 0)) * tries, walk.chunk.row);
-      work.scalar += 2 * tries * cost::kIssueCycles;
+      // Two instructions a try. Their cost is a guess, so the strips must be wide enough for twice
+      // it.
+      work.scalar += 2 * tries * 2 * cost::kIssueCycles;
       return work;
     }
     const Work applying =
@@ -183,25 +185,28 @@ std::optional<Method> scatter_by_tiles(const Walk& walk, const Update& how) {
                                          repeats_along(walk.column));
   const int size = walk.element_bytes;
   const int cores = cores_for_tiles(walk, accesses_to_apply(how, size) * cost::kAccessCycles);
-  const auto kernel = std::make_shared<ScatterKernel>(how, repeats, false);
-  std::optional<Method> best = tile_directly(walk, kernel, cores);
-  if (!best) return best;
-
-  // Trying a slot takes the vector unit 3 cycles or more for 64 updates.
-  const bool may_select = !counts_hits(how) && (size == 2 || size == 4) &&
-                          real(walk.range.slots) * 2 / 64 < 3 * cost::kAccessCycles;
-  if (may_select) {
-    keep_faster(*best,
-                tile_directly(walk, std::make_shared<ScatterKernel>(how, repeats, true), cores));
+  const double updates = real(lane_count(walk)) * real(walk.along.size) / cores;
+  Method best{HUGE_VAL, nullptr};
+  // A kernel is tiled only if its work for each update leaves it a chance.
+  const auto consider = [&](double cycles, bool may_transpose,
+                            std::shared_ptr<const TileKernel> kernel) {
+    const double least = updates * cycles;
+    if (least + launch_cycles(cores) < best.cycles)
+      keep_faster(best, tile_directly(walk, kernel, cores));
+    if (may_transpose && least + 4 * launch_cycles(cores) < best.cycles) {
+      keep_faster(best, tile_transposed(walk, kernel, cores));
+    }
+  };
+  const double applying = scalar_work(accesses_to_apply(how, size)).scalar;
+  const double selecting = real(walk.range.slots) * 2 / 64;
+  if (!counts_hits(how) && (size == 2 || size == 4) && selecting < applying) {
+    consider(selecting, false, std::make_shared<ScatterKernel>(how, repeats, true));
   }
-  if (repeats) return best;
-  const bool may_transpose = is_worth_transposing(*best);
-  if (may_transpose) keep_faster(*best, tile_transposed(walk, kernel, cores));
-  if (how.combine == Combine::kOverwrite && !how.constant) {
-    const auto winners = std::make_shared<WinnerKernel>();
-    keep_faster(*best, tile_directly(walk, winners, cores));
-    if (may_transpose) keep_faster(*best, tile_transposed(walk, winners, cores));
+  if (how.combine == Combine::kOverwrite && !how.constant && !repeats) {
+    consider(scalar_work(1.25).scalar, true, std::make_shared<WinnerKernel>());
   }
+  consider(applying, !repeats, std::make_shared<ScatterKernel>(how, repeats, false));
+  if (!best.launch) return std::nullopt;
   return best;
 }
 
