@@ -194,9 +194,10 @@ constexpr int32_t kKeyOffset = 1 << 24;
 constexpr int64_t kMaxSortedSlots = 0x7F000000 - kKeyOffset;
 
 struct SortedScatter {
-  Walk walk;  // Each chunk is a task. The run is the row, and its step a strip.
+  Walk walk;  // Each chunk is a task. The run is the row.
   Update update;
   int32_t cores;      // Of the second launch.
+  int32_t strip;      // The most elements of a row that it holds at once.
   int32_t window;     // The most slots in one.
   int32_t cuts;       // More than there are windows, in whole repeats.
   int32_t stand_ins;  // Evenly spaced slots in the sample, for the cost of moving the data.

@@ -17,7 +17,8 @@ class SortedRowScatterer {
         walk_(tiling.walk),
         how_(tiling.update),
         size_(walk_.element_bytes),
-        pitch_(round_up(static_cast<int32_t>(walk_.run.step), kBlockBytes / size_)),
+        strip_(tiling.strip),
+        pitch_(round_up(strip_, kBlockBytes / size_)),
         total_pitch_(pitch_ * (how_.widened ? 4 : size_)),
         stage_rows_(tiling.spaces.values.bytes / (pitch_ * size_)),
         windows_(workspace, tiling),
@@ -36,8 +37,8 @@ class SortedRowScatterer {
   __aicore__ inline void run() {
     const Range own = windows_.own_windows();
     for (int64_t window = own.begin; window < own.end; ++window) {
-      for (column_ = 0; column_ < walk_.run.size; column_ += walk_.run.step) {
-        width_ = static_cast<int32_t>(lesser(walk_.run.step, walk_.run.size - column_));
+      for (column_ = 0; column_ < walk_.run.size; column_ += strip_) {
+        width_ = static_cast<int32_t>(lesser<int64_t>(strip_, walk_.run.size - column_));
         scatter_strip(window);
       }
     }
@@ -166,6 +167,7 @@ class SortedRowScatterer {
   const Walk& walk_;
   const Update& how_;
   int32_t size_;
+  int32_t strip_;
   int32_t pitch_;        // Of a row in the unified buffer, in elements.
   int32_t total_pitch_;  // The same in bytes, once widened.
   int32_t stage_rows_;

@@ -103,8 +103,8 @@ class Shaper {
   // the two is least at about this size.
   int64_t chunk_limit() const {
     constexpr double kPlacesWorthAStart = 400;
-    const double places = real(lane_count(walk_)) * real(walk_.along.size * walk_.slot_parts) /
-                          cores_ * real(chunk_row_) / real(walk_.column.step);
+    const double strips = real(lane_count(walk_) * walk_.slot_parts) / real(walk_.column.step);
+    const double places = strips * place_chunk(walk_.along.size).pitches.batch / cores_;
     return std::clamp<int64_t>(static_cast<int64_t>(std::sqrt(kPlacesWorthAStart * places)),
                                kLeastChunk, kMaxChunk);
   }

@@ -80,7 +80,8 @@ Method choose_method(const ScatterProblem& problem) {
   if (rows.run.size == 1) tiles = scatter_by_tiles(walk_for_tiles(problem), how);
   // Cores that share one lane in equal windows idle if its indices crowd, so tiles must beat
   // sorting clearly.
-  const bool sorts = sorted && (!tiles || sorted->cycles < 1.25 * tiles->cycles);
+  const double margin = core_count() > 1 ? 1.25 : 1;
+  const bool sorts = sorted && (!tiles || sorted->cycles < margin * tiles->cycles);
   if (sorts) keep_faster(best, sorted);
   if (!sorts && tiles) keep_faster(best, after_copy(*tiles, needs_no_copy ? 0 : *bytes));
   return best;

@@ -59,7 +59,7 @@ int64_t lay_out_rows(SortedScatter& tiling, Budget& budget) {
   constexpr int64_t kStageBytes = 12 * 1024;
   const Update& how = tiling.update;
   const int64_t size = tiling.walk.element_bytes;
-  const int64_t pitch = align_up(tiling.walk.run.step, kBlockBytes / size);
+  const int64_t pitch = align_up(tiling.strip, kBlockBytes / size);
   const int64_t staged = std::min<int64_t>(kMaxStagedRows, kStageBytes / (pitch * size)) * pitch;
   const int64_t places = tiling.window * pitch;
   auto& spaces = tiling.spaces;
@@ -97,8 +97,8 @@ Work update_work(const SortedScatter& tiling) {
   const Update& how = tiling.update;
   if (!has_rows(walk)) return scalar_work(accesses_to_apply(how, walk.element_bytes));
   Work work = scalar_work(counts_hits(how) ? 2.5 : 0.5) +
-              load_work(lone_row(walk.run.step * walk.element_bytes)) +
-              vector_work(0, how.mean ? 5 : 3, real(walk.run.step));
+              load_work(lone_row(tiling.strip * walk.element_bytes)) +
+              vector_work(0, how.mean ? 5 : 3, tiling.strip);
   work.scalar += cost::kIssueCycles;
   return work;
 }
@@ -119,9 +119,8 @@ std::optional<Method> scatter_by_sorting(const Walk& given, const Update& how) {
   const int64_t strips = divide_up(walk.run.size * size, kStripBytes);
   walk.run.step = walk.run.size;
   split_rows_by_chunk(walk);
-  const int64_t width =
-      std::min(align_up(divide_up(walk.run.size, strips), kPieceBytes / size), walk.run.size);
-  walk.run.step = width;
+  tiling.strip = static_cast<int32_t>(
+      std::min(align_up(divide_up(walk.run.size, strips), kPieceBytes / size), walk.run.size));
 
   const int64_t slots = walk.range.slots;
   const Work updating = update_work(tiling) * real(walk.along.size * strips);

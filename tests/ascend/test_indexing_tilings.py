@@ -111,7 +111,7 @@ SCATTERS = {
     "selects": Tiling([SELECTS], 48, (2, 5, 9001), (2, 6, 9001), 1, PLAIN + OVERWRITES[1:3]),
     "selects of one slot": Tiling([SELECTS], 3, (1, 9001), (3, 9001), 0, PLAIN),
     "winners of the last axis": Tiling(WINNERS, 5, (53, 1021), (53, 511), 1),
-    "winners with padding": Tiling(WINNERS, 3, (701, 9, 5), (700, 7, 3), 1),
+    "winners with padding": Tiling(WINNERS, 3, (201, 9, 45), (200, 15, 43), 1),
     "transposed": Tiling(transposed(LANES), 1, (2, 6001, 40), (2, 501, 35), 1, REDUCTIONS[::2]),
     "transposed winners": Tiling(transposed(*WINNERS), 1, (90, 40), (2500, 40), 0),
     "sorted": Tiling(["sort_updates", SORTED], 48, (1000,), (100_001,), 0, ALL),
@@ -128,7 +128,7 @@ SCATTERS = {
     "groups in batches": Tiling([GROUPS], 3, (100, 20, 17), 5, 1, ALL),
     "last wins": Tiling([LAST_WINS], 40, (200, 101), 5000, 0),
     "last wins, on one core": Tiling([LAST_WINS], 1, (3000, 3), 5000, 0),
-    "last wins, in strips": Tiling([LAST_WINS], 3, (5, 45_001), 7, 0),
+    "last wins, in strips": Tiling([LAST_WINS], 1, (5, 45_001), 40, 0),
 }
 
 
