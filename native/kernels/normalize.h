@@ -11,10 +11,8 @@ namespace aclnn_ops::ascend::normalize {
 constexpr int32_t kMaxAxes = 8;
 constexpr int32_t kTables = 4;  // Mean, scale, weight and bias, in the order in which they apply.
 constexpr int32_t kData = kTables;  // Follows them in a list of strides. The output's are the same.
-constexpr int32_t kFloatsInBlock = kBlockBytes / sizeof(float);
-constexpr int32_t kFloatsInRepeat = kRepeatBytes / sizeof(float);
 // One instruction must be able to cover a row.
-constexpr int32_t kMaxTileElements = (kMaxRepeats - 1) * kFloatsInRepeat;
+constexpr int32_t kMaxTileElements = (kMaxRepeats - 1) * kRepeatLanes;
 
 struct Axis {
   int64_t size;

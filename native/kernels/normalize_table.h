@@ -134,7 +134,7 @@ class Parameter {
     }
     Grid table{floats_, form == Form::kByElement ? width : 0};
     if (form == Form::kByRow) {
-      table = {floats_, table_->entries > 1 ? kFloatsInBlock : 0, width > kFloatsInBlock};
+      table = {floats_, table_->entries > 1 ? kBlockLanes : 0, width > kBlockLanes};
     }
     apply<kOp>({to, width}, {from, width}, table, rows, width);
     return true;
@@ -179,12 +179,12 @@ class Parameter {
   }
 
   __aicore__ inline void to_blocks(const Floats& to, const Floats& values) const {
-    const int32_t repeats = ceil_div(table_->entries, kFloatsInBlock);
+    const int32_t repeats = ceil_div(table_->entries, kBlockLanes);
     for (int32_t done = 0; done < repeats; done += kMaxRepeats) {
-      const int32_t first = done * kFloatsInBlock;
-      AscendC::Brcb(to[first * kFloatsInBlock], values[first],
+      const int32_t first = done * kBlockLanes;
+      AscendC::Brcb(to[first * kBlockLanes], values[first],
                     static_cast<uint8_t>(lesser(kMaxRepeats, repeats - done)),
-                    AscendC::BrcbRepeatParams{1, kFloatsInBlock});
+                    AscendC::BrcbRepeatParams{1, kBlockLanes});
     }
     vector_barrier();
   }
@@ -194,11 +194,11 @@ class Parameter {
   // same lane, so eight rounds do for all.
   __aicore__ inline void spread(const Floats& blocks, const Floats& ones) const {
     const int32_t span = table_->span, entries = table_->entries;
-    for (int32_t phase = lesser(kFloatsInBlock, entries) - 1; phase >= 0; --phase) {
-      const int32_t lane = phase * span % kFloatsInBlock;
-      apply<Op::kMul>({floats_[phase * span - lane], kFloatsInBlock * span}, {ones, 0},
-                      {blocks[phase * kFloatsInBlock], kFloatsInBlock * kFloatsInBlock, true},
-                      ceil_div(entries - phase, kFloatsInBlock), lane + span);
+    for (int32_t phase = lesser(kBlockLanes, entries) - 1; phase >= 0; --phase) {
+      const int32_t lane = phase * span % kBlockLanes;
+      apply<Op::kMul>({floats_[phase * span - lane], kBlockLanes * span}, {ones, 0},
+                      {blocks[phase * kBlockLanes], kBlockLanes * kBlockLanes, true},
+                      ceil_div(entries - phase, kBlockLanes), lane + span);
     }
   }
 

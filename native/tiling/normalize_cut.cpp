@@ -43,10 +43,10 @@ int32_t folded_width(const Tiling& tiling) {
   const bool repeats = std::all_of(strides, strides + kTables, [](int64_t s) { return s == 0; });
   if (!repeats || rows_in(tiling, kData) > 1) return tiling.data.pitch;
   const int32_t period = extents(tiling, tiling.column_axis + 1, tiling.rank);
-  const int32_t whole_repeats = std::lcm(period, kFloatsInRepeat);
-  const int32_t width = whole_repeats <= kMaxRepeats * kFloatsInBlock
+  const int32_t whole_repeats = std::lcm(period, kRepeatLanes);
+  const int32_t width = whole_repeats <= kMaxRepeats * kBlockLanes
                             ? aligned(kLeastFold, whole_repeats)
-                            : std::lcm(period, kFloatsInBlock);
+                            : std::lcm(period, kBlockLanes);
   return period > 1 && 2 * width <= tiling.data.pitch ? width : tiling.data.pitch;
 }
 
@@ -68,9 +68,9 @@ bool shape_table(Tiling& tiling, int index) {
   if (columns == 1) {
     table.form = Form::kByRow;
     table.entries = rows == 1 ? 1 : all_rows;
-    table.floats = aligned(table.entries, kFloatsInBlock) * kFloatsInBlock;
+    table.floats = aligned(table.entries, kBlockLanes) * kBlockLanes;
     in_order = rows == 1 || (rows == all_rows && part.pitch == 1);
-  } else if (rows == 1 && tiling.width < tiling.floats && tiling.width >= kFloatsInRepeat) {
+  } else if (rows == 1 && tiling.width < tiling.floats && tiling.width >= kRepeatLanes) {
     table.form = Form::kByColumn;
     table.floats = tiling.width;
     table.entries = std::min(all_columns, tiling.width);
@@ -110,8 +110,8 @@ int32_t lay_out_buffers(Tiling& tiling) {
   const auto blocks = [](int32_t bytes) { return aligned(bytes, kBlockBytes); };
   tiling.input_bytes = blocks(tiling.floats * element_size(tiling.input_type));
   tiling.out_bytes = blocks(tiling.floats * element_size(tiling.out_type));
-  tiling.work_floats = tiling.out_type == ACL_FLOAT ? kFloatsInBlock : tiling.floats;
-  tiling.ones = kFloatsInBlock;
+  tiling.work_floats = tiling.out_type == ACL_FLOAT ? kBlockLanes : tiling.floats;
+  tiling.ones = kBlockLanes;
   int32_t tables = 0;
   for (int i = 0; i < kTables; ++i) {
     Table& table = tiling.tables[i];
@@ -120,13 +120,13 @@ int32_t lay_out_buffers(Tiling& tiling) {
     tiling.input_bytes += blocks(table.staged * element_size(table.type));
     tables += blocks(table.floats * 4) + (table.offsets_of == i ? blocks(table.entries * 4) : 0);
     // The widened part, then the entries in order, and then a block for each.
-    const int32_t entries = aligned(table.entries, kFloatsInBlock);
-    const int32_t beside = table.span > 1               ? entries * (1 + kFloatsInBlock)
+    const int32_t entries = aligned(table.entries, kBlockLanes);
+    const int32_t beside = table.span > 1               ? entries * (1 + kBlockLanes)
                            : table.form == Form::kByRow ? entries
-                                                        : kFloatsInBlock;
+                                                        : kBlockLanes;
     tiling.work_floats = std::max({tiling.work_floats, table.offsets_of == i ? entries : 0,
-                                   aligned(table.staged, kFloatsInBlock) + beside});
-    tiling.ones = std::max(tiling.ones, table.span + kFloatsInBlock);
+                                   aligned(table.staged, kBlockLanes) + beside});
+    tiling.ones = std::max(tiling.ones, table.span + kBlockLanes);
   }
   return 2 * (tiling.input_bytes + tiling.out_bytes) + tables + blocks(tiling.work_floats * 4) +
          blocks(tiling.ones * 4);
@@ -179,7 +179,7 @@ bool evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Candid
   const int32_t rows = rows_in(tiling, kData), columns = columns_in(tiling, kData);
   const int narrowest = std::min(element_size(problem.input_type), element_size(problem.out_type));
   tiling.data = part_of(tiling, kData);
-  const bool gapless = tiling.data.stride == columns && columns % kFloatsInBlock == 0;
+  const bool gapless = tiling.data.stride == columns && columns % kBlockLanes == 0;
   tiling.data.pitch = gapless ? columns : aligned(columns, kBlockBytes / narrowest);
   tiling.width = folded_width(tiling);
   tiling.floats = aligned(int64_t{rows} * tiling.data.pitch, tiling.width);

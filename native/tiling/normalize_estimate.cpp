@@ -29,10 +29,10 @@ struct Pipes {
     vector += std::max(count * cost::kIssueCycles, repeats * cycles_each) + cost::kDrainCycles;
   }
   void pass(int32_t floats, double cycles_each = cost::kUnaryCycles) {
-    instructions(1, divide_up(floats, kFloatsInRepeat), cycles_each);
+    instructions(1, divide_up(floats, kRepeatLanes), cycles_each);
   }
   void grid(int32_t rows, int32_t width) {
-    const double strips = divide_up(width, kFloatsInRepeat);
+    const double strips = divide_up(width, kRepeatLanes);
     instructions(std::min<double>(strips, 2 * rows), rows * strips, cost::kBinaryCycles);
   }
 };
@@ -44,10 +44,10 @@ Pipes cost_of_table(const Tiling& tiling, int index) {
              columns_in(tiling, index), table.type);
   const int passes = index == kScale && tiling.scale_is_std ? 12 : 1;
   for (int i = 0; i < passes; ++i) pipes.pass(table.staged, cost::kBinaryCycles);
-  if (table.offsets_of >= 0) pipes.pass(table.entries, kFloatsInRepeat / cost::kGatheredPerCycle);
-  if (table.form == Form::kByRow || table.span > 1) pipes.pass(table.entries * kFloatsInBlock);
-  for (int phase = 0; table.span > 1 && phase < kFloatsInBlock; ++phase) {
-    pipes.grid(static_cast<int32_t>(divide_up(table.entries, kFloatsInBlock)), table.span + phase);
+  if (table.offsets_of >= 0) pipes.pass(table.entries, kRepeatLanes / cost::kGatheredPerCycle);
+  if (table.form == Form::kByRow || table.span > 1) pipes.pass(table.entries * kBlockLanes);
+  for (int phase = 0; table.span > 1 && phase < kBlockLanes; ++phase) {
+    pipes.grid(static_cast<int32_t>(divide_up(table.entries, kBlockLanes)), table.span + phase);
   }
   return pipes;
 }
@@ -61,7 +61,7 @@ Pipes cost_of_data(const Tiling& tiling) {
   if (tiling.out_type != ACL_FLOAT) pipes.pass(tiling.floats);
   for (const Table& table : tiling.tables) {
     const bool dense = table.form == Form::kByElement ||
-                       (table.form == Form::kByRow && tiling.width == kFloatsInBlock);
+                       (table.form == Form::kByRow && tiling.width == kBlockLanes);
     if (table.form == Form::kNumber) {
       pipes.pass(tiling.floats);
     } else if (dense) {
