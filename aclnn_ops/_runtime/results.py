@@ -67,8 +67,11 @@ def _take_storage(size: int) -> NumpyArray:
 
 def new_result(layout: Layout) -> NumpyArray:
     """Return an uninitialised array of a dense layout."""
-    if not LARGE <= layout.nbytes <= _IDLE_BYTES - _ALIGNMENT:
+    if layout.nbytes < LARGE:
         return np.empty(layout.shape, layout.dtype)
+    if layout.nbytes > _IDLE_BYTES - _ALIGNMENT:  # Not kept, but streaming stores need whole lines.
+        storage = np.empty(layout.nbytes + _ALIGNMENT, np.uint8)
+        return np.ndarray(layout.shape, layout.dtype, storage, -address_of(storage) % _ALIGNMENT)
     storage = _take_storage(layout.nbytes + _ALIGNMENT)
     # Through a memoryview, or NumPy would make the storage itself the base of every view.
     base = np.frombuffer(storage.data, np.uint8, layout.nbytes, -address_of(storage) % _ALIGNMENT)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import aclnn_ops
+from aclnn_ops._binding.layout import dense
+from aclnn_ops._runtime.results import new_result
 from tests.benchmarks.contest import threads as using_threads
 from tests.cpu.index_cases import LAYOUTS, check, expected_layout, indices, values
 from tests.cpu.layouts import last_layout
@@ -154,6 +156,14 @@ def test_outputs_that_are_streamed(width):
     for data, reduce in [(x, None), (x.astype(np.float16), "add")]:
         index = indices(x.shape, 0, 900)
         check("scatter", data, 0, index, data[:900], reduce)
+
+
+@pytest.mark.parametrize("mebibytes", [1, 300])
+def test_a_large_result_starts_on_a_cache_line(mebibytes):
+    result = new_result(dense((mebibytes, 2**18), np.dtype(np.float32)))
+    assert result.ctypes.data % 64 == 0
+    assert result.flags.c_contiguous
+    assert result.flags.writeable
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
