@@ -106,9 +106,15 @@ def test_a_mask_is_refused_however_it_arrives(value):
     assert_refused(value, "is a masked array")
 
 
-@pytest.mark.parametrize("value", [[LAZY], [(LAZY, LAZY)], Holds(LAZY), Dataset(never)])
+@pytest.mark.parametrize("value", [[LAZY], [(LAZY, LAZY)], Holds(LAZY), [Dataset(never)]])
 def test_lazy_data_inside_a_container_is_not_loaded(value):
     assert_refused(value, "is lazy data")
+
+
+@pytest.mark.parametrize("value", [Dataset(lambda: VALUES), da.from_array(VALUES)])
+def test_bare_lazy_data_is_loaded_with_a_warning(value):
+    with pytest.warns(RuntimeWarning, match="to_device: array is lazy data.*loaded whole"):
+        assert aclnn_ops.to_device(value, "cpu").numpy().tolist() == VALUES.tolist()
 
 
 @pytest.mark.parametrize(

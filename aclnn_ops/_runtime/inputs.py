@@ -4,6 +4,7 @@ No other library is imported here. Their objects are known by their attributes.
 """
 
 import itertools
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -35,10 +36,14 @@ def _is_masked(value: Any) -> bool:
     return hasattr(type(value), "get_mask")  # PyTorch's MaskedTensor.
 
 
+def _has_dask_graph(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None
+
+
 def _is_lazy(value: Any) -> bool:
     if isinstance(value, type):
         return False
-    if hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None:
+    if _has_dask_graph(value):
         return True
     libraries = _library_of(value)
     if "xarray" in libraries:  # A variable of a file that was opened without Dask.
@@ -56,12 +61,18 @@ def _refuse_gaps(subject: str) -> TypeError:
     return TypeError(f"{subject} has missing values, which would be lost; fill or drop them first")
 
 
-def _refuse_lazy(value: Any, subject: str) -> TypeError:
+def _object_to_lazy(value: Any, subject: str, is_bare: bool) -> None:
+    """Warn of lazy data that the caller named itself, and refuse any that a container hides."""
     kind = f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}"
-    return TypeError(
-        f"{subject} is lazy data ({kind}), which would be loaded whole; load the part that you "
-        "need, or compute it first. The statistics also take a bare Dask array"
-    )
+    remedy = "load the part that you need yourself. The statistics also take a bare Dask array"
+    if not is_bare:
+        raise TypeError(f"{subject} is lazy data ({kind}), which would be loaded whole; {remedy}")
+    message = f"{subject} is lazy data ({kind}), and is loaded whole; {remedy}"
+    warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+
+def _wraps_dask(value: Any) -> bool:
+    return _has_dask_graph(value) and "dask" not in _library_of(value)
 
 
 def _from_pandas(value: Any, subject: str) -> NumpyArray:
@@ -154,7 +165,7 @@ def _convert(value: Any, subject: str, depth: int) -> NumpyArray:
     if "pandas" in _library_of(value) and hasattr(value, "isna"):
         return _from_pandas(value, subject)
     if lazy := [held for held in (value, *_held_by(value)) if _is_lazy(held)]:
-        raise _refuse_lazy(lazy[0], subject)
+        _object_to_lazy(lazy[0], subject, lazy[0] is value and not (depth or _wraps_dask(value)))
     if _has_nulls(value):
         raise _refuse_gaps(subject)
     if isinstance(value, list | tuple) or _is_sequence(value):
