@@ -220,9 +220,10 @@ class Lowering(Builder):
     def _check_index(self, role: Index, operand: Operand) -> None:
         """Let the kernel check an index if it can. But a NumPy one must raise at once."""
         kernel_can = self.target.our_kernels and self.call.explain is not None
+        is_empty = self.target.our_kernels and not operand.layout.size
         if kernel_can and not self.target.asynchronous:
             self.program.checks.append(steps.check_index(role.operand, role.find_bad))
-        elif not (kernel_can and operand.on_device):
+        elif not ((kernel_can and operand.on_device) or is_empty):
             self._host_index = self._new_slot()
             check = steps.check_index(role.operand, role.find_bad, self._host_index)
             self.program.before.append(check)

@@ -10,21 +10,18 @@ from numpy import empty, ndarray
 from aclnn_ops._errors import AclError
 from aclnn_ops._programs.cache import CachedCall, Describe, check_outs
 from aclnn_ops._programs.call import Number
-from aclnn_ops._programs.program import (
-    Program,
-)
+from aclnn_ops._programs.program import Program
 from aclnn_ops._programs.steps import LateIndexError
 from aclnn_ops._runtime.array import DeviceArray, as_numpy_out, take_from_pool
 from aclnn_ops._runtime.defaults import default_device
 from aclnn_ops._runtime.device import CPU, find_device
 from aclnn_ops._runtime.device_books import DeviceBooks
-from aclnn_ops._runtime.faults import NONE
 from aclnn_ops._runtime.host import DATA_POINTERS
 from aclnn_ops._runtime.locks import BlockedError, exclusive
 from aclnn_ops._runtime.results import LARGE, new_result
 from aclnn_ops._runtime.scopes import open_scopes, scoped_stream
 from aclnn_ops._runtime.stream import Stream, current_stream, named_device
-from aclnn_ops._runtime.submit import book_fault, inherited_by, pass_on, submit
+from aclnn_ops._runtime.submit import book_fault, inherited_by, once_from, pass_on, submit
 
 MAX_CALLS = 512  # For each device.
 _CPU_NAME = "cpu"  # Python has one object for all such literals.
@@ -107,7 +104,7 @@ def run(
                 out._writable if type(out) is DeviceArray else out.flags.writeable
             ):
                 check_outs(name, cached.call, outs)
-    code = 0
+    code = 0  # Two bits for each pair of arrays: apart, overlapping, or the very same.
     for written, other, nearest, farthest, overlap, same in cached.pairs:
         if nearest < (distance := words[other] - words[written]) < farthest:
             code += overlap if distance else same
@@ -174,18 +171,21 @@ def _rerun(
 
 def _run_now(books: DeviceBooks, program: Program, values: list[Any], words: list[int]) -> None:
     """Compute on cpu, without the device's lock."""
-    work, inherited, has_faults = program.work, NONE, False
+    work, has_faults = program.work, False
     if program.uses_books:
         for slot, layout, size_class in work.new_arrays:
             values[slot] = array = take_from_pool(books, layout, size_class, None, False)
             words[slot] = array._address
-        inherited = inherited_by(work.reads, values)
+        for slot in work.reads + work.overwrites:
+            buffer = values[slot]._buffer
+            if buffer.faults or buffer.once or buffer.parts:
+                has_faults = True
+    if has_faults:
+        inherited, once = inherited_by(work.reads, values), once_from(work.reads, values)
         if inherited and work.target is not None:
             _find_bad_index(books, program, values, words)
             raise LateIndexError(None)
-        if inherited or (work.overwrites and _any_has_faults(work.overwrites, values)):
-            has_faults = True
-            books.change(pass_on, work, values, inherited, False)
+        books.change(pass_on, work, values, inherited, once, False)
     try:
         for launch in work.launches:
             launch.run_now(words)
@@ -193,12 +193,7 @@ def _run_now(books: DeviceBooks, program: Program, values: list[Any], words: lis
         _find_bad_index(books, program, values, words)
         raise
     if has_faults:
-        books.change(pass_on, work, values, inherited)
-
-
-def _any_has_faults(slots: list[int], values: list[Any]) -> bool:
-    buffers = [values[slot]._buffer for slot in slots]
-    return bool([buffer for buffer in buffers if buffer.faults or buffer.once or buffer.parts])
+        books.change(pass_on, work, values, inherited, once)
 
 
 def _find_bad_index(

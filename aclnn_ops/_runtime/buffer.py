@@ -1,6 +1,6 @@
 """A piece of device memory: the queued work that uses it, and the faults behind its contents."""
 
-from aclnn_ops._runtime.faults import KERNEL, NONE, Batch, Faults, combine, only, unraised, without
+from aclnn_ops._runtime.faults import KERNEL, NONE, Batch, Faults, combine, only, without
 from aclnn_ops._runtime.stream_books import StreamBooks
 
 Extent = tuple[int, int]  # The address of a view's first byte, and the one after its last.
@@ -22,7 +22,9 @@ class Buffer:
         self.written = 0  # The writer's ticket.
         self.faults = NONE  # Every read raises these, until the whole buffer is overwritten.
         self.parts = NO_PARTS  # The same for views, until that view is overwritten.
-        self.once = NONE  # Of scatters in place, which changed nothing: one read raises them.
+        # Scatters in place that were not applied, here or to an array that this was computed from.
+        # The contents are sound, so one read raises these, and they stop no other scatter.
+        self.once = NONE
 
     @property
     def extent(self) -> Extent:
@@ -50,21 +52,20 @@ class Buffer:
         self.writer, self.written = stream, ticket
 
     def inherited(self, *overwritten: Extent) -> Faults:
-        """Return the faults of whatever is computed from the contents."""
-        if not self.once and not self.parts:
+        """Return the faults that spoil whatever is computed from the contents."""
+        if not self.parts:
             return self.faults
         parts = [faults for part, faults in self.parts.items() if not _within(part, overwritten)]
-        # A target in place kept its values, so once its error has been seen it is as good as new.
-        return combine(self.faults, *parts, unraised(self.once))
+        return combine(self.faults, *parts)
 
-    def add_inherited(self, faults: Faults) -> Faults:
+    def with_inherited(self, faults: Faults) -> Faults:
         """Return the union of those and some others. The usual case is one batch, of one stream."""
-        if len(self.faults) == 1 and not (faults or self.once or self.parts):
+        if len(self.faults) == 1 and not (faults or self.parts):
             for batch, mask in self.faults.items():
                 return self.faults if mask & batch.suspects else NONE
         return combine(faults, self.inherited())
 
-    def update(self, batch: Batch, bit: int, inherited: Faults) -> None:
+    def scatter_into(self, batch: Batch, bit: int, inherited: Faults) -> None:
         """Book a scatter in place. A bad index spares it, but a failed kernel does not."""
         if inherited or batch not in self.faults:
             self.faults = combine(self.faults, only(inherited, KERNEL), {batch: KERNEL})
@@ -78,23 +79,22 @@ class Buffer:
         """Return the faults that a read must look at."""
         return combine(self.faults, *self.parts.values(), self.once)
 
-    def _spared(self, faults: Faults) -> Faults:
-        """Return those of some faults that are only this buffer's own scatters, not applied.
-
-        What was computed from their target is sound, so coming back here it still raises just once.
-        """
-        return only(without(faults, without(faults, self.once)), ~KERNEL)
-
-    def overwrite(self, extent: Extent, faults: Faults, *, is_certain: bool = True) -> None:
+    def overwrite(
+        self, extent: Extent, faults: Faults, once: Faults = NONE, *, is_certain: bool = True
+    ) -> None:
         """Book new contents. Until it is certain that they replace the old, both may be there."""
-        spared = self._spared(faults) if self.once else NONE
-        faults = without(faults, spared) if spared else faults
-        if extent[1] - extent[0] < self.nbytes:
-            self._overwrite_part(extent, faults, is_certain)
-        elif is_certain:
-            self.faults, self.parts, self.once = faults, NO_PARTS, spared
-        else:
+        size = extent[1] - extent[0]
+        if is_certain and size >= self.nbytes:
+            self.faults, self.parts, self.once = faults, NO_PARTS, once
+            return
+        if size >= self.nbytes:
             self.faults = combine(self.faults, faults)
+        elif size:
+            self._overwrite_part(extent, faults, is_certain)
+        else:  # An empty view can spoil nothing.
+            once = combine(once, only(faults, ~KERNEL))
+        if once:
+            self.once = combine(self.once, once)
 
     def _overwrite_part(self, extent: Extent, faults: Faults, is_certain: bool) -> None:
         # Every call adds a kernel that is not known to be good. Those go to the whole, to keep

@@ -18,32 +18,36 @@ from aclnn_ops._runtime.array import DeviceArray, wrap
 from aclnn_ops._runtime.buffer import Buffer, Extent
 from aclnn_ops._runtime.cleanups import Lease
 from aclnn_ops._runtime.device_books import DeviceBooks
-from aclnn_ops._runtime.faults import NONE, Batch, Fault, Faults, known
+from aclnn_ops._runtime.faults import NONE, Batch, Fault, Faults, combine, known
 from aclnn_ops._runtime.scopes import Scope
 from aclnn_ops._runtime.submit import Work, make_room_for_reports
 
 _NOT_REPLAYED = "this array is the result of a Graph that has not been replayed"
 
 
-class _ShadowBuffer(Buffer):
-    __slots__ = ("batch",)
-    batch: Batch  # The capture's own.
-
-    def _spared(self, faults: Faults) -> Faults:
-        """What an input's bit stands for is known only to a replay."""
-        return super()._spared({self.batch: faults.get(self.batch, 0)})
-
-
-class Shadow:
+class Shadow(Buffer):
     """What a capture knows of one buffer."""
 
-    def __init__(self, real: Buffer, batch: Batch, check: int) -> None:
-        self.real = real
+    __slots__ = ("check", "initial", "overwritten", "unread")
+
+    def __init__(self, real: Buffer, inputs: Batch, check: int) -> None:
+        super().__init__(real.address, real.nbytes)
         self.check = check  # Its number among the inputs.
-        self.buffer = _ShadowBuffer(real.address, real.nbytes)
-        self.buffer.batch = batch
+        # The bit that stands for the real buffer's faults, until all of it is overwritten.
+        self.initial = self.once = {inputs: 2 << check}
         self.overwritten: list[Extent] = []  # The views that calls have overwritten.
-        self.unread: tuple[Extent, ...] | None = None  # Those before its old contents were read.
+        # Those of them that came before the first read of its old contents. None without a read.
+        self.unread: tuple[Extent, ...] | None = None
+
+    def with_inherited(self, faults: Faults) -> Faults:
+        return combine(faults, self.initial, self.inherited())
+
+    def overwrite(
+        self, extent: Extent, faults: Faults, once: Faults = NONE, *, is_certain: bool = True
+    ) -> None:
+        super().overwrite(extent, faults, once, is_certain=is_certain)
+        if is_certain and extent[1] - extent[0] >= self.nbytes:
+            self.initial = NONE
 
 
 class Capture:
@@ -134,11 +138,11 @@ class Capture:
         """Note a call, and return its values with a shadow for each array."""
         shadows = [self._shadow(v) if type(v) is DeviceArray else v for v in values]
         for slot, _, _ in work.new_arrays:
-            shadows[slot]._buffer.once = NONE
+            shadows[slot]._buffer.initial = NONE
             values[slot]._buffer.faults = known(Fault(RuntimeError(_NOT_REPLAYED)))
         for slot in work.reads:
             shadow = self.shadows_by_buffer[values[slot]._buffer]
-            if shadow.unread is None and self.inputs in shadow.buffer.once:
+            if shadow.unread is None and shadow.initial:
                 shadow.unread = tuple(shadow.overwritten)
         for slot in work.overwrites:
             self.shadows_by_buffer[values[slot]._buffer].overwritten.append(values[slot]._extent)
@@ -147,16 +151,13 @@ class Capture:
     def _shadow(self, array: DeviceArray) -> DeviceArray:
         shadow = self.shadows_by_buffer.get(array._buffer)
         if shadow is None:
-            shadow = Shadow(array._buffer, self.batch, len(self.inputs.checks))
+            shadow = Shadow(array._buffer, self.inputs, len(self.inputs.checks))
             self.inputs.checks.append(([0], _never_explained, NONE, NONE, None))
-            # In `once`, the bit reaches all that is computed from the input, a scatter in place
-            # leaves it alone, and overwriting the whole buffer removes it.
-            shadow.buffer.once = {self.inputs: 2 << shadow.check}
             self.shadows_by_buffer[array._buffer] = shadow
         self.kept.append(array._lease)
         if array._owner is not None:
             self.owners[id(array._owner)] = array._owner
-        return wrap(self.books, shadow.buffer, array._address, array._layout)
+        return wrap(self.books, shadow, array._address, array._layout)
 
 
 def _signal_handlers() -> set[Any]:

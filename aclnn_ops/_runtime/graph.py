@@ -90,7 +90,7 @@ class Graph(Scoped):
         if books.capture() is not None:
             raise RuntimeError(f"this thread is already in a Graph block on {self._device}")
         if books.pool.limit < math.inf:  # In the block, nothing can wait for memory.
-            books.wait_for_cache()
+            books.make_room(is_last_resort=True)
         scope = self._enter()
         try:
             contents = self._contents = _Contents(Capture(books, scope))

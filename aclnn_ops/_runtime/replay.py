@@ -13,9 +13,19 @@ from aclnn_ops._binding.layout import dense
 from aclnn_ops._binding.owned import Handle, call_into
 from aclnn_ops._binding.two_stage import Scalar, Tensor, keep_executor
 from aclnn_ops._runtime import reports
-from aclnn_ops._runtime.buffer import Buffer, Extent
+from aclnn_ops._runtime.buffer import NO_PARTS, Buffer, Extent
 from aclnn_ops._runtime.capture import Capture
-from aclnn_ops._runtime.faults import KERNEL, NONE, Batch, Faults, bits_of, combine, found_in
+from aclnn_ops._runtime.faults import (
+    KERNEL,
+    NONE,
+    Batch,
+    Faults,
+    bits_of,
+    combine,
+    found_in,
+    unraised,
+    without,
+)
 from aclnn_ops._runtime.locks import exclusive
 from aclnn_ops._runtime.stream_books import MustWaitError, StreamBooks
 from aclnn_ops._runtime.submit import (
@@ -26,6 +36,8 @@ from aclnn_ops._runtime.submit import (
 )
 
 Translate = Callable[[Faults], Faults]  # From the faults of a shadow to those of one replay.
+_Sources = dict[int, Faults]  # By the number of an input.
+_Outcome = tuple[Batch, Translate, Translate]
 
 _CLEAN, _BAD = 0xFF, 0  # A report full of these bytes holds no fault, or one.
 
@@ -62,22 +74,20 @@ class Replayer:
         self._reads: list[Buffer] = []
         self._writes = [*capture.scratch, *(p.buffer for p in self._own.pages + self._inputs.pages)]
         self._sources: list[tuple[int, Buffer, tuple[Extent, ...]]] = []
-        self._results: list[tuple[Faults, Buffer]] = []
+        self._results: list[tuple[Buffer, Faults, Faults]] = []  # With `faults` and `once`.
         self._changes: list[_Change] = []
         for real, shadow in capture.shadows_by_buffer.items():
-            buffer = shadow.buffer
             if shadow.unread is not None:
                 self._sources.append((shadow.check, real, shadow.unread))
-            (self._reads if buffer.writer is None else self._writes).append(real)
-            is_overwritten = self._inputs not in buffer.once
-            once = {batch: mask for batch, mask in buffer.once.items() if batch is self._own}
-            if is_overwritten and not once and not buffer.parts:
-                self._results.append((buffer.faults, real))
-            elif buffer.writer is not None:
+            (self._reads if shadow.writer is None else self._writes).append(real)
+            if not shadow.initial and not shadow.parts:
+                self._results.append((real, shadow.faults, shadow.once))
+            elif shadow.writer is not None:
                 views = tuple({e for e in shadow.overwritten if e[1] - e[0] < real.nbytes})
-                change = _Change(real, is_overwritten, views, buffer.faults, buffer.parts, once)
+                once = without(shadow.once, shadow.initial)
+                change = _Change(real, not shadow.initial, views, shadow.faults, shadow.parts, once)
                 self._changes.append(change)
-        self._written = [buffer for _, buffer in self._results] + [c.buffer for c in self._changes]
+        self._written = [each[0] for each in (*self._results, *self._changes)]
         # What each stand-in's report is known to hold.
         self._stand_ins: dict[int, int | None] = dict.fromkeys(capture.stand_ins)
         if self._stand_ins and not books.is_host:
@@ -90,21 +100,24 @@ class Replayer:
         operator = self._books.provider.find("aclnnOpsScatter")
         return keep_executor(self._books.acl, operator, arguments)
 
-    def _read_sources(self) -> tuple[dict[int, Faults], Faults]:
-        """Return the bad indices that each input may have, and the kernels behind all inputs."""
-        sources: dict[int, Faults] = {}
+    def _read_sources(self) -> tuple[_Sources, _Sources, Faults]:
+        """Return each input's bad indices, what each raises once, and the kernels behind all."""
+        sources: _Sources = {}
+        once: _Sources = {}
         kernels: Faults = {}
         for check, buffer, overwritten in self._sources:
-            if buffer.faults or buffer.once or buffer.parts:
+            if buffer.faults or buffer.parts:
                 for batch, mask in buffer.inherited(*overwritten).items():
                     mask &= batch.suspects
                     if mask & KERNEL:
                         kernels[batch] = KERNEL
                     if mask & ~KERNEL:
                         sources.setdefault(check, {})[batch] = mask & ~KERNEL
-        return sources, kernels
+            if buffer.once and (faults := combine(unraised(buffer.once))):
+                once[check] = faults
+        return sources, once, kernels
 
-    def _translator(self, batch: Batch, first: int, sources: dict[int, Faults]) -> Translate:
+    def _translator(self, batch: Batch, first: int, sources: _Sources) -> Translate:
         """It lives as long as the batch, so it must not keep the graph's arrays alive."""
         return functools.partial(_translate, self._own, self._inputs, batch, first, sources)
 
@@ -114,14 +127,11 @@ class Replayer:
             for captured, explain, of_index, stopping, _ in self._own.checks
         ]
 
-    def _book(self, translate: Translate, kernels: Faults) -> None:
+    def _book(self, translate: Translate, translate_once: Translate, kernels: Faults) -> None:
         """Give the buffers their faults, under the device's lock."""
-        for faults, buffer in self._results:
-            faults = _with(translate(faults), kernels)
-            if buffer.once or buffer.parts:
-                buffer.overwrite(buffer.extent, faults)
-            else:
-                buffer.faults = faults
+        for buffer, faults, once in self._results:
+            faults, once = _with(translate(faults), kernels), translate_once(once)
+            buffer.faults, buffer.parts, buffer.once = faults, NO_PARTS, once
         for buffer, is_overwritten, views, faults, parts, once in self._changes:
             if is_overwritten:
                 buffer.overwrite(buffer.extent, translate(faults))
@@ -132,7 +142,7 @@ class Replayer:
             if faults:
                 buffer.faults = combine(buffer.faults, kernels)
             # A buffer without any is one that an operator's prototype says is only read.
-            buffer.once = combine(buffer.once, translate(once), NONE if faults else kernels)
+            buffer.once = combine(buffer.once, translate_once(once), NONE if faults else kernels)
 
     def _fill_stand_in(self, check: int, byte: int, stream: Handle) -> None:
         if self._stand_ins[check] != byte:
@@ -159,7 +169,7 @@ class Replayer:
         if first and first + count > MAX_CHECKS:
             raise MustWaitError(stream)
         make_room_for_reports(books, stream, batch, first + count)
-        sources, kernels = self._read_sources()
+        sources, once, kernels = self._read_sources()
         kernels[batch] = KERNEL
         translate = self._translator(batch, first, sources)
         statuses: list[int] = []
@@ -169,7 +179,7 @@ class Replayer:
             # Booking ahead would take a second pass over the buffers. So this comes after the
             # launch, and is repeated if Ctrl-C cuts it short.
             if statuses[:1] == [0]:
-                self._book(translate, kernels)
+                self._book(translate, self._translator(batch, first, once), kernels)
 
         try:
             if stream.lender is not None:
@@ -227,7 +237,7 @@ class Replayer:
     def run_now(self, stream: StreamBooks) -> None:
         """Replay on cpu, which computes at once, and so must not hold the device's lock."""
         stream.check_open()
-        outcomes: list[tuple[Batch, Translate]] = []
+        outcomes: list[_Outcome] = []
         try:
             exclusive(self.lock, self._execute_now, (stream.handle, outcomes))
             self._book_now(stream, outcomes)
@@ -235,14 +245,14 @@ class Replayer:
             self._book_now(stream, outcomes)
             raise
 
-    def _book_now(self, stream: StreamBooks, outcomes: list[tuple[Batch, Translate]]) -> None:
-        for batch, translate in outcomes[:1]:
-            self._books.change(self._book, translate, NONE)
+    def _book_now(self, stream: StreamBooks, outcomes: list[_Outcome]) -> None:
+        for batch, translate, translate_once in outcomes[:1]:
+            self._books.change(self._book, translate, translate_once, NONE)
             self._books.change(stream.remember, *batch.found.values())
 
-    def _execute_now(self, stream: Handle, outcomes: list[tuple[Batch, Translate]]) -> None:
+    def _execute_now(self, stream: Handle, outcomes: list[_Outcome]) -> None:
         """Leave an outcome, unless there is no fault, old or new, and so nothing to book."""
-        sources, _ = self._read_sources()
+        sources, once, _ = self._read_sources()
         for check in self._stand_ins:
             self._fill_stand_in(check, _BAD if check in sources else _CLEAN, stream)
         acl = self._books.acl
@@ -251,6 +261,7 @@ class Replayer:
         def read_reports() -> None:
             if statuses == [0] and (
                 sources
+                or once
                 or any(max(words) >= 0 for words in self._first_positions)
                 or [b for b in self._written if b.faults or b.once or b.parts]
             ):
@@ -260,7 +271,7 @@ class Replayer:
                 self._add_checks(batch, statuses, translate)
                 reports.read(batch, len(batch.checks), self._books.context)
                 batch.close(sum(1 << number for number in batch.found))
-                outcomes.append((batch, translate))
+                outcomes.append((batch, translate, self._translator(batch, 0, once)))
 
         try:
             if status := call_into(statuses, acl.runtime.aclmdlRIExecuteAsync, self._graph, stream):
@@ -282,7 +293,7 @@ class Replayer:
 
 
 def _translate(
-    own: Batch, inputs: Batch, batch: Batch, first: int, sources: dict[int, Faults], faults: Faults
+    own: Batch, inputs: Batch, batch: Batch, first: int, sources: _Sources, faults: Faults
 ) -> Faults:
     """Move the graph's own bits to where a replay has them, and fill in those of its inputs."""
     mask = (faults.get(own, 0) & ~KERNEL) << first

@@ -19,6 +19,7 @@ from aclnn_ops._runtime.faults import (
     found_in,
     known,
     only,
+    unraised,
 )
 from aclnn_ops._runtime.reports import (
     REPORT_BYTES,
@@ -130,8 +131,17 @@ def inherited_by(slots: list[int], values: list[Any]) -> Faults:
     for slot in slots:
         buffer = values[slot]._buffer
         if buffer.faults or buffer.once or buffer.parts:
-            faults = buffer.add_inherited(faults)
+            faults = buffer.with_inherited(faults)
     return faults
+
+
+def once_from(slots: list[int], values: list[Any]) -> Faults:
+    """Return what a result must raise once: its inputs' unapplied scatters that nobody has seen."""
+    once = NONE
+    for slot in slots:
+        if faults := values[slot]._buffer.once:
+            once = combine(once, unraised(faults))
+    return once
 
 
 def submit(
@@ -160,7 +170,7 @@ def submit(
         if stream.lender is not None:
             stream.follow_lender()
         # The usual operand needs one store here, so that is written out.
-        inherited = NONE
+        inherited = once = NONE
         for slot in work.reads:
             array = values[slot]
             buffer = array._buffer
@@ -170,7 +180,9 @@ def submit(
             else:
                 buffer.order_read(stream, ticket)
             if buffer.faults or buffer.once or buffer.parts:
-                inherited = buffer.add_inherited(inherited)
+                inherited = buffer.with_inherited(inherited)
+                if buffer.once and target is None:
+                    once = combine(once, unraised(buffer.once))
             if array._owner is not None:
                 books.owners[stream, id(array._owner)] = ticket, array._owner
         for slot in work.writes:
@@ -216,15 +228,15 @@ def submit(
             buffer = values[slot]._buffer
             buffer.uses[stream] = buffer.written = ticket
             buffer.writer = stream
-            buffer.faults = faults
+            buffer.faults, buffer.once = faults, once
         if target is not None:
-            values[target]._buffer.update(batch, bit, inherited)
+            values[target]._buffer.scatter_into(batch, bit, inherited)
         elif work.writes:
             for slot in work.touches:
                 buffer = values[slot]._buffer
                 buffer.once = combine(buffer.once, {batch: KERNEL})
             for slot in work.overwrites:
-                values[slot]._buffer.overwrite(values[slot]._extent, faults, is_certain=False)
+                values[slot]._buffer.overwrite(values[slot]._extent, faults, once, is_certain=False)
 
         for launch in work.launches[len(started) :] if started else work.launches:
             launch.start(stream, words, workspace, report, earlier, statuses)
@@ -232,7 +244,7 @@ def submit(
     finally:
         stream.submitted = ticket
     for slot in work.overwrites:
-        values[slot]._buffer.overwrite(values[slot]._extent, faults)
+        values[slot]._buffer.overwrite(values[slot]._extent, faults, once)
     if stream.lender is not None:
         stream.lead_lender()
 
@@ -261,12 +273,15 @@ def book_fault(
         buffer = values[work.target]._buffer
         buffer.faults = combine(buffer.faults, only(inherited, KERNEL))
         buffer.once = combine(buffer.once, known(fault))
-    pass_on(work, values, combine(inherited, known(fault)))
+    pass_on(work, values, combine(inherited, known(fault)), NONE)
 
 
-def pass_on(work: Work, values: list[Any], faults: Faults, is_certain: bool = True) -> None:
+def pass_on(
+    work: Work, values: list[Any], faults: Faults, once: Faults, is_certain: bool = True
+) -> None:
     """Give the results of a call that has no ticket their faults, under the device's lock."""
     for slot, _, _ in work.new_arrays:
-        values[slot]._buffer.faults = faults
+        buffer = values[slot]._buffer
+        buffer.faults, buffer.once = faults, once
     for slot in work.overwrites:
-        values[slot]._buffer.overwrite(values[slot]._extent, faults, is_certain=is_certain)
+        values[slot]._buffer.overwrite(values[slot]._extent, faults, once, is_certain=is_certain)

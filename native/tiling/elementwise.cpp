@@ -8,6 +8,7 @@
 #include "tiling/cores.h"
 #include "tiling/device.h"
 #include "tiling/normalize_cut.h"
+#include "tiling/saturation.h"
 
 namespace aclnn_ops::ascend::normalize {
 namespace {
@@ -189,9 +190,9 @@ namespace aclnn_ops {
 std::unique_ptr<Plan> plan_normalize(const NormalizeProblem& problem) {
   require(problem.input_type != ACL_DOUBLE && problem.out_type != ACL_DOUBLE,
           "this device has no float64 arithmetic");
-  ascend::require_inf_and_nan(element_size(problem.input_type) == 2 ? problem.input_type
-                                                                    : problem.out_type);
-  return std::make_unique<ascend::normalize::NormalizePlan>(problem);
+  return ascend::converting(
+      element_size(problem.input_type) == 2 ? problem.input_type : problem.out_type,
+      std::make_unique<ascend::normalize::NormalizePlan>(problem));
 }
 
 std::unique_ptr<Plan> plan_cast(const CastProblem& problem) {

@@ -1,6 +1,7 @@
 // Describes a scatter to the kernels, and chooses among the ways to run it.
 #include "tiling/scatter.h"
 #include "tiling/device.h"
+#include "tiling/saturation.h"
 
 #include "api/error.h"
 
@@ -93,8 +94,9 @@ Method choose_method(const ScatterProblem& problem) {
 namespace aclnn_ops {
 
 std::unique_ptr<Plan> plan_scatter(const ScatterProblem& problem) {
-  if (problem.reduction != Reduction::kOverwrite) ascend::require_inf_and_nan(problem.type);
-  return ascend::plan_method(problem, ascend::choose_method(problem));
+  auto plan = ascend::plan_method(problem, ascend::choose_method(problem));
+  if (problem.reduction == Reduction::kOverwrite) return plan;
+  return ascend::converting(problem.type, std::move(plan));
 }
 
 }  // namespace aclnn_ops

@@ -11,6 +11,7 @@
 #include "tiling/cores.h"
 #include "tiling/device.h"
 #include "tiling/index_plan.h"
+#include "tiling/saturation.h"
 
 namespace aclnn_ops::ascend::segments {
 namespace {
@@ -235,6 +236,6 @@ class SegmentPlan final : public Plan {
 
 std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_segments(const SegmentProblem& problem) {
   ascend::segments::require_supported(problem);
-  ascend::require_inf_and_nan(problem.input_type);
-  return std::make_unique<ascend::segments::SegmentPlan>(problem);
+  return ascend::converting(problem.input_type,
+                            std::make_unique<ascend::segments::SegmentPlan>(problem));
 }

@@ -5,6 +5,7 @@
 #include "api/error.h"
 #include "tiling/cores.h"
 #include "tiling/device.h"
+#include "tiling/saturation.h"
 #include "tiling/statistics_search.h"
 
 namespace aclnn_ops::ascend::statistics {
@@ -140,6 +141,6 @@ class StatisticsPlan : public Plan {
 
 std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_statistics(const StatisticsProblem& problem) {
   ascend::statistics::check_views(problem);
-  ascend::require_inf_and_nan(problem.input_type);
-  return std::make_unique<ascend::statistics::StatisticsPlan>(problem);
+  return ascend::converting(problem.input_type,
+                            std::make_unique<ascend::statistics::StatisticsPlan>(problem));
 }

@@ -12,7 +12,6 @@ SATURATION, INF_AND_NAN = 0, 1
 @pytest.fixture
 def saturating():
     simulator.engine().acl.call("aclrtSetDeviceSatMode", SATURATION)
-    simulator.engine().programs.clear()  # The mode is asked when a call is planned.
     yield
     simulator.engine().acl.call("aclrtSetDeviceSatMode", INF_AND_NAN)
 
@@ -36,6 +35,14 @@ def test_saturation_mode_is_refused_only_for_half_types(name):
     with pytest.raises(aclnn_ops.AclError, match="saturation mode"):
         CONVERTING[name](special(np.float16))
     assert np.isnan(CONVERTING[name](special(np.float32))).any()
+
+
+def test_saturation_mode_is_noticed_by_a_call_that_has_run_before(request):
+    x = aclnn_ops.to_device(np.float32([np.nan, np.inf]), "sim")
+    x.astype(np.float16).numpy()
+    request.getfixturevalue("saturating")
+    with pytest.raises(aclnn_ops.AclError, match="saturation mode"):
+        x.astype(np.float16)
 
 
 @pytest.mark.usefixtures("saturating")

@@ -208,7 +208,63 @@ def test_one_bad_request_does_not_stop_a_loop_of_reads_and_updates(device):
     scatter(state, 0, to_device([7]), 1, out=state)
     with raises_for(7):
         step()
-    assert [step() for _ in range(3)] == [1, 2, 4]
+    assert [step() for _ in range(3)] == [2, 4, 8]  # The step that raised was applied too.
+
+
+def test_a_bad_request_does_not_stop_a_good_one_on_the_same_cache(device):
+    cache, bad, good = to_device(X), Stream(), Stream()
+    scatter(cache, 0, to_device([7]), 0, out=cache, stream=bad)
+    with good:
+        scatter(cache, 0, [1], gather(cache, [0]), out=cache)
+    good.synchronize()
+    with raises_for(7):
+        bad.synchronize()
+    assert gather(cache, [1]).numpy() == X[0]
+
+
+@pytest.mark.parametrize("is_captured", [False, True])
+def test_a_feedback_loop_raises_in_the_step_of_a_bad_slot_only(device, is_captured):
+    def step():
+        scatter(cache, 0, slot, state, out=cache)
+        gather(cache, first, out=state)
+
+    cache, state, slot, first = map(to_device, (X, X[:1], [1], [0]))
+    if is_captured:
+        with aclnn_ops.Graph() as graph:
+            step()
+        step = graph.replay
+    for position in (1, 7, 1, 1):
+        to_device([position], out=slot)
+        step()
+        with raises_for(7) if position == 7 else contextlib.nullcontext():
+            state.numpy()
+        assert state.numpy() == X[0]
+
+
+def test_a_reordered_copy_of_a_spared_target_raises_once(device):
+    cache = to_device(X)
+    scatter(cache, 0, to_device([7]), 0, out=cache)
+    cache = gather(cache, [1, 0])
+    with raises_for(7):
+        cache.numpy()
+    assert cache.numpy().tolist() == [X[1], X[0]]
+
+
+def test_a_scatter_into_an_empty_view_raises_once(device):
+    cache = to_device(X)
+    used = cache[:0]
+    scatter(used, 0, to_device([7]), 0, out=used)
+    with raises_for(7):
+        cache.numpy()
+    assert cache.numpy().tolist() == X.tolist()
+
+
+def test_an_empty_batch_can_be_captured(device):
+    table, ids = to_device(X), to_device([0])[:0]
+    with aclnn_ops.Graph() as graph:
+        rows = gather(table, ids)
+    graph.replay()
+    assert rows.numpy().shape == (0,)
     device.synchronize()
 
 

@@ -49,6 +49,7 @@ aclError aclrtGetDeviceSatMode(aclrtFloatOverflowMode* mode) {
 }
 
 #include "bisheng/launch.cpp"
+#include "tiling/saturation.h"
 
 using namespace aclnn_ops::ascend;
 using aclnn_ops::guarded;
@@ -109,7 +110,7 @@ static void plans_keep_to_the_threads_limit() {
 }
 
 static void saturation_is_refused_for_half_types() {
-  const auto status = [](aclDataType type) { return guarded([=] { require_inf_and_nan(type); }); };
+  const auto status = [](aclDataType type) { return guarded([=] { converting(type, nullptr); }); };
   expect(status(ACL_FLOAT16) == ACLNN_SUCCESS, "the default mode keeps inf and NaN");
   overflow_mode = ACL_RT_OVERFLOW_MODE_SATURATION;
   expect(status(ACL_FLOAT16) == ACLNN_ERR_RUNTIME_ERROR, "float16 would saturate");
