@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/backend.h"
+#include "api/error.h"
 
 namespace aclnn_ops::ascend {
 
