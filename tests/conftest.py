@@ -49,7 +49,7 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "target" not in metafunc.fixturenames:
         return
-    isas = list_isas(simulator.engine("cpu").provider.library)
+    isas = list_isas(simulator.books("cpu").provider.library)
     names = [*(f"cpu-{isa}" for isa in isas), "sim-48", "sim-40", "sim-1"]
     if metafunc.definition.get_closest_marker("once_per_device"):
         names = [names[0], "sim-48"]

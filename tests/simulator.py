@@ -8,24 +8,24 @@ import aclnn_ops
 DEFAULT_CORES = 48
 
 
-def engine(device="sim"):
+def books(device="sim"):
     return aclnn_ops.Device(device)._open()
 
 
 def _read_struct(device, kind, fill):
-    struct = engine(device).acl.ffi.new(f"{kind}*")
+    struct = books(device).acl.ffi.new(f"{kind}*")
     fill(struct)
     return SimpleNamespace(**{field: getattr(struct, field) for field in dir(struct)})
 
 
 def usage(device="sim"):
     """Return the fields of aclnnOpsUsage: live handles, bytes and call counts."""
-    return _read_struct(device, "aclnnOpsUsage", engine(device).acl.runtime.aclnnOpsGetUsage)
+    return _read_struct(device, "aclnnOpsUsage", books(device).acl.runtime.aclnnOpsGetUsage)
 
 
 def take_counters():
     """Return, and reset, the fields of aclnnOpsModelCounters for the launches that have run."""
-    take = engine().provider.library.aclnnOpsTakeModelCounters
+    take = books().provider.library.aclnnOpsTakeModelCounters
     return _read_struct("sim", "aclnnOpsModelCounters", take)
 
 
@@ -35,7 +35,7 @@ def timeline(scale_guesses=False):
 
     The block must wait for its work, as a call on NumPy arrays does.
     """
-    library, ffi = engine().provider.library, engine().acl.ffi
+    library, ffi = books().provider.library, books().acl.ffi
     launches = []
     library.aclnnOpsStartModelTimeline(scale_guesses)
     try:
@@ -50,8 +50,8 @@ def timeline(scale_guesses=False):
 
 
 def _set_core_count(count):
-    engine().acl.call("aclnnOpsSimSetCoreCount", count)
-    engine().programs.clear()  # Those that are kept were planned for the old count.
+    books().acl.call("aclnnOpsSimSetCoreCount", count)
+    books().programs.clear()  # Those that are kept were planned for the old count.
 
 
 @contextlib.contextmanager
@@ -80,4 +80,4 @@ def enqueue(stream, name, *arguments):
 
 def waits(device="sim"):
     """Count the synchronisations so far."""
-    return engine(device).acl.runtime.aclnnOpsCountWaits()
+    return books(device).acl.runtime.aclnnOpsCountWaits()

@@ -266,7 +266,8 @@ def take_from_pool(
     """Return an array that is ready in the order of `stream`; without one, ready now."""
     pool = books.pool
     for entry in pool.recent.get(size_class, ()):
-        lease = entry[0]  # This is the claim, so it needs no lock: a rival would count it.
+        # This reference claims the block without a lock: another thread now counts one too many.
+        lease = entry[0]
         if getrefcount(lease) == _UNUSED:
             block = entry[1]
             uses = block.uses

@@ -111,7 +111,7 @@ class Pool:
         return _round_up(size, step)
 
     def stats(self) -> MemoryStats:
-        self._collect_all()
+        self._take_back_all()
         self._hold_to_limit(0)
         return MemoryStats(self._in_use, self._cached, self._peak)
 
@@ -123,7 +123,7 @@ class Pool:
         It stays in the cache, so it serves as workspace only until the pool is next asked.
         """
         if self._dropped or self._is_changing:
-            self._collect()
+            self._take_back()
         self.allocations += 1
         blocks, total = self._free.get(size_class), self._in_use + size_class
         if blocks and (total <= self._peak or not is_counted) and total <= self.limit:
@@ -168,11 +168,11 @@ class Pool:
             if self._cached > keep and _is_idle(block):
                 self._release(block)
 
-    def _collect_all(self) -> None:
+    def _take_back_all(self) -> None:
         self.recent = {}
-        self._collect()
+        self._take_back()
 
-    def _collect(self) -> None:
+    def _take_back(self) -> None:
         """Put the blocks whose leases have ended back into the cache."""
         if self._is_changing:
             self._recount()
@@ -204,7 +204,7 @@ class Pool:
                 free.append(block)
 
     def _oldest_first(self) -> list[Block]:
-        self._collect_all()
+        self._take_back_all()
         blocks = [block for blocks in self._free.values() for block in blocks]
         return sorted(blocks, key=lambda block: block.dropped_at)
 
@@ -214,7 +214,7 @@ class Pool:
             self.trim(max(self.limit - self._in_use - extra, 0))
         return self._in_use + self._cached + extra <= self.limit
 
-    def _forget(self) -> None:
+    def _free_unused(self) -> None:
         """Before growing, give back what the current shapes do not use; a model needs it too."""
         for block in self._oldest_first():
             is_stale = self.allocations - block.dropped_at > _MAX_AGE
@@ -258,11 +258,11 @@ class Pool:
             and (block := self._reuse(size, stream))
         ):
             return block
-        self._collect_all()
+        self._take_back_all()
         fits = not is_counted or self._in_use + size <= self.limit
         if fits and (block := self._reuse(size, stream)):
             return block
-        self._forget()
+        self._free_unused()
         if not fits or (is_counted and not self._hold_to_limit(size)):
             raise make_error(OUT_OF_MEMORY, "aclrtMalloc", "drop arrays or raise the limit")
         acl = self._context.acl

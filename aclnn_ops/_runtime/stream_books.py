@@ -71,7 +71,8 @@ class StreamBooks:
                 lambda: self.context.acl.create_event(self._lenders_event, timed=False)
             )
             self.lender = lender
-            self.is_closed = lender == self.handle  # It was destroyed, and ours took its place.
+            # If our new stream got the lender's handle, the lender must have been destroyed.
+            self.is_closed = lender == self.handle
 
     def check_open(self) -> None:
         if self.is_closed:
@@ -96,11 +97,13 @@ class StreamBooks:
     # may be synchronised or destroyed by its owner at any time. So our work runs on a stream of our
     # own, which two events hold in step with the borrowed one.
     def follow_lender(self) -> None:
+        """Make our later work wait for what is queued on the borrowed stream."""
         event = self._lenders_event.cell[0]
         self.context.call("aclrtRecordEvent", event, self.lender)
         self.context.call("aclrtStreamWaitEvent", self.handle, event)
 
     def lead_lender(self) -> None:
+        """Make the borrowed stream's later work wait for ours."""
         event = self.context.run(self._mark, self.submitted)
         self.context.call("aclrtStreamWaitEvent", self.lender, event)
 

@@ -11,9 +11,9 @@ SATURATION, INF_AND_NAN = 0, 1
 
 @pytest.fixture
 def saturating():
-    simulator.engine().acl.call("aclrtSetDeviceSatMode", SATURATION)
+    simulator.books().acl.call("aclrtSetDeviceSatMode", SATURATION)
     yield
-    simulator.engine().acl.call("aclrtSetDeviceSatMode", INF_AND_NAN)
+    simulator.books().acl.call("aclrtSetDeviceSatMode", INF_AND_NAN)
 
 
 def special(dtype):

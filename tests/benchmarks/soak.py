@@ -65,7 +65,7 @@ def measure(cached):
             aclnn_ops.Device(name).synchronize()
         usage = simulator.usage(name)
         handles += usage.descriptors + usage.executors + usage.streams + usage.events
-        handles += simulator.engine(name).acl.runtime.aclnnOpsCountGraphs()
+        handles += simulator.books(name).acl.runtime.aclnnOpsCountGraphs()
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     in_use = total_stats()[0]
     resident = pages * os.sysconf("SC_PAGE_SIZE")

@@ -8,14 +8,14 @@ from tests import simulator
 
 def pytest_generate_tests(metafunc):
     if "isa" in metafunc.fixturenames:
-        names = list_isas(simulator.engine("cpu").provider.library)
+        names = list_isas(simulator.books("cpu").provider.library)
         metafunc.parametrize("isa", names, indirect=True)
 
 
 @pytest.fixture
 def isa(request):
     """Run on cpu, once with each instruction set of this machine."""
-    saved = get_isa(simulator.engine("cpu").provider.library)
+    saved = get_isa(simulator.books("cpu").provider.library)
     use_isa(request.param)
     with aclnn_ops.Device("cpu"):
         yield request.param

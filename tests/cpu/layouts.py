@@ -5,5 +5,5 @@ from tests import simulator
 
 def last_layout():
     """Return the name that this thread's latest kernel gave to `note_layout`."""
-    engine = simulator.engine("cpu")
-    return engine.acl.ffi.string(engine.provider.library.aclnnOpsGetLastLayout()).decode()
+    books = simulator.books("cpu")
+    return books.acl.ffi.string(books.provider.library.aclnnOpsGetLastLayout()).decode()

@@ -17,7 +17,7 @@ def _holdings():
         held[name] = device.memory_stats().in_use
     usage = simulator.usage()
     fields = ("descriptors", "executors", "streams", "events", "deviceBytes", "pinnedBytes")
-    held["graphs"] = simulator.engine().acl.runtime.aclnnOpsCountGraphs()
+    held["graphs"] = simulator.books().acl.runtime.aclnnOpsCountGraphs()
     return held | {field: getattr(usage, field) for field in fields}
 
 

@@ -55,7 +55,7 @@ OPERATIONS = {
 
 def attempt(operation, nth, status):
     """Return the result or the error, and whether the nth call was reached."""
-    runtime = simulator.engine().acl.runtime
+    runtime = simulator.books().acl.runtime
     before = simulator.usage().calls
     runtime.aclnnOpsSimFailCall(nth, status)
     try:
@@ -82,7 +82,7 @@ def test_each_call_fails_in_turn(sim, monkeypatch, name, status):
     for nth in itertools.count(1):
         sim.empty_cache()
         # Start from the other device's context, so that binding and restoring are calls too.
-        other = simulator.engine("sim:1")
+        other = simulator.books("sim:1")
         other.acl.call("aclrtSetCurrentContext", other.context.handle)
         outcome, was_reached = attempt(operation, nth, status)
         if not was_reached:
@@ -217,9 +217,9 @@ def test_a_failed_call_is_not_run_again(sim):
     x, index = to_device(X[0]), to_device([1])
     aclnn_ops.scatter(x, 0, index, 1, "add", out=x).numpy()
     aclnn_ops.scatter(x, 0, index, 1, "add", out=x)
-    simulator.engine().acl.call("aclrtSetCurrentContext", simulator.engine().context.handle)
+    simulator.books().acl.call("aclrtSetCurrentContext", simulator.books().context.handle)
     before = simulator.usage().calls
-    simulator.engine().acl.call("aclnnOpsSimFailCall", 2, 207001)  # The first launch.
+    simulator.books().acl.call("aclnnOpsSimFailCall", 2, 207001)  # The first launch.
     with pytest.raises(aclnn_ops.AclError, match="aclnnOpsScatter failed"):
         aclnn_ops.scatter(x, 0, index, 1, "add", out=x)
     assert simulator.usage().calls == before + 2

@@ -97,7 +97,7 @@ def test_a_long_chain_stays_small_and_forgets_nothing(sim, monkeypatch):
     for _ in range(600):
         x, bad = gather(x, good), gather(bad, good)
     assert len(x._buffer.faults) == 1
-    assert len(simulator.engine().default_stream().batch.checks) < 500
+    assert len(simulator.books().default_stream().batch.checks) < 500
     assert x.numpy().tolist() == X.tolist()
     with raises_for(8):
         bad.numpy()

@@ -74,7 +74,7 @@ def test_arrays_in_reference_cycles_are_collected_before_giving_up(limited):
 
 
 def test_a_full_device_is_trimmed_too(sim):
-    acl = simulator.engine().acl
+    acl = simulator.books().acl
     acl.call("aclnnOpsSimSetMemoryCapacity", simulator.usage().deviceBytes + 4 * MIB)
     try:
         aclnn_ops.zeros(3 * MIB, np.uint8)
@@ -135,7 +135,7 @@ def test_executors_are_kept_and_bounded(device):
 
 def test_a_repeated_call_is_one_c_call_and_a_number_is_no_copy(sim):
     x, index = aclnn_ops.zeros(9, np.float32), aclnn_ops.to_device([4])
-    books = simulator.engine()
+    books = simulator.books()
     aclnn_ops.scatter(x, 0, index, 0, "add", out=x)
     before = simulator.usage()
     runtime, books.acl.runtime = books.acl.runtime, None  # Only aclnnOpsRun is left to call.

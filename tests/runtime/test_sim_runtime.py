@@ -13,7 +13,7 @@ from tests.processes import run
 
 @pytest.fixture
 def acl(sim):
-    books = simulator.engine()
+    books = simulator.books()
     books.acl.call("aclrtSetCurrentContext", books.context.handle)
     return books.acl
 
@@ -96,7 +96,7 @@ def test_a_thread_has_no_context_of_its_own(acl, block, stream):
 
 def test_a_stream_belongs_to_its_context(acl, stream):
     with fails_with(107003):
-        simulator.engine("sim:1").context.call("aclrtSynchronizeStream", stream)
+        simulator.books("sim:1").context.call("aclrtSynchronizeStream", stream)
 
 
 def test_a_busy_stream_cannot_be_destroyed(acl, block, stream):
@@ -118,7 +118,7 @@ def test_zero_sizes_and_overruns_fail(acl, block):
 
 
 def test_stage_two_consumes_the_executor(acl, block, stream):
-    library, ffi = simulator.engine().provider.library, acl.ffi
+    library, ffi = simulator.books().provider.library, acl.ffi
     out = malloc(acl, 8)
     acl.fill_async(block, 0, 4, stream)
     tensors = [

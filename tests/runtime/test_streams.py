@@ -135,7 +135,7 @@ def test_a_borrowed_stream_is_never_touched_after_its_last_call(sim):
 
 
 def test_the_callers_context_is_restored(sim):
-    mine = simulator.engine("sim:1")
+    mine = simulator.books("sim:1")
     mine.acl.call("aclrtSetCurrentContext", mine.context.handle)
     aclnn_ops.gather(X, REVERSE)
     with pytest.raises(IndexError):
@@ -194,7 +194,7 @@ def test_updates_in_place_from_two_threads_all_count(device):
 
 
 def test_a_borrowed_stream_stays_in_step_with_our_calls(sim):
-    owner, books = Stream(), simulator.engine()
+    owner, books = Stream(), simulator.books()
     borrowed = Stream.from_handle(owner.handle, sim)
     x, index = aclnn_ops.to_device(np.int8([0, 0])), aclnn_ops.to_device([1])
     simulator.enqueue(owner, "aclnnOpsSimDelay", 5)

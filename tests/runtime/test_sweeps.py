@@ -155,8 +155,8 @@ def test_an_interrupt_at_every_point(world, request_):
     def interrupt():
         raise KeyboardInterrupt
 
-    acl = simulator.engine("sim:1").acl
-    callers = simulator.engine("sim:1").context.handle
+    acl = simulator.books("sim:1").acl
+    callers = simulator.books("sim:1").context.handle
     acl.call("aclrtSetCurrentContext", callers)
     assert sweep(world, request_, interrupt, KeyboardInterrupt) > 50
     assert acl.current_context() == callers
