@@ -120,7 +120,11 @@ struct Choice {
 #else
   static constexpr bool kEveryWidth = std::is_same_v<T, float> && (kIsSum || State::kMoments);
 #endif
+#if defined(ACLNN_OPS_SANITIZED)
+  static constexpr int kMost = kEveryWidth ? 2 : 1;  // The others would take minutes to compile.
+#else
   static constexpr int kMost = kIsSum ? (kEveryWidth ? 14 : 8) : kIsDouble<T> ? 2 : 4;
+#endif
 
   // Null unless one strip takes the whole row.
   template <int kVectors = kMost>
