@@ -138,7 +138,7 @@ class Capture:
         """Note a call, and return its values with a shadow for each array."""
         shadows = [self._shadow(v) if type(v) is DeviceArray else v for v in values]
         for slot, _, _ in work.new_arrays:
-            shadows[slot]._buffer.initial = NONE
+            self.shadows_by_buffer[values[slot]._buffer].initial = NONE
             values[slot]._buffer.faults = known(Fault(RuntimeError(_NOT_REPLAYED)))
         for slot in work.reads:
             shadow = self.shadows_by_buffer[values[slot]._buffer]

@@ -87,7 +87,7 @@ class Replayer:
                 once = without(shadow.once, shadow.initial)
                 change = _Change(real, not shadow.initial, views, shadow.faults, shadow.parts, once)
                 self._changes.append(change)
-        self._written = [each[0] for each in (*self._results, *self._changes)]
+        self._written = [real for real, _, _ in self._results] + [c.buffer for c in self._changes]
         # What each stand-in's report is known to hold.
         self._stand_ins: dict[int, int | None] = dict.fromkeys(capture.stand_ins)
         if self._stand_ins and not books.is_host:
