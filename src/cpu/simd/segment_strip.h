@@ -75,7 +75,8 @@ class Strip {
     const P last = keep_lanes(load_as<R>(run + i, count - i, batch.input_end), count - i);
     const P kept_pivot = keep_lanes(pivot, count - i);
     constexpr bool kSums = kMoments || std::is_same_v<State, SumFold<R, false>>;
-    state.add(kSums ? last : (P)((Words)last | ((Words)pivot ^ (Words)kept_pivot)), one, kept_pivot);
+    state.add(kSums ? last : (P)((Words)last | ((Words)pivot ^ (Words)kept_pivot)), one,
+              kept_pivot);
     merge_lanes(state);
     states_[0] = state;
   }
