@@ -63,12 +63,16 @@ class Pair:
 
     @property
     def taints(self):
-        return self.memory.faults | {call for call in self.memory.once if call.is_news}
+        return self.memory.faults
 
-    def overwrite(self, values, faults):
-        self.model, self.memory.by_view[self.row] = values, faults - self.memory.once
-        if self.row is None:
-            self.memory.once &= faults
+    @property
+    def news(self):
+        """What a result that is computed from this raises once."""
+        return {call for call in self.memory.once if call.is_news}
+
+    def overwrite(self, values, faults, once=frozenset()):
+        self.model, self.memory.by_view[self.row] = values, faults
+        self.memory.once = set(once) if self.row is None else self.memory.once | once
 
 
 @dataclass(repr=False)
@@ -101,8 +105,8 @@ class Machine(RuleBasedStateMachine):
         self.alive[id(pair)] = pair
         return pair
 
-    def new(self, array, values, faults=()):
-        return self.add(Pair(array, values, Memory({None: set(faults)})))
+    def new(self, array, values, faults=(), once=()):
+        return self.add(Pair(array, values, Memory({None: set(faults)}, set(once))))
 
     def with_room(self, call):
         """Under a limit a call may be refused, and must then have changed nothing."""
@@ -166,7 +170,7 @@ class Machine(RuleBasedStateMachine):
     @rule(target=arrays, x=arrays, stream=some_stream)
     def copy(self, x, stream):
         array = self.with_room(lambda: aclnn_ops.to_device(x.array, stream=stream))
-        return self.new(array, x.model, x.taints)
+        return self.new(array, x.model, x.taints, x.news)
 
     @rule(out=arrays, seed=seeds, stream=some_stream)
     def refill(self, out, seed, stream):
@@ -176,13 +180,13 @@ class Machine(RuleBasedStateMachine):
     def gather(self, x, seed, is_bad, stream):
         index, on_device = self.index(seed, is_bad)
         array = self.with_room(lambda: aclnn_ops.gather(x.array, on_device, stream=stream))
-        return self.new(array, x.model[index], x.taints | self.outcome(is_bad, stream))
+        return self.new(array, x.model[index], x.taints | self.outcome(is_bad, stream), x.news)
 
     @rule(x=arrays, out=arrays, seed=seeds, is_bad=sometimes, stream=some_stream)
     def gather_into(self, x, out, seed, is_bad, stream):
         index, on_device = self.index(seed, is_bad)
         self.with_room(lambda: aclnn_ops.gather(x.array, on_device, out=out.array, stream=stream))
-        out.overwrite(x.model[index], x.taints | self.outcome(is_bad, stream))
+        out.overwrite(x.model[index], x.taints | self.outcome(is_bad, stream), x.news)
 
     @rule(x=arrays, updates=arrays, seed=seeds, is_bad=sometimes, stream=some_stream)
     def add_in_place(self, x, updates, seed, is_bad, stream):
@@ -212,7 +216,9 @@ class Machine(RuleBasedStateMachine):
     def replay(self, it, seed, is_bad, stream):
         index, _ = self.index(seed, is_bad, out=it.index)
         self.with_room(lambda: it.graph.replay(stream=stream))
-        it.gathered.overwrite(it.x.model[index], it.x.taints | self.outcome(is_bad, stream))
+        it.gathered.overwrite(
+            it.x.model[index], it.x.taints | self.outcome(is_bad, stream), it.x.news
+        )
         positions = np.random.default_rng(1).integers(0, SIZE, SIZE)
         self.model_add(it.target, positions, it.gathered, False, stream)
         was_new, it.is_new = it.is_new, False
