@@ -24,7 +24,9 @@ if(ACLNN_OPS_WERROR)
 endif()
 if(ACLNN_OPS_SANITIZE)
   list(TRANSFORM ACLNN_OPS_SANITIZE PREPEND -fsanitize= OUTPUT_VARIABLE sanitizers)
-  add_compile_options(${sanitizers} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_options(${sanitizers} -fno-sanitize-recover=all -Og -g1)
+  # With ASan's checks out of line, the kernels' many loops compile in half the time.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
   add_link_options(${sanitizers})
 endif()
 

@@ -1,6 +1,8 @@
 add_executable(cpu_layouts layouts.cpp)
 target_link_libraries(cpu_layouts PRIVATE cpu)
-add_test(NAME cpu_layouts COMMAND cpu_layouts)
+# Two halves, which run side by side. The arguments are seeds for each ISA, and the first seed.
+add_test(NAME cpu_layouts COMMAND cpu_layouts 75 0)
+add_test(NAME cpu_layouts_more COMMAND cpu_layouts 75 225)
 
 add_executable(cpu_elementwise elementwise.cpp)
 target_link_libraries(cpu_elementwise PRIVATE cpu)
@@ -9,7 +11,7 @@ add_test(NAME cpu_elementwise COMMAND cpu_elementwise)
 add_executable(cpu_pool pool.cpp ${PROJECT_SOURCE_DIR}/native/api/error.cpp)
 target_link_libraries(cpu_pool PRIVATE cpu_kernels)
 add_test(NAME cpu_pool COMMAND cpu_pool)
-set_tests_properties(cpu_layouts cpu_pool PROPERTIES TIMEOUT 600)
+set_tests_properties(cpu_layouts cpu_layouts_more cpu_pool PROPERTIES TIMEOUT 600)
 
 # qemu-user cannot start a thread in the child of a threaded process, and nor can ThreadSanitizer.
 if(NOT CMAKE_CROSSCOMPILING AND NOT ACLNN_OPS_SANITIZE)
