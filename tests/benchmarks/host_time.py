@@ -15,19 +15,26 @@ _RNG = np.random.default_rng(0)
 X = _RNG.random((8, 64), np.float32)
 INDEX = _RNG.integers(0, 64, (8, 64))
 GRAPH_CALLS = 32
+ROUNDS = 32
+NEW_SHAPE = "std_mean_correction, of a new shape"
 
 
-def per_call(call, device=None, calls=100, rounds=25):
-    """Return the median over rounds. The work that a round enqueues runs outside the timing."""
-    samples = []
-    for _ in range(rounds + 1):
-        start = time.perf_counter()
-        for _ in range(calls):
-            call()
-        samples.append((time.perf_counter() - start) / calls)
-        if device is not None:
-            aclnn_ops.Device(device).synchronize()
-    return statistics.median(samples[1:])
+def in_turns(calls):
+    """Return each call's median time. They take turns, so a slow spell of the host hits all.
+
+    Each value is a call, its device or None, and how often a round makes it. The work that a round
+    enqueues runs outside the timing.
+    """
+    samples = {key: [] for key in calls}
+    for _ in range(ROUNDS):
+        for key, (call, device, count) in calls.items():
+            start = time.perf_counter()
+            for _ in range(count):
+                call()
+            samples[key].append((time.perf_counter() - start) / count)
+            if device is not None:
+                aclnn_ops.Device(device).synchronize()
+    return {key: statistics.median(seconds[1:]) for key, seconds in samples.items()}
 
 
 def small_calls(place, **options):
@@ -58,8 +65,8 @@ def on(device):
     return lambda array: aclnn_ops.to_device(array, device)
 
 
-def pytorch_times():
-    """Return the time of `std_mean` on a tensor, and from NumPy to NumPy."""
+def pytorch_calls():
+    """Return `std_mean` on a tensor, and from NumPy to NumPy."""
     import torch
 
     def through_numpy():
@@ -67,18 +74,16 @@ def pytorch_times():
         return std.numpy(), mean.numpy()
 
     tensor = torch.from_numpy(X)
-    return per_call(lambda: torch.std_mean(tensor, 1)), per_call(through_numpy)
+    return lambda: torch.std_mean(tensor, 1), through_numpy
 
 
 def first_call(device):
-    """Return the median time of a statistic whose shape is new, with the cache already full."""
-    shapes = itertools.product(range(4, 36), range(48, 80))
+    """Return a statistic whose shape is new each time, for 32 calls a round."""
+    shapes = itertools.product(range(4, 4 + ROUNDS), range(48, 80))
     arrays = [np.ones(shape, np.float32) for shape in shapes]
     arrays = iter(arrays if device is None else list(map(on(device), arrays)))
     options = {} if device else {"device": "cpu"}
-    return per_call(
-        lambda: aclnn_ops.std_mean_correction(next(arrays), 1, **options), device, 32, 31
-    )
+    return lambda: aclnn_ops.std_mean_correction(next(arrays), 1, **options)
 
 
 def replay_and_calls(device):
@@ -86,24 +91,32 @@ def replay_and_calls(device):
     with aclnn_ops.Graph(device) as graph:
         for call in calls:
             call()
-    return (
-        per_call(graph.replay, device, calls=8),
-        per_call(lambda: [call() for call in calls], device, calls=4),
-    )
+    timed = {
+        "replay": (graph.replay, device, 8),
+        "calls": (lambda: [c() for c in calls], device, 4),
+    }
+    return in_turns(timed).values()
 
 
 def host_time(run):
     if not (run.peers and run.wants("host")):
         return
-    on_tensor, through_numpy = pytorch_times()
     columns = {"NumPy on cpu": (None, small_calls(np.asarray, device="cpu"))}
     for device in ("cpu", "sim"):
         columns[f"Device arrays on {device}"] = device, small_calls(on(device))
         with_stream = small_calls(on(device), stream=aclnn_ops.Stream(device))
         columns[f"On {device}, with `stream=`"] = device, with_stream
+    timed = {call: (call, None, 100) for call in pytorch_calls()}
+    for column, (device, calls) in columns.items():
+        timed |= {(column, name): (call, device, 100) for name, call in calls.items()}
+    timed |= {
+        (NEW_SHAPE, device): (first_call(device), device, 32) for device in (None, "cpu", "sim")
+    }
+    medians = in_turns(timed)
+    on_tensor, through_numpy, *_ = medians.values()
     seconds = {
-        column: {name: per_call(call, device) for name, call in calls.items()}
-        for column, (device, calls) in columns.items()
+        column: {name: medians[column, name] for name in calls}
+        for column, (_, calls) in columns.items()
     }
     about = (
         "On `cpu` this is the whole call, and on `sim` the enqueuing, without CANN's own cost of a "
@@ -113,10 +126,8 @@ def host_time(run):
     table("Host time of a call on float32 (8, 64)", "Call", *columns, about=about)
     for name in seconds["NumPy on cpu"]:
         row(name, *(duration(column[name]) for column in seconds.values()))
-    first = first_call(None), first_call("cpu"), first_call("sim")
-    row(
-        "std_mean_correction, of a new shape", *map(duration, first[:2]), "", duration(first[2]), ""
-    )
+    first = [medians[NEW_SHAPE, device] for device in (None, "cpu", "sim")]
+    row(NEW_SHAPE, *map(duration, first[:2]), "", duration(first[2]), "")
     from_numpy = max(seconds.pop("NumPy on cpu").values())
     slowest = max(max(column.values()) for column in seconds.values())
     yield at_most("Slowest call on device arrays, over torch.std_mean", 1, slowest / on_tensor)
