@@ -1,8 +1,12 @@
 add_executable(cpu_layouts layouts.cpp)
 target_link_libraries(cpu_layouts PRIVATE cpu)
 # Two halves, which run side by side. The arguments are seeds for each ISA, and the first seed.
-add_test(NAME cpu_layouts COMMAND cpu_layouts 75 0)
-add_test(NAME cpu_layouts_more COMMAND cpu_layouts 75 225)
+set(seeds 75)
+if(ACLNN_OPS_SANITIZE)
+  set(seeds 25)  # Each takes over ten times as long.
+endif()
+add_test(NAME cpu_layouts COMMAND cpu_layouts ${seeds} 0)
+add_test(NAME cpu_layouts_more COMMAND cpu_layouts ${seeds} 225)
 
 add_executable(cpu_elementwise elementwise.cpp)
 target_link_libraries(cpu_elementwise PRIVATE cpu)
