@@ -24,8 +24,8 @@ demo: build
 
 # Builds the libraries into aclnn_ops/_lib. TARGETS=cpu or TARGETS=sim builds only that device.
 build: $(VENV)/.has-build
-	$(call compile,dev,,$(if $(TARGETS),--target $(TARGETS)))
-	@for part in source $(or $(TARGETS),cpu sim); do \
+	$(call compile,dev,,$(if $(TARGETS),--target core $(TARGETS)))
+	@for part in source core $(or $(TARGETS),cpu sim); do \
 		cmake --install build/dev --prefix $(CURDIR) --component $$part >/dev/null || exit; done
 
 test: build $(VENV)/.has-test

@@ -12,9 +12,8 @@ from aclnn_ops._operators.moments import Moments
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.borrowing import from_dlpack, from_pointer
 from aclnn_ops._runtime.defaults import current_device, set_default_device
-from aclnn_ops._runtime.device import Device, devices, get_num_threads, set_num_threads
+from aclnn_ops._runtime.device import Device, MemoryStats, devices, get_num_threads, set_num_threads
 from aclnn_ops._runtime.graph import Graph
-from aclnn_ops._runtime.pool import MemoryStats
 from aclnn_ops._runtime.process import install_hooks as _install_hooks
 from aclnn_ops._runtime.stream import Event, Stream
 

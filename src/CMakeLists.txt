@@ -52,6 +52,14 @@ add_library(runtime OBJECT
   runtime/queue.cpp runtime/streams.cpp runtime/usage.cpp
   ${PROJECT_SOURCE_DIR}/native/bisheng/context.cpp)
 
+# The core links to no device: Python hands it each one's functions.
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
+add_device_library(core ${core_sources})
+if(NOT ACLNN_OPS_SANITIZE)
+  target_compile_options(core PRIVATE -O2)
+endif()
+install_as(core core libaclnn_ops_core.so)
+
 add_subdirectory(cpu)
 add_device_library(cpu runtime/cpu_device.cpp runtime/write_turns.cpp)
 target_link_libraries(cpu PRIVATE api runtime)

@@ -4,12 +4,19 @@ import contextlib
 from types import SimpleNamespace
 
 import aclnn_ops
+from aclnn_ops._binding.operators import Operator
+from aclnn_ops._runtime.launch import launch
 
 DEFAULT_CORES = 48
+_NOTHING = Operator("nothing", "")
 
 
 def books(device="sim"):
     return aclnn_ops.Device(device)._open()
+
+
+def pointer(address):
+    return books().acl.ffi.cast("void*", address)
 
 
 def _read_struct(device, kind, fill):
@@ -49,18 +56,13 @@ def timeline(scale_guesses=False):
             launches.append(SimpleNamespace(**fields))
 
 
-def _set_core_count(count):
-    books().acl.call("aclnnOpsSimSetCoreCount", count)
-    books().programs.clear()  # Those that are kept were planned for the old count.
-
-
 @contextlib.contextmanager
 def cores(count):
-    _set_core_count(count)
+    books().acl.call("aclnnOpsSimSetCoreCount", count)
     try:
         yield
     finally:
-        _set_core_count(DEFAULT_CORES)
+        books().acl.call("aclnnOpsSimSetCoreCount", DEFAULT_CORES)
 
 
 def delay(stream, milliseconds):
@@ -74,8 +76,23 @@ def fail_kernel(stream, status=507035):
 
 
 def enqueue(stream, name, *arguments):
-    books, own = stream._books, stream._stream
-    books.change(own.enqueue, books.acl.call, name, own.handle, *arguments)
+    opened = stream._opened
+    with in_context(stream.device):
+        opened.acl.call(name, pointer(stream.handle), *arguments)
+    launch(_NOTHING, stream._place, ())  # So that the core knows of work on the stream.
+
+
+@contextlib.contextmanager
+def in_context(device="sim"):
+    """Make a device's default context current, for calls of the runtime itself."""
+    acl = books(device).acl
+    callers = acl.current_context()
+    acl.call("aclrtSetCurrentContext", books(device).context)
+    try:
+        yield
+    finally:
+        if callers:
+            acl.call("aclrtSetCurrentContext", callers)
 
 
 def waits(device="sim"):

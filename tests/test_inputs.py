@@ -10,7 +10,7 @@ import pytest
 
 import aclnn_ops
 from aclnn_ops import testing
-from aclnn_ops._binding.layout import dense
+from aclnn_ops._binding.layout import Layout
 from aclnn_ops._runtime import dlpack
 from tests.operators.strategies import BFLOAT16, LAYOUTS
 
@@ -56,7 +56,9 @@ class LikeTorch(OffersDlpack):
 
 class OnAnNpu:
     def __dlpack__(self, max_version):
-        return dlpack.export(1 << 40, dense((3,), VALUES.dtype), None, (dlpack.NPU, 0), max_version)
+        return dlpack.export(
+            1 << 40, Layout((3,), VALUES.dtype), None, (dlpack.NPU, 0), max_version
+        )
 
 
 class Dataset(Converts):

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 import aclnn_ops
+from aclnn_ops._binding import core
 from aclnn_ops._binding.declarations import bundle, get_ffi
 from aclnn_ops._binding.dtypes import TYPE_CODES
-from aclnn_ops._runtime import reports
 from tests.processes import ROOT
 
 RUNTIME = ["acl/acl", "aclnn/acl_meta", "aclnn_ops/usage"]
@@ -53,11 +53,18 @@ def test_pythons_constants_are_those_of_the_headers():
     codes = ffi.typeof("aclDataType").relements
     for name, code in TYPE_CODES.items():
         assert codes["ACL_" + names.get(name, name.upper())] == code
-    slots = ffi.dlopen(None).ACLNN_OPS_INDEX_REPORT_SLOTS
-    assert slots * ffi.sizeof("aclnnOpsIndexFault") == reports.REPORT_BYTES
+    constants = {k: v for k, v in vars(core).items() if k.isupper() and type(v) is int}
+    assert constants.pop("STOPPED") == 2**63 - 1
+    assert constants == {k: getattr(core.get_core(), f"ACLNN_CORE_{k}") for k in constants}
 
 
-LAYERS = ["_errors", "_binding", "_runtime", "_programs", "_operators", "__init__", "_reference"]
+def test_the_core_exports_its_header_and_links_to_neither_python_nor_cann():
+    library, header = "libaclnn_ops_core.so", (ROOT / "src/core/interface.h").read_text()
+    assert symbols(library, "--defined-only") == set(re.findall(r" (aclnnCore\w+)\(", header))
+    assert not [n for n in symbols(library, "--undefined-only") if re.match("acl|_?Py", n)]
+
+
+LAYERS = ["_errors", "_binding", "_runtime", "_calls", "_operators", "__init__", "_reference"]
 LAYERS += ["testing", "_cli", "_pyinstaller", "__main__"]
 
 
@@ -93,8 +100,8 @@ def layer_of(path):
         ("from aclnn_ops import gather", "__init__"),
         ("import aclnn_ops", "__init__"),
         ("from aclnn_ops import _operators", "_operators"),
-        ("def f():\n import aclnn_ops._programs.runner as r", "_programs"),
-        ("from aclnn_ops._runtime.pool import Pool", "_runtime"),
+        ("def f():\n import aclnn_ops._calls.run as r", "_calls"),
+        ("from aclnn_ops._runtime.array import wrap", "_runtime"),
     ],
 )
 def test_every_form_of_import_is_seen(source, layer):

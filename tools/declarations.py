@@ -1,4 +1,4 @@
-"""Parses headers/ into a module for cffi. The build runs this, since parsing is slow.
+"""Parses headers/ and the core's interface into a module for cffi. The build runs this, since parsing is slow.
 
 python tools/declarations.py OUTPUT
 """
@@ -17,6 +17,7 @@ HEADERS = Path(__file__).resolve().parents[1] / "headers"
 def main(output: str) -> None:
     paths = [HEADERS / name for name in ("acl/acl.h", "aclnn/acl_meta.h", "opdev/op_errno.h")]
     paths += sorted(HEADERS.glob("aclnn_ops/*.h"))
+    paths.append(HEADERS.parent / "src/core/interface.h")
     text = "".join(path.read_text("utf-8") for path in paths)
     text = re.sub(r"#ifdef __cplusplus.*?#endif", "", text, flags=re.DOTALL)
     ffi = cffi.FFI()

@@ -56,12 +56,10 @@ class Library:
         setattr(self, name, found)
         return found
 
-    def find_undeclared(self, name: str, signature: str) -> Any:
-        """Return a function that our headers need not declare, or None if the library lacks it."""
+    def find_undeclared(self, name: str) -> int | None:
+        """Return the address of a function that our headers need not declare, if it is there."""
         symbol = getattr(ctypes.CDLL(self._path, self._flags), name, None)
-        if symbol is None:
-            return None
-        return get_ffi().cast(signature, ctypes.cast(symbol, ctypes.c_void_p).value)
+        return None if symbol is None else ctypes.cast(symbol, ctypes.c_void_p).value
 
 
 def open_library(path: os.PathLike[str], flags: int = os.RTLD_LOCAL) -> Any:

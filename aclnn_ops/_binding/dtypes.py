@@ -49,7 +49,7 @@ def name_of(dtype: DType) -> str:
 
 @functools.lru_cache(64)
 def type_code(dtype: DType) -> int:
-    """An Atlas A2 has no float8, which is only ever moved, so it goes as uint8."""
+    """Return the aclDataType. An Atlas A2 has no float8, which is only moved, so that is uint8."""
     return TYPE_CODES["uint8" if is_float8(dtype) else name_of(dtype)]
 
 

@@ -1,9 +1,6 @@
 """Where an array's elements lie, counted from the first of them."""
 
-import functools
 import math
-
-import numpy as np
 
 from aclnn_ops._binding.dtypes import DType
 
@@ -23,30 +20,40 @@ def dense_strides(shape: Shape) -> Shape:
 
 
 class Layout:
-    """A shape, strides in elements, and a dtype. It never changes; `dense` and `strided` make one.
+    """A shape, a dtype, and strides in elements, which by default are those of C order."""
 
-    Those two return the same object for the same layout while it is in use, so a layout is hashed
-    by identity, which makes the look-up of a program cheap.
-    """
+    __slots__ = ("dtype", "own_strides", "shape", "size")
 
-    __slots__ = ("dtype", "high", "is_dense", "low", "nbytes", "shape", "size", "strides")
-
-    def __init__(self, shape: Shape, strides: Shape | None, dtype: DType) -> None:
-        self.shape = shape
-        self.strides = dense_strides(shape) if strides is None else strides
-        # Dtypes that differ only in metadata are equal, so one call's would reach another's result.
-        self.dtype: DType = dtype if dtype.metadata is None else np.dtype(dtype.type)
-        self.is_dense = strides is None
-        self.size = math.prod(shape)
-        self.nbytes = self.size * dtype.itemsize
-        self.low, self.high = 0, self.nbytes  # The lowest byte, and the one after the highest.
-        if strides is not None:
-            reaches = [stride * (size - 1) for size, stride in zip(shape, strides, strict=True)]
-            self.low = sum(reach for reach in reaches if reach < 0) * dtype.itemsize
-            self.high = (sum(reach for reach in reaches if reach > 0) + 1) * dtype.itemsize
+    def __init__(self, shape: Shape, dtype: DType, strides: Shape | None = None) -> None:
+        self.shape, self.dtype, self.size = shape, dtype, math.prod(shape)
+        self.own_strides = None  # Unless they differ from C order's where they are used.
+        if strides is not None and self.size and strides != (plain := dense_strides(shape)):
+            used = [d if n == 1 else s for n, s, d in zip(shape, strides, plain, strict=True)]
+            self.own_strides = None if tuple(used) == plain else tuple(used)
 
     def __repr__(self) -> str:
-        return f"Layout({self.shape}, {self.strides}, {self.dtype})"
+        return f"Layout({self.shape}, {self.dtype}, {self.strides})"
+
+    @property
+    def is_dense(self) -> bool:
+        return self.own_strides is None
+
+    @property
+    def strides(self) -> Shape:
+        return self.own_strides or dense_strides(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The lowest byte, and the one after the highest."""
+        if self.own_strides is None:
+            return 0, self.nbytes
+        reaches = [s * (n - 1) for n, s in zip(self.shape, self.own_strides, strict=True)]
+        low, high = sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0) + 1
+        return low * self.dtype.itemsize, high * self.dtype.itemsize
 
     @property
     def has_distinct_elements(self) -> bool:
@@ -60,7 +67,7 @@ class Layout:
 
     def with_dtype(self, dtype: DType) -> "Layout":
         """Return the same elements as another dtype of their size."""
-        return strided(self.shape, self.strides, dtype)
+        return Layout(self.shape, dtype, self.own_strides)
 
     def repeated(self, shape: Shape) -> "Layout":
         """Return a view in which axes of size 1, and missing leading axes, fill `shape`."""
@@ -68,12 +75,12 @@ class Layout:
             return self
         strides = [0] * (len(shape) - len(self.shape))
         strides += [0 if n == 1 else s for n, s in zip(self.shape, self.strides, strict=True)]
-        return strided(shape, tuple(strides), self.dtype)
+        return Layout(shape, self.dtype, tuple(strides))
 
     def reshaped(self, shape: Shape) -> "Layout | None":
         """Return a view of the elements in another shape, or None if that takes a copy."""
         if self.is_dense:
-            return dense(shape, self.dtype)
+            return Layout(shape, self.dtype)
         old = [(n, s) for n, s in zip(self.shape, self.strides, strict=True) if n != 1]
         strides = []
         left, step = 1, 0  # Evenly spaced elements that no new axis has taken yet.
@@ -85,22 +92,4 @@ class Layout:
                 left, step = left * count, step if left > 1 else stride
             strides.append(step)
             left, step = left // size, step * size
-        return strided(shape, tuple(strides[::-1]), self.dtype)
-
-
-@functools.lru_cache(4096)
-def dense(shape: Shape, dtype: DType) -> Layout:
-    """Return the layout of C order."""
-    return Layout(shape, None, dtype)
-
-
-@functools.lru_cache(1024)
-def strided(shape: Shape, strides: Shape, dtype: DType) -> Layout:
-    """Return any layout. Strides that are never used get the value that they have in C order."""
-    plain = dense(shape, dtype)
-    if strides == plain.strides or plain.size == 0:
-        return plain
-    used = tuple(
-        [d if n == 1 else s for n, s, d in zip(shape, strides, plain.strides, strict=True)]
-    )
-    return plain if used == plain.strides else Layout(shape, used, dtype)
+        return Layout(shape, self.dtype, tuple(strides[::-1]))

@@ -12,7 +12,7 @@ from aclnn_ops._binding import elf
 from aclnn_ops._binding.acl import Acl
 from aclnn_ops._binding.declarations import bundle, open_library
 from aclnn_ops._binding.discovery import CUSTOM_LIBRARY, Install, find_install, kernels_prefix
-from aclnn_ops._binding.two_stage import Operator
+from aclnn_ops._binding.operators import Stages
 from aclnn_ops._errors import DeviceUnavailableError
 
 OURS, CUSTOM_MATH, STOCK = PROVIDERS = ("aclnn_ops", "custom_math", "stock")
@@ -33,11 +33,12 @@ class Provider:
     def library(self) -> Any:
         return next(iter(self.libraries.values()))
 
-    def find(self, name: str) -> Operator:
+    def find(self, name: str) -> Stages:
         # Libraries export the same names, so both stages must come from one of them.
         for library in self.libraries.values():
             if hasattr(library, name):
-                return Operator(name, library, library if self.is_ours else None)
+                one, two = getattr(library, f"{name}GetWorkspaceSize"), getattr(library, name)
+                return Stages(one, two, self.is_ours)
         raise NotImplementedError(
             f"{name} is in none of {', '.join(map(str, self.libraries))}; install CANN's operator "
             "package for this chip, or our kernels with `aclnn-ops build`"

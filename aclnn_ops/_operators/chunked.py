@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_ops._binding.dtypes import DType, native
-from aclnn_ops._binding.layout import Layout, Shape, dense
+from aclnn_ops._binding.layout import Layout, Shape
 from aclnn_ops._operators.moments import Moments
 from aclnn_ops._runtime.device import find_device
 from aclnn_ops._runtime.host import NumpyArray
@@ -27,7 +27,7 @@ class Statistic(NamedTuple):
 
 def layout_of(array: Any) -> Layout:
     """Return enough to check the arguments by: a size that is not known yet counts as 1."""
-    return dense(tuple(1 if math.isnan(n) else n for n in array.shape), native(array.dtype))
+    return Layout(tuple(1 if math.isnan(n) else n for n in array.shape), native(array.dtype))
 
 
 def _measure(chunk: NumpyArray, dims: Shape, device: str | None) -> Moments:

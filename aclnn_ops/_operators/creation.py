@@ -4,74 +4,56 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_ops._binding.dtypes import FLOAT64, DType, as_supported_dtype, is_float
-from aclnn_ops._binding.layout import MAX_RANK, Layout, Shape, dense
+from aclnn_ops._binding.core import number_record
+from aclnn_ops._binding.dtypes import FLOAT64, INT32, DType, as_supported_dtype, is_float
+from aclnn_ops._binding.layout import MAX_RANK, Layout, Shape
+from aclnn_ops._binding.operators import IN, OUT
+from aclnn_ops._calls import copies
+from aclnn_ops._calls.function import Function, Needs, check_visits
+from aclnn_ops._calls.run import find_device_of, run
+from aclnn_ops._calls.staging import check_outs
 from aclnn_ops._operators.numbers import as_number, round_numbers
-from aclnn_ops._programs.call import Call, In, Out, Value
-from aclnn_ops._programs.lowering import Lowering
-from aclnn_ops._programs.runner import run
 from aclnn_ops._runtime import host
-from aclnn_ops._runtime.array import DeviceArray, allocate, upload
+from aclnn_ops._runtime.array import DeviceArray, new_array, upload
 from aclnn_ops._runtime.checks import as_shape
 from aclnn_ops._runtime.defaults import current_device
 from aclnn_ops._runtime.device import Device
-from aclnn_ops._runtime.device_books import DeviceBooks
 from aclnn_ops._runtime.host import NumpyArray
 from aclnn_ops._runtime.inputs import as_numpy
-from aclnn_ops._runtime.stream import Stream, current_stream, named_device
+from aclnn_ops._runtime.open_device import OpenDevice
+from aclnn_ops._runtime.scopes import refuse_in_graph
+from aclnn_ops._runtime.stream import Stream, current_place, named_device
 
 
-def _open(name: str, device: Any, stream: Any = None) -> DeviceBooks:
+def _open(name: str, device: Any, stream: Any = None) -> OpenDevice:
     return (named_device(name, device, stream) or current_device())._open()
 
 
 def _as_layout(name: str, shape: Any, dtype: Any) -> Layout:
-    return dense(as_shape(shape, name), as_supported_dtype(dtype, f"{name}: the array"))
+    return Layout(as_shape(shape, name), as_supported_dtype(dtype, f"{name}: the array"))
 
 
-def _lower_copy(lowering: Lowering, given: dict[str, Any]) -> None:
-    if given["self"].number != given["out"].number:
-        lowering.copy(given["self"], given["out"])
-
-
-def _describe_copy(name: str, source: Layout) -> Call:
-    as_supported_dtype(source.dtype, f"{name}: array")
-    arguments = {"self": In(0), "out": Out(0, may_alias=0)}
-    return Call("copy", arguments, (dense(source.shape, source.dtype),), lower=_lower_copy)
-
-
-def _describe_cast(name: str, x: Layout, dtype: DType) -> Call:
-    if dtype == x.dtype:
-        return _describe_copy(name, x)
-    if not (is_float(x.dtype) and is_float(dtype)):
-        raise TypeError(
-            f"{name}: cannot convert {x.dtype} to {dtype}, only among float32, float16, bfloat16 "
-            "and float64; convert on the host, or use load_operator with aclnnCast"
-        )
-    source, result = In(0), Out(0)
-    if x.is_dense or len(x.shape) > MAX_RANK:
-        source, result = source.reshaped((x.size,)), result.reshaped((x.size,))
-    arguments, results = {"self": source, "out": result}, (dense(x.shape, dtype),)
-    return Call("aclnnOpsCast", arguments, results, needs_float64=FLOAT64 in (x.dtype, dtype))
-
-
-def _lower_zeros(lowering: Lowering, given: dict[str, Any]) -> None:
-    lowering.fill_bytes(given["out"], 0)
-
-
-def _describe_zeros(name: str, layout: Layout) -> Call:
-    return Call("zeros", {"out": Out(0)}, (layout,), lower=_lower_zeros)
-
-
-def _describe_full(name: str, number: DType, layout: Layout) -> Call:
-    arguments = {"out": Out(0).reshaped((layout.size,)), "value": Value(0)}
-    return Call("aclnnOpsFill", arguments, (layout,))
-
-
-def _as_device_out(name: str, out: Any) -> tuple[DeviceArray]:
-    if not isinstance(out, DeviceArray):
+def _check_device_out(name: str, out: Any) -> None:
+    if out is not None and not isinstance(out, DeviceArray):
         raise TypeError(f"{name}: out must be a DeviceArray, not {type(out).__name__}")
-    return (out,)
+
+
+def _copy(name: str, source: Any, out: DeviceArray | None, device: Any, stream: Any) -> DeviceArray:
+    """Copy in stream order, on the device of the arrays."""
+    dtype = as_supported_dtype(source.dtype, f"{name}: array")
+    opened = find_device_of(name, (source, out), device, stream)
+    assert opened is not None
+    check_outs(name, [out], source.shape, dtype)
+    check_visits(name, source.size)
+    place = current_place(opened, stream)
+    if type(source) is not DeviceArray:
+        refuse_in_graph(opened, f"{name} from the host")
+        has_kernel = opened.is_host and source.ndim <= MAX_RANK and dtype.itemsize <= 8
+        source = source if has_kernel and host.layout_of(source) else upload(opened, source)
+    if out is None:
+        return copies.dense_copy(place, source)  # type: ignore[no-any-return]
+    copies.assign(place, source, out)
+    return out
 
 
 def to_device(
@@ -98,10 +80,10 @@ def to_device(
     >>> aclnn_ops.to_device(np.ones((2, 3), np.float16), "sim")
     DeviceArray(shape=(2, 3), dtype=float16, device='sim:0')
     """
-    outs = None if out is None else _as_device_out("to_device", out)
-    books = _open("to_device", device, stream) if out is None else out._books
-    if isinstance(array, DeviceArray) and array._books is not books:
-        books.refuse_in_graph("to_device from another device")
+    _check_device_out("to_device", out)
+    opened = _open("to_device", device, stream) if out is None else out._opened
+    if isinstance(array, DeviceArray) and array._opened is not opened:
+        refuse_in_graph(opened, "to_device from another device")
         array = array.numpy()
     if out is not None and isinstance(array, list | tuple | range | int | float | complex):
         array = round_numbers(array, out.dtype, "to_device: array")
@@ -109,17 +91,35 @@ def to_device(
         array = as_numpy(array, "to_device: array")
         if out is None:
             as_supported_dtype(array.dtype, "to_device: array")
-            books.refuse_in_graph("to_device from the host")
-            return upload(books, array)
-    result: DeviceArray = run("to_device", _describe_copy, (array,), (), outs, device, stream)[0]
-    return result
+            refuse_in_graph(opened, "to_device from the host")
+            return upload(opened, array)
+    return _copy("to_device", array, out, device, stream)
+
+
+def _check_cast(name: str, x: Layout, dtype: DType) -> Needs:
+    if not (is_float(x.dtype) and is_float(dtype)):
+        raise TypeError(
+            f"{name}: cannot convert {x.dtype} to {dtype}, only among float32, float16, bfloat16 "
+            "and float64; convert on the host, or use load_operator with aclnnCast"
+        )
+    return Needs(float64=FLOAT64 in (x.dtype, dtype))
+
+
+_CAST = Function("astype", _check_cast, "aclnnOpsCast", "x out", x=IN, out=OUT)
 
 
 def _astype(x: DeviceArray, dtype: Any, out: Any, stream: Stream | None) -> DeviceArray:
-    options = (as_supported_dtype(dtype, "astype: the result"),)
-    outs = None if out is None else _as_device_out("astype", out)
-    result: DeviceArray = run("astype", _describe_cast, (x,), options, outs, None, stream)[0]
-    return result
+    dtype = as_supported_dtype(dtype, "astype: the result")
+    _check_device_out("astype", out)
+    if dtype == x._dtype:
+        return _copy("astype", x, out, None, stream)
+    _check_cast("astype", x._layout, dtype)  # The core takes float8 for uint8.
+    if not 1 <= x.ndim <= MAX_RANK:
+        source = x if x._strides is None else _copy("astype", x, None, None, stream)
+        result = copies.reshaped(_astype(copies.flat(source), dtype, None, stream), x._shape)
+        return result if out is None else _copy("astype", result, out, None, stream)
+    outs = None if out is None else (out,)
+    return run(_CAST, (x,), (), x._shape, dtype, outs, None, stream)[0]  # type: ignore[no-any-return]
 
 
 DeviceArray._cast = _astype
@@ -127,10 +127,11 @@ DeviceArray._cast = _astype
 
 def empty(shape: int | Shape, dtype: Any, *, device: str | Device | None = None) -> DeviceArray:
     """Return an uninitialised array on a device."""
-    layout, books = _as_layout("empty", shape, dtype), _open("empty", device)
-    return allocate(
-        books, layout, None if books.is_host or books.capture() else current_stream(books, None)
-    )
+    layout, opened = _as_layout("empty", shape, dtype), _open("empty", device)
+    array, place = new_array(opened, layout.shape, layout.dtype), current_place(opened)
+    if not place.is_graph:  # There its first use decides whether it can share memory.
+        opened.call(opened.core.aclnnCoreLocate, array._record, place.handle)
+    return array
 
 
 def zeros(
@@ -141,9 +142,12 @@ def zeros(
     stream: Stream | None = None,
 ) -> DeviceArray:
     """Return an array of zeros on a device. The fill is only enqueued."""
-    options = (_as_layout("zeros", shape, dtype),)
-    result: DeviceArray = run("zeros", _describe_zeros, (), options, None, device, stream)[0]
-    return result
+    layout = _as_layout("zeros", shape, dtype)
+    check_visits("zeros", layout.size)
+    place = current_place(_open("zeros", device, stream), stream)
+    # Every fill kernel takes int32. CANN's memset would copy the zeros from the host.
+    words = (-(-layout.nbytes // INT32.itemsize),)
+    return copies.filled(place, words, INT32, number_record(b"", INT32))._view(layout)
 
 
 def full(
@@ -169,8 +173,9 @@ def full(
         return to_device(
             np.broadcast_to(layout.dtype.type(value), layout.shape), device, stream=stream
         )
-    result: DeviceArray = run("full", _describe_full, (number,), (layout,), None, device, stream)[0]
-    return result
+    check_visits("full", layout.size)
+    place = current_place(_open("full", device, stream), stream)
+    return copies.filled(place, layout.shape, layout.dtype, number)
 
 
 def empty_pinned(
@@ -180,9 +185,9 @@ def empty_pinned(
 
     Pinning is slow, so keep the array and reuse it, for example as ``numpy(out=...)``.
     """
-    layout, books = _as_layout("empty_pinned", shape, dtype), _open("empty_pinned", device)
-    if layout.nbytes == 0 or books.is_host:
+    layout, opened = _as_layout("empty_pinned", shape, dtype), _open("empty_pinned", device)
+    if layout.nbytes == 0 or opened.is_host:
         return np.empty(layout.shape, layout.dtype)
-    memory, lease = books.own(books.context, "aclrtFreeHost")
-    books.context.call("aclrtMallocHost", memory.cell, layout.nbytes)
-    return host.view(books.acl.address(memory.cell[0]), layout, lease)
+    handle, keeper = opened.new_handle()
+    address = opened.call(opened.core.aclnnCoreAllocatePinned, handle, layout.nbytes)
+    return host.view(address, layout, keeper)

@@ -4,7 +4,7 @@ Such an operand is usually copied whole. Here only the rows that the index hits 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ import numpy as np
 from aclnn_ops._binding.dtypes import native
 from aclnn_ops._binding.layout import Layout, Shape
 from aclnn_ops._operators.indices import WRAP, IndexRange
-from aclnn_ops._programs.call import Detour, Rerun
 from aclnn_ops._runtime.host import NumpyArray, address_of
+
+_Run = Callable[..., Sequence[Any]]
 
 _MIN_BYTES = 64 << 10  # A smaller table is quicker to copy.
 _FEW = 4  # The hit rows are few if the table is this many times their size.
@@ -33,9 +34,9 @@ def _is_same_view(table: NumpyArray, out: Any) -> bool:
     )
 
 
-def detour_for(
+def on_few_rows(
     data: Layout, allowed: IndexRange, visited: Shape, *, is_scatter: bool
-) -> Detour | None:
+) -> _Run | None:
     """Return the way to run a gather or scatter on the hit rows, if those are few."""
     dim = allowed.dim
     if data.nbytes < _MIN_BYTES:
@@ -44,12 +45,10 @@ def detour_for(
     if _FEW * most > data.size:
         return None
 
-    def run_on_hit_rows(rerun: Rerun, operands: Sequence[Any], outs: Any) -> Sequence[Any]:
+    def run_on_hit_rows(rerun: _Run, operands: Sequence[Any], outs: Any) -> Sequence[Any]:
         table, index, *others = operands
-        if is_scatter and not (outs and _is_same_view(table, outs[0])):
+        if is_scatter and not _is_same_view(table, outs[0]):
             return rerun((_plain(table), index, *others), outs)
-        if error := allowed.find_bad(index):
-            raise error
         index = index.astype(np.int64)
         if allowed.negative == WRAP:
             index[index < 0] += allowed.size

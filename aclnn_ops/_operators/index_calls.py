@@ -1,23 +1,23 @@
-"""Checks a gather or a scatter from its layouts, and describes the call."""
+"""The rules of a gather and a scatter, and how each reaches its kernel."""
 
 import functools
 import math
 from typing import Any
 
+import numpy as np
+
+from aclnn_ops._binding.core import bits_of, number_record
 from aclnn_ops._binding.dtypes import FLOAT64, DType, is_float, is_supported, name_of
-from aclnn_ops._binding.layout import Layout, Shape, dense
-from aclnn_ops._binding.two_stage import Scalar
+from aclnn_ops._binding.layout import Layout, Shape
+from aclnn_ops._binding.operators import IN, INDEX, INTEGER, TARGET, VALUE
+from aclnn_ops._calls import copies
+from aclnn_ops._calls.function import Function, Needs, check_visits
 from aclnn_ops._operators.arguments import check_rank, wrap_dim
-from aclnn_ops._operators.few_rows import detour_for
-from aclnn_ops._operators.indices import (
-    SKIP,
-    IndexRange,
-)
-from aclnn_ops._programs.cache import launch_entry
-from aclnn_ops._programs.call import Call, In, Index, Out, Value, check_visits
-from aclnn_ops._programs.launches import Slot
-from aclnn_ops._programs.lowering import Lowering
-from aclnn_ops._runtime.faults import Explain
+from aclnn_ops._operators.few_rows import on_few_rows
+from aclnn_ops._operators.indices import RAISE, IndexRange
+from aclnn_ops._runtime.array import DeviceArray, upload
+from aclnn_ops._runtime.launch import launch
+from aclnn_ops._runtime.open_device import Place
 
 OVERWRITE, ADD, MULTIPLY, AMAX, AMIN, MEAN = range(6)  # CANN's codes.
 REDUCTIONS: dict[str | None, int] = {
@@ -46,31 +46,21 @@ def _taken_shape(data: Layout, index: Layout, dim: int) -> Shape:
     return *data.shape[:dim], *index.shape, *data.shape[dim + 1 :]
 
 
-def _explain_slices(allowed: IndexRange, visited: Shape, position: int, value: int) -> Exception:
-    dim = allowed.dim
-    return allowed.explain(position // math.prod(visited[dim + 1 :]) % visited[dim], value)
-
-
-def _describe_index(
-    name: str, data_name: str, data: Layout, index: Layout, dim: int, negative: int
-) -> tuple[IndexRange, Index, Shape, Explain | None]:
-    """Check what all four share. Return the index's range, role and shape as the kernel sees it."""
+def _check_index(
+    name: str, data_name: str, data: Layout, index: Layout, dim: int, negative: int, is_slices: bool
+) -> tuple[IndexRange, Shape]:
+    """Check what all four share. Return the index's range, and the shape that the kernel visits."""
     if not is_supported(data.dtype) or data.dtype.itemsize > 8:
         raise TypeError(
             f"{name}: {data_name} has dtype {data.dtype}; cast or view it as a numeric or bool "
             "dtype of 1, 2, 4 or 8 bytes"
         )
     check_rank(data, f"{name}: {data_name}")
-    rank = len(data.shape)
-    dim = wrap_dim(dim, rank, name)
+    dim = wrap_dim(dim, len(data.shape), name)
     allowed = IndexRange.of(name, index, dim, data.shape[dim], negative)
-    role = Index(1, allowed.find_bad)
-    explain: Explain = allowed.explain
-    if name.endswith("_slices"):  # The index is repeated over each slice, with strides of 0.
+    if is_slices:
         visited = (*data.shape[:dim], index.size, *data.shape[dim + 1 :])
-        role.reshaped((index.size,) + (1,) * (rank - dim - 1)).repeated(visited)
-        explain = functools.partial(_explain_slices, allowed, visited)
-    elif len(index.shape) != rank:
+    elif len(index.shape) != len(data.shape):
         raise ValueError(
             f"{name}: the index {index.shape} and {data_name} {data.shape} must have equal ranks; "
             f"to index whole rows or slices, use {name}_slices"
@@ -79,50 +69,50 @@ def _describe_index(
         visited = index.shape
         _check_within(name, index, data_name, data.shape, skip=dim)
     check_visits(name, max(math.prod(visited), index.size))
-    return allowed, role, visited, explain if allowed.size and 0 not in visited else None
+    return allowed, visited
 
 
-def _has_long_rows(x: Layout, dim: int) -> bool:
-    """Whether a gather in place beats a copy: threads share each row's bytes, but not the rows."""
-    run = 1
-    for size, stride in zip(x.shape[:dim:-1], x.strides[:dim:-1], strict=True):
-        if size > 1 and stride != run:
-            break
-        run *= size
-    return run * x.dtype.itemsize >= max(256, x.shape[dim])
+def _check_gather(
+    name: str,
+    x: Layout,
+    index: Layout,
+    fill: None,
+    dim: int,
+    negative: int,
+    *_: Any,
+    is_slices: bool,
+) -> Needs:
+    allowed, visited = _check_index(name, "x", x, index, dim, negative, is_slices)
+    merges_axes = is_slices and len(index.shape) > 1
+    return Needs(
+        indices={1: allowed},
+        dense={1: index.shape, 3: _taken_shape(x, index, allowed.dim)} if merges_axes else {},
+        without_kernel=None if allowed.size and 0 not in visited else _pad,
+        write_back=_write_back,
+        on_few_rows=on_few_rows(x, allowed, visited, is_scatter=False),
+    )
 
 
-def describe_gather(
-    name: str, x: Layout, index: Layout, dim: int, negative: int, fill: int
-) -> Call:
-    allowed, indices, visited, explain = _describe_index(name, "x", x, index, dim, negative)
-    out, shape = Out(0), index.shape
-    if name == "gather_slices":
-        if _has_long_rows(x, allowed.dim):
-            out = Out(0, may_alias=0, only_on_host=True)
-        out, shape = out.reshaped(visited), _taken_shape(x, index, allowed.dim)
-    arguments = {
-        "self": In(0, is_sparse=True),
-        "dim": allowed.dim,
-        "index": indices,
-        "negative": allowed.negative,
-        "fill": Scalar(fill.to_bytes(8, "little"), x.dtype) if fill else None,
-        "out": out,
-    }
-    lower = None if allowed.size else _lower_gather_of_nothing
-    detour = detour_for(x, allowed, visited, is_scatter=False)
-    results = (dense(shape, x.dtype),)
-    return Call("aclnnOpsGather", arguments, results, explain, lower=lower, detour=detour)
-
-
-def _lower_gather_of_nothing(lowering: Lowering, given: dict[str, Any]) -> None:
+def _pad(place: Place | None, x: Any, index: Any, fill: bytes | None, out: Any) -> None:
     """No index fits an empty axis, so one that has passed its check is all padding."""
-    if given["out"].layout.size and given["negative"] == SKIP:
-        x = given["self"].layout
-        shape = tuple([size or 1 for size in x.shape])
-        unread = lowering.temporary((1,), x.dtype)
-        lowering.fill_bytes(unread, 0)
-        launch_entry(lowering, given | {"self": Slot(unread.number, unread.layout.repeated(shape))})
+    fill = fill or number_record(b"", out.dtype)
+    if place is None:
+        out[...] = np.frombuffer(bits_of(fill), out.dtype.newbyteorder("="), 1)[0]
+    elif out.size:
+        copies.copy(place, copies.filled(place, out.shape, out.dtype, fill), out)
+
+
+def _write_back(place: Place, source: Any, target: Any) -> None:
+    """Copy a gather's result over its input, as a scatter in place, which a bad index stops."""
+    if type(target) is not DeviceArray:
+        np.copyto(target, source)
+        return
+    if target._strides is None:
+        source, target = (copies.reshaped(array, (1, array.size)) for array in (source, target))
+        rows = copies.zero_index(place.opened, (1,))
+    else:
+        rows = upload(place.opened, np.arange(len(target)))
+    launch(SCATTER_SLICES, place, (target, rows, source, target), (0, OVERWRITE, True, RAISE))
 
 
 def _check_reducible(name: str, dtype: DType, reduction: int) -> None:
@@ -135,67 +125,94 @@ def _check_reducible(name: str, dtype: DType, reduction: int) -> None:
         )
 
 
-def _describe_updates(
-    name: str, data: Layout, index: Layout, updates: Layout, dim: int, visited: Shape
-) -> In:
-    if updates.dtype != data.dtype:
-        raise TypeError(
-            f"{name}: updates has dtype {updates.dtype}; cast it to data's {data.dtype}"
+def _check_slices(name: str, data: Layout, index: Layout, updates: Layout, dim: int) -> None:
+    taken = _taken_shape(data, index, dim)
+    if len(updates.shape) != len(taken) or any(
+        size not in (1, needed) for size, needed in zip(updates.shape, taken, strict=True)
+    ):
+        raise ValueError(
+            f"{name}: updates has shape {updates.shape}; for data {data.shape}, dim {dim} and "
+            f"an index {index.shape} it must be {taken}, or 1 on any axis"
         )
-    if not updates.shape:
-        return In(2).repeated(visited)
-    if name == "scatter_slices":
-        taken = _taken_shape(data, index, dim)
-        if len(updates.shape) != len(taken) or any(
-            size not in (1, needed) for size, needed in zip(updates.shape, taken, strict=True)
-        ):
-            raise ValueError(
-                f"{name}: updates has shape {updates.shape}; for data {data.shape}, dim {dim} and "
-                f"an index {index.shape} it must be {taken}, or 1 on any axis"
-            )
-        return In(2).repeated(taken).reshaped(visited)
+
+
+def _check_elements(name: str, index: Layout, updates: Layout) -> None:
     if len(updates.shape) != len(index.shape):
         raise ValueError(
             f"{name}: the index {index.shape} and updates {updates.shape} must have equal "
             "ranks; to update whole rows or slices, use scatter_slices"
         )
-    if 1 not in updates.shape:
-        _check_within(name, index, "updates", updates.shape)
-        return In(2, is_sparse=True)
-    shape = tuple(
-        [n if size == 1 else size for size, n in zip(updates.shape, visited, strict=True)]
-    )
-    _check_within(name, index, "updates", updates.shape, limits=shape)
-    return In(2).repeated(shape)
+    sizes = zip(updates.shape, index.shape, strict=True)
+    limits = tuple([needed if size == 1 else size for size, needed in sizes])
+    _check_within(name, index, "updates", updates.shape, limits=limits)
 
 
-def describe_scatter(
-    name: str,
-    data: Layout,
-    index: Layout,
-    updates: Layout | DType,
-    dim: int,
-    reduction: int,
-    include_self: bool,
-    negative: int,
-) -> Call:
-    allowed, indices, visited, explain = _describe_index(name, "data", data, index, dim, negative)
+def _check_scatter(
+    name: str, data: Layout, index: Layout, updates: Layout | None, *options: Any, is_slices: bool
+) -> Needs:
+    dim, reduction, _, negative, _ = options
+    allowed, visited = _check_index(name, "data", data, index, dim, negative, is_slices)
+    dim, rank = allowed.dim, len(index.shape)
     _check_reducible(name, data.dtype, reduction)
-    source = None
-    if isinstance(updates, Layout):
-        source = _describe_updates(name, data, index, updates, allowed.dim, visited)
-    arguments = {
-        "self": In(0, is_sparse=True),
-        "dim": allowed.dim,
-        "index": indices,
-        "src": source,
-        "value": Value(2) if source is None else None,
-        "reduce": reduction,
-        "includeSelf": include_self or reduction == OVERWRITE,
-        "negative": allowed.negative,
-        "out": Out(0, may_alias=0, updates=True),
-    }
-    needs_float64 = reduction != OVERWRITE and data.dtype == FLOAT64
-    detour = detour_for(data, allowed, visited, is_scatter=True)
-    results = (dense(data.shape, data.dtype),)
-    return Call("aclnnOpsScatter", arguments, results, explain, needs_float64, detour=detour)
+    dense = {1: index.shape} if is_slices and rank > 1 else {}
+    if updates is not None and updates.dtype != data.dtype:
+        raise TypeError(
+            f"{name}: updates has dtype {updates.dtype}; cast it to data's {data.dtype}"
+        )
+    if updates is not None and updates.shape and is_slices:
+        _check_slices(name, data, index, updates, dim)
+        if dense and math.prod(updates.shape[dim : dim + rank]) > 1:
+            dense[2] = (*updates.shape[:dim], *index.shape, *updates.shape[dim + rank :])
+    elif updates is not None and updates.shape:
+        _check_elements(name, index, updates)
+    return Needs(
+        float64=reduction != OVERWRITE and data.dtype == FLOAT64,
+        indices={1: allowed},
+        dense=dense,
+        without_kernel=None if allowed.size and 0 not in visited else _copy_data,
+        on_few_rows=on_few_rows(data, allowed, visited, is_scatter=True),
+    )
+
+
+def _copy_data(place: Place | None, data: Any, index: Any, updates: Any, out: Any) -> None:
+    if place is None:
+        np.copyto(out, data)
+    else:
+        copies.copy(place, data, out)
+
+
+def _declare_gather(name: str, *, is_slices: bool) -> Function:
+    return Function(
+        name,
+        functools.partial(_check_gather, is_slices=is_slices),
+        "aclnnOpsGather",
+        "x dim index negative fill out",
+        "GATHER_SLICES" if is_slices else "GATHER",
+        x=IN,
+        index=INDEX,
+        fill=VALUE,
+        out=TARGET,
+        dim=INTEGER,
+        negative=INTEGER,
+    )
+
+
+def _declare_scatter(name: str, *, is_slices: bool) -> Function:
+    return Function(
+        name,
+        functools.partial(_check_scatter, is_slices=is_slices),
+        "aclnnOpsScatter",
+        "data dim index updates updates.value reduce include_self negative out",
+        "SCATTER_SLICES" if is_slices else "SCATTER",
+        data=IN,
+        index=INDEX,
+        updates=IN,
+        out=TARGET,
+        **dict.fromkeys(["dim", "reduce", "include_self", "negative"], INTEGER),
+    )
+
+
+GATHER = _declare_gather("gather", is_slices=False)
+GATHER_SLICES = _declare_gather("gather_slices", is_slices=True)
+SCATTER = _declare_scatter("scatter", is_slices=False)
+SCATTER_SLICES = _declare_scatter("scatter_slices", is_slices=True)

@@ -5,18 +5,24 @@ from typing import Any, Literal
 from numpy import ndarray
 
 from aclnn_ops._binding.dtypes import DType
+from aclnn_ops._calls.function import Function
+from aclnn_ops._calls.run import run
 from aclnn_ops._operators.arguments import as_array, as_flag, pick
-from aclnn_ops._operators.index_calls import REDUCTIONS, describe_gather, describe_scatter
+from aclnn_ops._operators.index_calls import (
+    GATHER,
+    GATHER_SLICES,
+    OVERWRITE,
+    REDUCTIONS,
+    SCATTER,
+    SCATTER_SLICES,
+)
 from aclnn_ops._operators.indices import (
-    NEGATIVES,
     RAISE,
-    SKIP,
     Negative,
     as_index,
     as_negative,
 )
 from aclnn_ops._operators.numbers import as_number, is_number, round_numbers
-from aclnn_ops._programs.runner import run
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.checks import as_integer
 from aclnn_ops._runtime.device import Device
@@ -25,8 +31,6 @@ from aclnn_ops._runtime.stream import Stream
 Reduce = Literal[
     "update", "none", "add", "sum", "multiply", "prod", "mul", "amax", "max", "amin", "min", "mean"
 ]
-
-_UPDATES = {name: f"{name}: updates" for name in ("scatter", "scatter_slices")}
 
 
 class _Default(int):
@@ -52,7 +56,7 @@ def _as_dim(name: str, dim: Any, **aliases: Any) -> int:
 
 
 def _gather(
-    name: str,
+    function: Function,
     x: Any,
     index: Any,
     dim: int,
@@ -63,16 +67,20 @@ def _gather(
     stream: Any,
 ) -> Any:
     if type(x) is not ndarray and type(x) is not DeviceArray:
-        x = as_array(x, f"{name}: x")
+        x = as_array(x, f"{function.name}: x")
     if type(index) is not ndarray and type(index) is not DeviceArray:
-        index = as_index(index, f"{name}: index", x, dim)
-    options = dim, RAISE, 0
+        index = as_index(index, f"{function.name}: index", x, dim)
+    code, fill = RAISE, None
     if type(negative) is not str or negative != "raise":
-        code = as_negative(negative, name)
-        fill = as_number(fill_value, x.dtype, f"{name}: fill_value").bits if code == SKIP else 0
-        options = dim, code, fill
+        code = as_negative(negative, index, function.name)
+        if negative == "skip":
+            fill = as_number(fill_value, x.dtype, f"{function.name}: fill_value")
+    shape = index.shape
+    if function is GATHER_SLICES:
+        table = x.shape
+        shape = shape + table[1:] if not dim else table[:dim] + shape + table[dim:][1:]
     outs = None if out is None else (out,)
-    return run(name, describe_gather, (x, index), options, outs, device, stream)[0]
+    return run(function, (x, index, fill), (dim, code), shape, x.dtype, outs, device, stream)[0]
 
 
 def _as_updates(value: Any, dtype: DType, subject: str) -> Any:
@@ -85,7 +93,7 @@ def _as_updates(value: Any, dtype: DType, subject: str) -> Any:
 
 
 def _scatter(
-    name: str,
+    function: Function,
     data: Any,
     dim: int,
     indices: Any,
@@ -97,6 +105,7 @@ def _scatter(
     device: Any,
     stream: Any,
 ) -> Any:
+    name = function.name
     if indices is _REQUIRED or updates is _REQUIRED:
         raise TypeError(f"{name}: {'indices' if indices is _REQUIRED else 'updates'} is missing")
     if type(data) is not ndarray and type(data) is not DeviceArray:
@@ -105,17 +114,21 @@ def _scatter(
         indices = as_index(indices, f"{name}: indices", data, dim)
     if type(updates) is not ndarray and type(updates) is not DeviceArray:
         convert = as_number if type(updates) is int or type(updates) is float else _as_updates
-        updates = convert(updates, data.dtype, _UPDATES[name])
+        updates = convert(updates, data.dtype, f"{name}: updates")
     if type(include_self) is not bool:
         include_self = as_flag(include_self, f"{name}: include_self")
+    code = RAISE
+    if type(negative) is not str or negative != "raise":
+        code = as_negative(negative, indices, name)
     try:
-        options = dim, REDUCTIONS[reduce], include_self, NEGATIVES[negative]
+        reduction = REDUCTIONS[reduce]
     except (KeyError, TypeError):
-        as_negative(negative, name)
         known = ", ".join(map(repr, REDUCTIONS))
         raise ValueError(f"{name}: reduce is {reduce!r}; it must be one of {known}") from None
+    operands = data, indices, updates
+    options = dim, reduction, include_self or reduction == OVERWRITE, code
     outs = None if out is None else (out,)
-    return run(name, describe_scatter, (data, indices, updates), options, outs, device, stream)[0]
+    return run(function, operands, options, data.shape, data.dtype, outs, device, stream)[0]
 
 
 def gather(
@@ -176,7 +189,7 @@ def gather(
         or (type(dim) is not int and dim is not _FIRST_DIM)
     ):
         dim = _as_dim("gather", dim, axis=axis, batch_dims=batch_dims)
-    return _gather("gather", x, index, dim, negative, fill_value, out, device, stream)
+    return _gather(GATHER, x, index, dim, negative, fill_value, out, device, stream)
 
 
 def gather_slices(
@@ -204,7 +217,7 @@ def gather_slices(
     """
     if axis is not None or (type(dim) is not int and dim is not _FIRST_DIM):
         dim = _as_dim("gather_slices", dim, axis=axis)
-    return _gather("gather_slices", x, index, dim, negative, fill_value, out, device, stream)
+    return _gather(GATHER_SLICES, x, index, dim, negative, fill_value, out, device, stream)
 
 
 def scatter(
@@ -260,7 +273,7 @@ def scatter(
     if axis is not None or type(dim) is not int:
         dim = _as_dim("scatter", dim, axis=axis)
     return _scatter(
-        "scatter", data, dim, indices, updates, reduce, include_self, negative, out, device, stream
+        SCATTER, data, dim, indices, updates, reduce, include_self, negative, out, device, stream
     )
 
 
@@ -295,7 +308,7 @@ def scatter_slices(
     if axis is not None or type(dim) is not int:
         dim = _as_dim("scatter_slices", dim, axis=axis)
     return _scatter(
-        "scatter_slices",
+        SCATTER_SLICES,
         data,
         dim,
         indices,

@@ -17,12 +17,14 @@ RAISE, WRAP, SKIP = range(3)  # ACLNN_OPS_NEGATIVE_...
 NEGATIVES = {"raise": RAISE, "wrap": WRAP, "skip": SKIP}
 
 
-def as_negative(negative: Any, name: str) -> int:
+def as_negative(negative: Any, index: Array | None, name: str) -> int:
     try:
-        return NEGATIVES[negative]
+        code = NEGATIVES[negative]
     except (KeyError, TypeError):
         known = ", ".join(map(repr, NEGATIVES))
         raise ValueError(f"{name}: negative is {negative!r}; it must be one of {known}") from None
+    # A kernel sees uint64 as int64, and must not take a huge value for a negative one.
+    return RAISE if index is None or index.dtype.kind == "u" else code
 
 
 def as_index(value: Any, subject: str, data: Array, dim: int) -> Array:
@@ -48,7 +50,7 @@ class IndexRange(NamedTuple):
     layout: Layout  # As the caller gave it.
     dim: int
     size: int
-    negative: int  # For the kernel.
+    negative: int
 
     @classmethod
     def of(cls, name: str, index: Layout, dim: int, size: int, negative: int) -> "IndexRange":
@@ -56,19 +58,16 @@ class IndexRange(NamedTuple):
             raise TypeError(
                 f"{name}: the index has dtype {index.dtype}; cast it to an integer type"
             )
-        # A kernel sees uint64 as int64, and must not take a huge value for a negative one.
-        return cls(name, index, dim, size, RAISE if index.dtype.kind == "u" else negative)
+        return cls(name, index, dim, size, negative)
 
-    def find_bad(self, index: NumpyArray) -> BadIndexError | None:
-        """Check an index on the host."""
+    def find_bad(self, index: NumpyArray) -> int | None:
         lowest = (0, -self.size, -math.inf)[self.negative]
         if index.size == 0 or (int(index.max()) < self.size and int(index.min()) >= lowest):
             return None
         is_bad = (
             index >= self.size if self.negative == SKIP else (index >= self.size) | (index < lowest)
         )
-        position = int(is_bad.argmax())
-        return self.explain(position, int(index.flat[position]))
+        return int(is_bad.argmax())
 
     def explain(self, position: int, value: int) -> BadIndexError:
         """Describe a bad value, from its position in C order."""

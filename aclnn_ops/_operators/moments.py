@@ -5,31 +5,32 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64
-from aclnn_ops._binding.layout import Layout, Shape, dense
+from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, native
+from aclnn_ops._binding.operators import AXES, IN, OUT
+from aclnn_ops._calls.function import Function
+from aclnn_ops._calls.run import run
 from aclnn_ops._operators.arguments import as_array, as_dims, as_eps, pick
 from aclnn_ops._operators.numbers import round_numbers
-from aclnn_ops._operators.reductions import Dims, reduction, result_type
-from aclnn_ops._programs.call import Call, In, Out
-from aclnn_ops._programs.runner import run
+from aclnn_ops._operators.reductions import Dims, check_statistic, declare_std_mean, reduction
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.checks import as_integer
 from aclnn_ops._runtime.device import Device
 from aclnn_ops._runtime.host import NumpyArray
 from aclnn_ops._runtime.stream import Stream
 
-
-def _describe(name: str, x: Layout, dims: Shape | None) -> Call:
-    """The results are the std, the mean and, unless that is float64, what rounding took from it."""
-    result_type(name, x, None)
-    reduced, shape = reduction(name, x.shape, dims, False)
-    given, outs = {"self": In(0), "dim": reduced}, {"stdOut": Out(0), "meanOut": Out(1)}
-    if x.dtype == FLOAT64:
-        arguments = {**given, "correction": 0, "keepdim": False, **outs}
-        results = (dense(shape, FLOAT64),) * 2
-        return Call("aclnnStdMeanCorrection", arguments, results, needs_float64=True)
-    arguments = {**given, **outs, "residualOut": Out(2)}
-    return Call("aclnnOpsMoments", arguments, (dense(shape, FLOAT32),) * 3)
+# The results are the std, the mean and, unless that is float64, what rounding took from it.
+_IN_FLOAT64 = declare_std_mean("Moments.of")
+_WITH_RESIDUAL = Function(
+    "Moments.of",
+    lambda name, x, dims, dtype: check_statistic(name, x, dtype),
+    "aclnnOpsMoments",
+    "x dims std mean residual",
+    x=IN,
+    std=OUT,
+    mean=OUT,
+    residual=OUT,
+    dims=AXES,
+)
 
 
 def _frozen(values: Any) -> NumpyArray:
@@ -112,9 +113,14 @@ class Moments:
         name = "Moments.of"
         dims = as_dims(pick(f"{name}: dim", dim, dim is not None, axis=axis), name)
         x = as_array(x, f"{name}: x")
+        axes, shape = reduction(name, x.shape, dims, False)
+        if native(x.dtype) == FLOAT64:
+            results = run(_IN_FLOAT64, (x,), (axes, 0, False), shape, FLOAT64, None, device, stream)
+        else:
+            results = run(_WITH_RESIDUAL, (x,), (axes,), shape, FLOAT32, None, device, stream)
         std, mean, *residual = [
             (array.numpy() if isinstance(array, DeviceArray) else array).astype(np.float64)
-            for array in run(name, _describe, (x,), (dims,), None, device, stream)
+            for array in results
         ]
         count = math.prod(x.shape if dims is None else [x.shape[i] for i in dims])
         if residual:

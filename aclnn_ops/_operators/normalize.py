@@ -2,18 +2,18 @@
 
 import math
 import numbers
-import struct
 from typing import Any
 
 import numpy as np
 
 from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, as_dtype, is_float, is_half
-from aclnn_ops._binding.layout import Layout, dense
+from aclnn_ops._binding.layout import Layout
+from aclnn_ops._binding.operators import DOUBLE, IN, INTEGER, OUT_OR_SELF
+from aclnn_ops._calls.function import Function, Needs
+from aclnn_ops._calls.run import run
 from aclnn_ops._operators.arguments import as_array, as_eps, pick, wrap_dim
-from aclnn_ops._operators.numbers import is_number, round_numbers
-from aclnn_ops._operators.reductions import result_type
-from aclnn_ops._programs.call import Call, In, Number, Out, Role, Value
-from aclnn_ops._programs.runner import run
+from aclnn_ops._operators.numbers import as_number, is_number, round_numbers
+from aclnn_ops._operators.reductions import check_floats
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.checks import as_integer
 from aclnn_ops._runtime.device import Device
@@ -36,16 +36,14 @@ def _as_parameter(value: Any, real: DType, subject: str) -> Any:
     return float(round_numbers(value, FLOAT64, subject))
 
 
-def _by_value(number: float, real: DType, subject: str) -> Number:
+def _by_value(number: float, real: DType, subject: str) -> bytes:
     try:
-        packed = struct.pack("<f" if real is FLOAT32 else "<d", number)
-    except OverflowError:
+        return as_number(number, real, subject)
+    except ValueError:
         raise ValueError(f"{subject} is {number}, which overflows float32") from None
-    return Number(int.from_bytes(packed, "little"), real)
 
 
-def _role_of(operand: int, array: Layout, x: Layout, dim: int | None, subject: str) -> Role:
-    """Return an array parameter, seen with x's rank."""
+def _check_parameter(array: Layout, x: Layout, dim: int | None, subject: str) -> None:
     if array.dtype not in (x.dtype, FLOAT32):
         raise TypeError(f"{subject} has dtype {array.dtype}; cast it to x's dtype or to float32")
     shape, rank = array.shape, len(x.shape)
@@ -59,38 +57,55 @@ def _role_of(operand: int, array: Layout, x: Layout, dim: int | None, subject: s
             f"{subject} has shape {array.shape}; it must have the rank of x {x.shape}, with each "
             f"size 1 or x's own, {or_else}"
         )
-    return In(operand) if shape == array.shape else In(operand).reshaped(shape)
 
 
-def _describe(
-    name: str,
-    x: Layout,
-    mean: Any,
-    scale: Any,
-    weight: Any,
-    bias: Any,
-    is_std: bool,
-    eps: float,
-    dim: int | None,
-    dtype: DType | None,
-) -> Call:
-    own = result_type(name, x, None)
-    dtype = own if dtype is None else dtype
-    if not (dtype in (own, FLOAT32) or is_half(dtype)):
+def _check(name: str, x: Layout, *others: Any) -> Needs:
+    *parameters, dim, has_dim, is_std, eps, dtype = others
+    check_floats(name, x)
+    if not (dtype in (x.dtype, FLOAT32) or is_half(dtype)):
         raise TypeError(f"{name}: dtype is {dtype}; it must be x's, float32, float16 or bfloat16")
-    if eps > _LARGEST_FLOAT32 and own != FLOAT64:
+    if eps > _LARGEST_FLOAT32 and x.dtype != FLOAT64:
         raise ValueError(f"{name}: eps is {eps}, which overflows float32")
-    dim = None if dim is None else wrap_dim(dim, len(x.shape), name)
-    arguments: dict[str, Any] = {"self": In(0)}
-    parameters = {"mean": mean, "scale": scale, "weight": weight, "bias": bias}
-    for operand, (key, given) in enumerate(parameters.items(), 1):
-        subject = f"{name}: {key if key != 'scale' else 'std' if is_std else 'invstd'}"
-        is_array = isinstance(given, Layout)
-        arguments[key] = _role_of(operand, given, x, dim, subject) if is_array else None
-        arguments[f"{key}Value"] = None if is_array or given is None else Value(operand)
-    arguments |= {"scaleIsStd": is_std, "eps": eps, "out": Out(0, may_alias=0)}
-    results = (dense(x.shape, dtype),)
-    return Call("aclnnOpsNormalize", arguments, results, needs_float64=own == FLOAT64)
+    dim = wrap_dim(dim, len(x.shape), name) if has_dim else None
+    for key, given in zip(_names(is_std), parameters, strict=True):
+        if given is not None:
+            _check_parameter(given, x, dim, f"{name}: {key}")
+    return Needs(float64=x.dtype == FLOAT64)
+
+
+def _names(is_std: bool) -> tuple[str, ...]:
+    return "mean", "std" if is_std else "invstd", "weight", "bias"
+
+
+_NORMALIZE = Function(
+    "normalize",
+    _check,
+    "aclnnOpsNormalize",
+    "x mean mean.value scale scale.value weight weight.value bias bias.value is_std eps out",
+    "NORMALIZE",
+    **dict.fromkeys(["x", "mean", "scale", "weight", "bias"], IN),
+    out=OUT_OR_SELF,
+    **dict.fromkeys(["dim", "has_dim", "is_std"], INTEGER),
+    eps=DOUBLE,
+)
+
+
+def _as_operands(operands: list[Any], is_std: bool, eps: float) -> tuple[bool, float]:
+    """Turn the parameters into arrays and numbers. Return `is_std` and `eps` for the kernel."""
+    real = FLOAT64 if operands[0].dtype.itemsize == 8 else FLOAT32
+    for position, key in enumerate(_names(is_std), 1):
+        value = operands[position]
+        if value is None or type(value) is DeviceArray:
+            continue
+        if type(value) is not float and (type(value) is not int or abs(value) > 2**53):
+            value = _as_parameter(value, real, f"normalize: {key}")
+        if type(value) is float or type(value) is int:
+            if key == "std":
+                root = math.hypot(value, math.sqrt(eps))
+                key, value, is_std, eps = "1 / std", 1 / root if root else math.inf, False, 0.0
+            value = _by_value(value, real, f"normalize: {key}")
+        operands[position] = value
+    return is_std, eps
 
 
 def normalize(
@@ -167,25 +182,17 @@ def normalize(
     if type(x) is not np.ndarray and type(x) is not DeviceArray:
         x = as_array(x, f"{name}: x")
 
-    real = FLOAT64 if x.dtype.itemsize == 8 else FLOAT32
-    operands = [x, mean, std if is_std else invstd, weight, bias]
-    for position, key in enumerate(("mean", "std" if is_std else "invstd", "weight", "bias"), 1):
-        value = operands[position]
-        if (
+    operands = x, mean, std if is_std else invstd, weight, bias
+    for value in operands[1:]:
+        if not (
             value is None
             or type(value) is DeviceArray
             or (type(value) is np.ndarray and value.ndim)
         ):
-            continue
-        if type(value) is not float:
-            value = _as_parameter(value, real, f"{name}: {key}")
-        if type(value) is float:
-            if key == "std":
-                root = math.hypot(value, math.sqrt(eps))
-                key, value, is_std, eps = "1 / std", 1 / root if root else math.inf, False, 0.0
-            value = _by_value(value, real, f"{name}: {key}")
-        operands[position] = value
-
-    options = is_std, eps, dim, None if dtype is None else as_dtype(dtype, name)
+            is_std, eps = _as_operands(converted := list(operands), is_std, eps)
+            operands = tuple(converted)
+            break
+    options = dim or 0, dim is not None, is_std, eps
+    dtype = x.dtype if dtype is None else as_dtype(dtype, name)
     outs = None if out is None else (out,)
-    return run(name, _describe, tuple(operands), options, outs, device, stream)[0]
+    return run(_NORMALIZE, operands, options, x.shape, dtype, outs, device, stream)[0]

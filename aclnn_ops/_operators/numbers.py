@@ -3,14 +3,21 @@
 import functools
 import math
 import numbers
+import struct
 from typing import Any
 
 import numpy as np
 
+from aclnn_ops._binding.core import NUMBER, TYPES, number_record
 from aclnn_ops._binding.dtypes import DType, is_bfloat16, is_float8, is_supported, native
-from aclnn_ops._programs.call import Number
 from aclnn_ops._runtime.host import NumpyArray
 from aclnn_ops._runtime.inputs import as_numpy
+
+# For the types that `struct` rounds to as NumPy does, what packs a number's whole record.
+_PACKERS = {
+    np.dtype(letter): struct.Struct(f"<qq{letter}{16 - np.dtype(letter).itemsize}x").pack
+    for letter in "efdbBhHiIqQ"
+}
 
 
 def _round_once(values: NumpyArray, dtype: DType) -> NumpyArray:
@@ -80,9 +87,14 @@ def is_number(value: Any) -> bool:
     return isinstance(value, numbers.Number | np.generic)
 
 
-def as_number(value: Any, dtype: DType, subject: str) -> Number:
-    """Round one number. For one that has been seen lately, this is a look-up."""
+def as_number(value: Any, dtype: DType, subject: str) -> bytes:
+    """Round one number, and return its record."""
     kind = type(value)
+    if (kind is float or kind is int) and (pack := _PACKERS.get(dtype)):
+        try:
+            return pack(NUMBER, TYPES[dtype][1], value)
+        except (struct.error, OverflowError):
+            pass  # It is a whole float, or else the slow way words the error.
     if kind is int or kind is bool:
         return _round_known(value, dtype, subject)
     if kind is float:  # The two zeros are equal, and NaN is not equal to itself.
@@ -95,13 +107,13 @@ def as_number(value: Any, dtype: DType, subject: str) -> Number:
 
 
 @functools.lru_cache(256, typed=True)
-def _round_known(value: Any, dtype: DType, subject: str) -> Number:
+def _round_known(value: Any, dtype: DType, subject: str) -> bytes:
     if type(value) is tuple:
         value = np.ndarray((), value[1], value[0])
     return _round_one(float(value) if type(value) is str else value, dtype, subject)
 
 
-def _round_one(value: Any, dtype: DType, subject: str) -> Number:
+def _round_one(value: Any, dtype: DType, subject: str) -> bytes:
     dtype = native(dtype)
     rounded = round_numbers(value[()] if type(value) is np.ndarray else value, dtype, subject)
-    return Number(int.from_bytes(rounded.tobytes()[:8], "little"), dtype)
+    return number_record(rounded.tobytes()[:16], dtype)

@@ -1,31 +1,69 @@
-"""The checks of types and axes that the statistics share."""
+"""What the statistics share: their checks of types and axes, and their options."""
 
-from aclnn_ops._binding.dtypes import FLOAT32, DType, is_float, is_half
+from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, is_float, is_half
 from aclnn_ops._binding.layout import Layout, Shape
+from aclnn_ops._binding.operators import AXES, IN, INTEGER, OUT
+from aclnn_ops._calls.function import Function, Needs, check_visits
 from aclnn_ops._operators.arguments import check_rank, wrap_dim
 
 Dims = int | tuple[int, ...] | list[int] | None
 
 
-def result_type(name: str, x: Layout, dtype: DType | None, lowest_rank: int = 1) -> DType:
+def check_floats(name: str, x: Layout, lowest_rank: int = 1) -> None:
     if not is_float(x.dtype):
         raise TypeError(
             f"{name}: x has dtype {x.dtype}; cast it to float32, float16, bfloat16 or float64"
         )
     check_rank(x, f"{name}: x", lowest_rank)
-    if dtype is None or dtype == x.dtype or (dtype == FLOAT32 and is_half(x.dtype)):
-        return x.dtype if dtype is None else dtype
-    allowed = f"{x.dtype} or float32" if is_half(x.dtype) else x.dtype
-    raise TypeError(f"{name}: dtype is {dtype}; for this x it must be {allowed}, so cast x instead")
 
 
-def reduction(name: str, shape: Shape, dims: Shape | None, keepdim: bool) -> tuple[Shape, Shape]:
-    """Return the sorted dims, and the result's shape."""
+def check_result_type(name: str, x: Layout, dtype: DType) -> None:
+    if dtype != x.dtype and not (dtype == FLOAT32 and is_half(x.dtype)):
+        allowed = f"{x.dtype} or float32" if is_half(x.dtype) else x.dtype
+        raise TypeError(
+            f"{name}: dtype is {dtype}; for this x it must be {allowed}, so cast x instead"
+        )
+
+
+def check_statistic(name: str, x: Layout, dtype: DType, lowest_rank: int = 1) -> Needs:
+    check_floats(name, x, lowest_rank)
+    check_result_type(name, x, dtype)
+    check_visits(name, x.size)
+    return Needs(float64=x.dtype == FLOAT64)
+
+
+def reduction(
+    name: str, shape: Shape, dims: int | Shape | None, keepdim: bool
+) -> tuple[int, Shape]:
+    """Return a bit for each reduced axis, and the result's shape."""
     rank = len(shape)
-    if dims == ():
+    if isinstance(dims, int):
+        dim = dims if 0 <= dims < rank else wrap_dim(dims, rank, name)
+        return 1 << dim, shape[:dim] + (1,) * keepdim + shape[dim + 1 :]
+    if dims is None:
+        return (1 << rank) - 1, (1,) * (rank * keepdim)
+    if not dims:
         raise ValueError(f"{name}: dim is empty; pass None to reduce everything")
-    reduced = sorted(range(rank) if dims is None else [wrap_dim(dim, rank, name) for dim in dims])
-    if len(set(reduced)) < len(reduced):
+    axes = 0
+    for dim in dims:
+        axes |= 1 << wrap_dim(dim, rank, name)
+    if axes.bit_count() < len(dims):
         raise ValueError(f"{name}: dim {dims} names an axis twice")
-    kept = [1 if i in reduced else n for i, n in enumerate(shape) if keepdim or i not in reduced]
-    return tuple(reduced), tuple(kept)
+    kept = [1 if axes >> i & 1 else n for i, n in enumerate(shape) if keepdim or not axes >> i & 1]
+    return axes, tuple(kept)
+
+
+REDUCTION = {"dims": AXES, "correction": INTEGER, "keepdim": INTEGER}
+
+
+def declare_std_mean(name: str) -> Function:
+    return Function(
+        name,
+        lambda name, x, *options: check_statistic(name, x, options[-1]),
+        "aclnnStdMeanCorrection",
+        "x dims correction keepdim std mean",
+        x=IN,
+        std=OUT,
+        mean=OUT,
+        **REDUCTION,
+    )

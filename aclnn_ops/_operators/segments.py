@@ -1,26 +1,25 @@
 """Reductions over segments of rows: embedding bags, message passing and ragged statistics."""
 
-import functools
 import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, as_dtype, native
-from aclnn_ops._binding.layout import Layout, dense
+from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, as_dtype, is_float, native
+from aclnn_ops._binding.layout import Layout
+from aclnn_ops._binding.operators import DOUBLE, IN, INDEX, INTEGER, OUT
+from aclnn_ops._calls.function import Allowed, Function, Needs, check_visits
+from aclnn_ops._calls.run import run
 from aclnn_ops._errors import BadIndexError
 from aclnn_ops._operators.arguments import Array, as_array, as_pair_of_outs
-from aclnn_ops._operators.few_rows import detour_for
+from aclnn_ops._operators.few_rows import on_few_rows
 from aclnn_ops._operators.index_calls import ADD, MULTIPLY, OVERWRITE, REDUCTIONS
 from aclnn_ops._operators.indices import RAISE, IndexRange, Negative, as_index, as_negative
 from aclnn_ops._operators.numbers import is_number, round_numbers
-from aclnn_ops._operators.reductions import result_type
-from aclnn_ops._operators.statistics import StdMean
-from aclnn_ops._programs.call import Call, In, Index, Out, check_visits
-from aclnn_ops._programs.runner import run
+from aclnn_ops._operators.reductions import check_floats, check_result_type
+from aclnn_ops._operators.statistics import StdMean, as_correction
 from aclnn_ops._runtime.array import DeviceArray
-from aclnn_ops._runtime.checks import as_integer
 from aclnn_ops._runtime.device import Device
 from aclnn_ops._runtime.host import NumpyArray
 from aclnn_ops._runtime.stream import Stream
@@ -38,11 +37,11 @@ class _OffsetRange(NamedTuple):
     layout: Layout
     rows: int
 
-    def find_bad(self, offsets: NumpyArray) -> BadIndexError | None:
+    def find_bad(self, offsets: NumpyArray) -> int | None:
         is_bad = (offsets < 0) | (offsets > self.rows)
         is_bad[1:] |= offsets[1:] < offsets[:-1]
         position = int(is_bad.argmax())
-        return self.explain(position, int(offsets[position])) if is_bad[position] else None
+        return position if is_bad[position] else None
 
     def explain(self, position: int, value: int) -> BadIndexError:
         value = value % 2**64 if self.layout.dtype.kind == "u" else value
@@ -53,22 +52,14 @@ class _OffsetRange(NamedTuple):
         return BadIndexError(message, value, (position,), self.rows)
 
 
-def _explain(index: IndexRange | None, offsets: Any, position: int, value: int) -> BadIndexError:
-    """In a kernel's report, the offsets' positions follow those of the index."""
-    if index is not None and position < index.layout.size:
-        return index.explain(position, value)
-    error: BadIndexError = offsets.explain(position - (index.layout.size if index else 0), value)
-    return error
-
-
-def _count_segments(name: str, offsets: Layout | None, index: Layout | None) -> int:
+def _check_lists(name: str, offsets: Layout | None, index: Layout | None) -> None:
     if offsets is None:
         if index is None or len(index.shape) != 2:
             given = "there is no index" if index is None else f"the index has shape {index.shape}"
             raise ValueError(
                 f"{name}: {given}; give offsets, or a 2-D index with a row for each segment"
             )
-        return index.shape[0]
+        return
     if offsets.dtype.kind not in "iu":
         raise TypeError(f"{name}: offsets has dtype {offsets.dtype}; cast it to an integer type")
     if len(offsets.shape) != 1 or not offsets.size:
@@ -80,56 +71,32 @@ def _count_segments(name: str, offsets: Layout | None, index: Layout | None) -> 
         raise ValueError(
             f"{name}: the index has shape {index.shape}; with offsets it must be 1-D, so flatten it"
         )
-    return offsets.size - 1
 
 
-def _describe(
-    name: str,
-    x: Layout,
-    index: Layout | None,
-    offsets: Layout | None,
-    negative: int,
-    fill: int | str,
-    dtype: DType | None,
-) -> Call:
-    """Return all that both operators share, as a call that lacks the rest of its arguments."""
-    out_type = result_type(name, x, dtype)
-    segments = _count_segments(name, offsets, index)
-    rows = x.shape[0] if index is None else index.size
-    check_visits(name, max(rows, segments) * max(math.prod(x.shape[1:]), 1))
-    bounds = None if offsets is None else _OffsetRange(name, offsets, rows)
-    allowed = None if index is None else IndexRange.of(name, index, 0, x.shape[0], negative)
-    fill_value = float.fromhex(fill) if isinstance(fill, str) else fill
-    arguments = {
-        "self": In(0, is_sparse=index is not None),
-        "offsets": bounds and Index(2, bounds.find_bad),
-        "index": allowed and Index(1, allowed.find_bad),
-        "negative": allowed.negative if allowed else RAISE,
-        "fillValue": float(round_numbers(fill_value, out_type, f"{name}: fill_value")),
-    }
-    result = dense((segments, *x.shape[1:]), out_type)
-    explain = functools.partial(_explain, allowed, bounds) if result.size else None
-    detour = (
-        None if allowed is None else detour_for(x, allowed, (rows, *x.shape[1:]), is_scatter=False)
-    )
-    return Call("", arguments, (result,), explain, x.dtype == FLOAT64, detour=detour)
+def _check_segments(
+    name: str, x: Layout, index: Layout | None, offsets: Layout | None, *others: Any
+) -> Needs:
+    *_, negative, _, dtype = others
+    check_floats(name, x)
+    check_result_type(name, x, dtype)
+    _check_lists(name, offsets, index)
+    rows, width = x.shape[0] if index is None else index.size, math.prod(x.shape[1:])
+    segments = _count_segments(offsets, index)
+    check_visits(name, max(rows, segments) * max(width, 1))
+    indices: dict[int, Allowed] = {}
+    few_rows = None
+    if index is not None:
+        indices[1] = allowed = IndexRange.of(name, index, 0, x.shape[0], negative)
+        few_rows = on_few_rows(x, allowed, (rows, *x.shape[1:]), is_scatter=False)
+    if offsets is not None:
+        indices[2] = _OffsetRange(name, offsets, rows)
+    nothing = None if segments and width else lambda *_: None
+    return Needs(x.dtype == FLOAT64, indices, without_kernel=nothing, on_few_rows=few_rows)
 
 
-def _insert(arguments: dict[str, Any], **options: Any) -> dict[str, Any]:
-    """Put an operator's own arguments where both have them: after the index."""
-    return {key: arguments[key] for key in ("self", "offsets", "index")} | options | arguments
-
-
-def _describe_reduce(
-    name: str,
-    x: Layout,
-    index: Layout | None,
-    offsets: Layout | None,
-    weights: Layout | None,
-    reduction: int,
-    *options: Any,
-) -> Call:
-    call = _describe(name, x, index, offsets, *options)
+def _check_reduce(name: str, x: Layout, index: Layout | None, *others: Any) -> Needs:
+    needs = _check_segments(name, x, index, *others)
+    _, weights, reduction, *_ = others
     if weights is not None:
         shape = x.shape[:1] if index is None else index.shape
         if reduction != ADD:
@@ -141,26 +108,42 @@ def _describe_reduce(
             raise ValueError(
                 f"{name}: weights has shape {weights.shape}; it must be {shape}, one for each row"
             )
-    arguments = _insert(call.arguments, weights=weights and In(3), reduce=reduction)
-    return call._replace(entry="aclnnOpsSegmentReduce", arguments=arguments | {"out": Out(0)})
+    return needs
 
 
-def _describe_std_mean(
-    name: str,
-    x: Layout,
-    index: Layout | None,
-    offsets: Layout | None,
-    correction: int,
-    *options: Any,
-) -> Call:
-    call = _describe(name, x, index, offsets, *options)
-    if correction < 0:
-        raise ValueError(f"{name}: correction is {correction}; it must be 0 or more")
-    arguments = _insert(call.arguments, correction=min(correction, 2**63 - 1))
-    arguments |= {"stdOut": Out(0), "meanOut": Out(1)}
-    return call._replace(
-        entry="aclnnOpsSegmentStdMean", arguments=arguments, results=call.results * 2
-    )
+_LISTS = {"x": IN, "index": INDEX, "offsets": INDEX}
+_PADDING = {"negative": INTEGER, "fill": DOUBLE}
+_REDUCE = Function(
+    "segment_reduce",
+    _check_reduce,
+    "aclnnOpsSegmentReduce",
+    "x offsets index weights reduce negative fill out",
+    "SEGMENTS",
+    **_LISTS,
+    weights=IN,
+    out=OUT,
+    reduce=INTEGER,
+    **_PADDING,
+)
+_STD_MEAN = Function(
+    "segment_std_mean",
+    _check_segments,
+    "aclnnOpsSegmentStdMean",
+    "x offsets index correction negative fill std mean",
+    "SEGMENTS",
+    **_LISTS,
+    std=OUT,
+    mean=OUT,
+    correction=INTEGER,
+    **_PADDING,
+)
+
+
+def _count_segments(offsets: Any, index: Any) -> int:
+    """It may be anything if the two are not as `_check_lists` wants them."""
+    if offsets is not None:
+        return offsets.size and offsets.size - 1  # type: ignore[no-any-return]
+    return index.shape[0] if index is not None and index.shape else 0
 
 
 def _as_operands(name: str, x: Any, index: Any, offsets: Any) -> tuple[Any, Any, Any]:
@@ -180,15 +163,33 @@ def _as_weights(weights: Any, x: Array) -> Array:
     return as_array(weights, subject)
 
 
-def _as_options(name: str, negative: Any, fill: Any, dtype: Any) -> tuple[Any, ...]:
-    """A float goes as text, so that -0.0 differs from 0.0 and NaN equals itself."""
-    if type(fill) is not int:
-        if type(fill) is not float:
-            if not is_number(fill) and not (type(fill) is ndarray and fill.ndim == 0):
-                raise TypeError(f"{name}: fill_value must be a number, not {type(fill).__name__}")
-            fill = float(round_numbers(fill, FLOAT64, f"{name}: fill_value"))
-        fill = fill.hex()
-    return as_negative(negative, name), fill, None if dtype is None else as_dtype(dtype, name)
+def _as_fill(name: str, fill: Any, dtype: DType) -> float:
+    if type(fill) is float and (not fill or not math.isfinite(fill)):  # Every float type has these.
+        return fill
+    if not is_number(fill) and not (type(fill) is ndarray and fill.ndim == 0):
+        raise TypeError(f"{name}: fill_value must be a number, not {type(fill).__name__}")
+    return float(round_numbers(fill, dtype if is_float(dtype) else FLOAT64, f"{name}: fill_value"))
+
+
+def _run(
+    function: Function,
+    operands: tuple[Any, ...],
+    option: int,
+    negative: Any,
+    fill: Any,
+    dtype: Any,
+    outs: Any,
+    device: Any,
+    stream: Any,
+) -> Any:
+    x, index, code = operands[0], operands[1], RAISE
+    if type(negative) is not str or negative != "raise":
+        code = as_negative(negative, index, function.name)
+    dtype = x.dtype if dtype is None else as_dtype(dtype, function.name)
+    if type(fill) is not int or fill:
+        fill = _as_fill(function.name, fill, dtype)
+    shape = (_count_segments(operands[2], index), *x.shape[1:])
+    return run(function, operands, (option, code, fill), shape, dtype, outs, device, stream)
 
 
 def segment_reduce(
@@ -268,10 +269,8 @@ def segment_reduce(
     except (KeyError, TypeError):
         known = ", ".join(map(repr, _REDUCTIONS))
         raise ValueError(f"{name}: reduce is {reduce!r}; it must be one of {known}") from None
-    options = reduction, *_as_options(name, negative, fill_value, dtype)
-    outs = None if out is None else (out,)
-    operands = x, index, offsets, weights
-    return run(name, _describe_reduce, operands, options, outs, device, stream)[0]
+    operands, outs = (x, index, offsets, weights), None if out is None else (out,)
+    return _run(_REDUCE, operands, reduction, negative, fill_value, dtype, outs, device, stream)[0]
 
 
 def segment_std_mean(
@@ -300,8 +299,8 @@ def segment_std_mean(
     """
     name = "segment_std_mean"
     operands = _as_operands(name, x, index, offsets)
-    if type(correction) is not int:
-        correction = as_integer(correction, f"{name}: correction")
-    options = correction, *_as_options(name, negative, fill_value, dtype)
+    correction = as_correction(correction, name)
     outs = None if out is None else as_pair_of_outs(out, name)
-    return StdMean(*run(name, _describe_std_mean, operands, options, outs, device, stream))
+    return StdMean(
+        *_run(_STD_MEAN, operands, correction, negative, fill_value, dtype, outs, device, stream)
+    )

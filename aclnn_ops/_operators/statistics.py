@@ -5,8 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, as_dtype
-from aclnn_ops._binding.layout import Layout, Shape, dense
+from aclnn_ops._binding.dtypes import FLOAT32, DType, as_dtype, native
+from aclnn_ops._binding.layout import Layout
+from aclnn_ops._binding.operators import DOUBLE, IN, INTEGER, OUT
+from aclnn_ops._calls.function import Function, Needs
+from aclnn_ops._calls.run import run
 from aclnn_ops._operators import chunked
 from aclnn_ops._operators.arguments import (
     as_array,
@@ -17,9 +20,13 @@ from aclnn_ops._operators.arguments import (
     is_dask,
     pick,
 )
-from aclnn_ops._operators.reductions import Dims, reduction, result_type
-from aclnn_ops._programs.call import Call, In, Out
-from aclnn_ops._programs.runner import run
+from aclnn_ops._operators.reductions import (
+    REDUCTION,
+    Dims,
+    check_statistic,
+    declare_std_mean,
+    reduction,
+)
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.checks import as_integer
 from aclnn_ops._runtime.device import Device
@@ -46,60 +53,32 @@ StdMean.__module__ = BatchNormStats.__module__ = "aclnn_ops"
 _new_pair = tuple.__new__  # Twice as fast as a named tuple's own constructor.
 
 
-def _options(
-    name: str, dim: Any, axis: Any, correction: Any, keepdim: Any, keepdims: Any, dtype: Any
-) -> tuple[Any, ...]:
-    """Return (dims, correction, keepdim, dtype) as plain values, quickly if they are already."""
+def _as_options(
+    name: str, dim: Any, axis: Any, correction: Any, keepdim: Any, keepdims: Any
+) -> tuple[Any, int, bool]:
+    """Return dim, correction and keepdim as plain values."""
     if axis is not None or keepdims is not None:
         dim = pick(f"{name}: dim", dim, dim is not None, axis=axis)
         keepdim = pick(f"{name}: keepdim", keepdim, keepdim is not False, keepdims=keepdims)
-    if type(correction) is not int:
-        correction = as_integer(correction, f"{name}: correction")
-    if correction < 0:
-        raise ValueError(f"{name}: correction is {correction}; it must be 0 or more")
+    if type(correction) is not int or not 0 <= correction <= _MAX_CORRECTION:
+        correction = as_correction(correction, name)
     return (
-        (dim,) if type(dim) is int else as_dims(dim, name),
+        dim if type(dim) is int or dim is None else as_dims(dim, name),
         correction,
         keepdim if type(keepdim) is bool else as_flag(keepdim, f"{name}: keepdim"),
-        None if dtype is None else as_dtype(dtype, name),
     )
 
 
-def _describe_std_mean(
-    name: str, x: Layout, dims: Shape | None, correction: int, keepdim: bool, dtype: DType | None
-) -> Call:
-    dtype = result_type(name, x, dtype)
-    reduced, shape = reduction(name, x.shape, dims, keepdim)
-    arguments = {
-        "self": In(0),
-        "dim": reduced,
-        "correction": min(correction, _MAX_CORRECTION),
-        "keepdim": keepdim,
-        "stdOut": Out(0),
-        "meanOut": Out(1),
-    }
-    results = (dense(shape, dtype),) * 2
-    return Call("aclnnStdMeanCorrection", arguments, results, None, x.dtype == FLOAT64)
+def as_correction(value: Any, name: str) -> int:
+    correction = as_integer(value, f"{name}: correction")
+    if correction < 0:
+        raise ValueError(f"{name}: correction is {correction}; it must be 0 or more")
+    return min(correction, _MAX_CORRECTION)
 
 
-def _describe_batch_norm(name: str, x: Layout, eps: float, dtype: DType | None) -> Call:
-    results = (dense(x.shape[1:2], result_type(name, x, dtype, lowest_rank=2)),) * 2
-    arguments = {"input": In(0), "eps": eps, "mean": Out(0), "invstd": Out(1)}
-    return Call("aclnnBatchNormStats", arguments, results, None, x.dtype == FLOAT64)
-
-
-def _describe_std_with_mean(
-    name: str,
-    x: Layout,
-    mean: Layout,
-    dims: Shape | None,
-    correction: int,
-    keepdim: bool,
-    dtype: DType | None,
-    invert: bool,
-    eps: float,
-) -> Call:
-    dtype = result_type(name, x, dtype)
+def _check_std_with_mean(name: str, x: Layout, mean: Layout, *options: Any) -> Needs:
+    *_, invert, eps, dtype = options
+    needs = check_statistic(name, x, dtype)
     if mean.dtype not in (x.dtype, FLOAT32):
         raise TypeError(f"{name}: mean has dtype {mean.dtype}; cast it to x's dtype or to float32")
     if len(mean.shape) != len(x.shape) or any(
@@ -111,19 +90,39 @@ def _describe_std_with_mean(
         )
     if eps and not invert:
         raise ValueError(f"{name}: eps is {eps}, but it applies only with invert=True")
-    reduced, shape = reduction(name, x.shape, dims, keepdim)
-    arguments = {
-        "self": In(0),
-        "mean": In(1),
-        "dim": reduced,
-        "correction": min(correction, _MAX_CORRECTION),
-        "keepdim": keepdim,
-        "invert": invert,
-        "eps": eps,
-        "out": Out(0),
-    }
-    results = (dense(shape, dtype),)
-    return Call("aclnnReduceStdWithMean", arguments, results, None, x.dtype == FLOAT64)
+    return needs
+
+
+_STD_MEAN = declare_std_mean("std_mean_correction")
+_BATCH_NORM = Function(
+    "batch_norm_stats",
+    lambda name, x, eps, dtype: check_statistic(name, x, dtype, lowest_rank=2),
+    "aclnnBatchNormStats",
+    "x eps mean invstd",
+    x=IN,
+    mean=OUT,
+    invstd=OUT,
+    eps=DOUBLE,
+)
+_STD_WITH_MEAN = Function(
+    "reduce_std_with_mean",
+    _check_std_with_mean,
+    "aclnnReduceStdWithMean",
+    "x mean dims correction keepdim invert eps out",
+    x=IN,
+    mean=IN,
+    out=OUT,
+    **REDUCTION,
+    invert=INTEGER,
+    eps=DOUBLE,
+)
+
+
+def _lazy_type(name: str, x: Any, dtype: Any, lowest_rank: int = 1) -> DType:
+    """Check a Dask array, and return the dtype of its results."""
+    result = native(x.dtype) if dtype is None else as_dtype(dtype, name)
+    check_statistic(name, chunked.layout_of(x), result, lowest_rank)
+    return result
 
 
 def std_mean_correction(
@@ -174,17 +173,19 @@ def std_mean_correction(
     StdMean(std=array([1., 2.], dtype=float32), mean=array([2., 4.], dtype=float32))
     """
     name = "std_mean_correction"
-    options = _options(name, dim, axis, correction, keepdim, keepdims, dtype)
+    dim, correction, keepdim = _as_options(name, dim, axis, correction, keepdim, keepdims)
     if type(x) is not np.ndarray and type(x) is not DeviceArray:
         if is_dask(x):
-            call = _describe_std_mean(name, chunked.layout_of(x), *options)
-            given = call.arguments
-            formula = given["dim"], given["correction"], given["keepdim"], False, 0.0
-            statistic = chunked.Statistic(name, call.results[0].dtype, *formula)
+            result, (axes, _) = _lazy_type(name, x, dtype), reduction(name, x.shape, dim, keepdim)
+            dims = tuple([i for i in range(x.ndim) if axes >> i & 1])
+            statistic = chunked.Statistic(name, result, dims, correction, keepdim, False, 0.0)
             return StdMean(*chunked.reduce(x, statistic, out, device, stream))
         x = as_array(x, f"{name}: x")
+    axes, shape = reduction(name, x.shape, dim, keepdim)
+    dtype = x.dtype if dtype is None else as_dtype(dtype, name)
     outs = None if out is None else as_pair_of_outs(out, name)
-    return _new_pair(StdMean, run(name, _describe_std_mean, (x,), options, outs, device, stream))
+    options = axes, correction, keepdim
+    return _new_pair(StdMean, run(_STD_MEAN, (x,), options, shape, dtype, outs, device, stream))
 
 
 def batch_norm_stats(
@@ -210,17 +211,16 @@ def batch_norm_stats(
     name = "batch_norm_stats"
     if type(eps) is not float or not 0 <= eps < math.inf:
         eps = as_eps(eps, name)
-    options = eps, None if dtype is None else as_dtype(dtype, name)
     if type(x) is not np.ndarray and type(x) is not DeviceArray:
         if is_dask(x):
-            call = _describe_batch_norm(name, chunked.layout_of(x), *options)
             formula = (0, *range(2, x.ndim)), 0, False, True, eps
-            statistic = chunked.Statistic(name, call.results[0].dtype, *formula)
+            statistic = chunked.Statistic(name, _lazy_type(name, x, dtype, 2), *formula)
             invstd, mean = chunked.reduce(x, statistic, out, device, stream)
             return BatchNormStats(mean, invstd)
         x = as_array(x, f"{name}: x")
     outs = None if out is None else as_pair_of_outs(out, name)
-    results = run(name, _describe_batch_norm, (x,), options, outs, device, stream)
+    dtype = x.dtype if dtype is None else as_dtype(dtype, name)
+    results = run(_BATCH_NORM, (x,), (eps,), x.shape[1:2], dtype, outs, device, stream)
     return _new_pair(BatchNormStats, results)
 
 
@@ -255,8 +255,10 @@ def reduce_std_with_mean(
     array([3., 4.], dtype=float32)
     """
     name = "reduce_std_with_mean"
-    options = _options(name, dim, axis, correction, keepdim, keepdims, dtype)
-    options += as_flag(invert, f"{name}: invert"), as_eps(eps, name)
-    operands = as_array(x, f"{name}: x"), as_array(mean, f"{name}: mean")
-    outs = None if out is None else (out,)
-    return run(name, _describe_std_with_mean, operands, options, outs, device, stream)[0]
+    dim, correction, keepdim = _as_options(name, dim, axis, correction, keepdim, keepdims)
+    invert, eps = as_flag(invert, f"{name}: invert"), as_eps(eps, name)
+    x, mean = as_array(x, f"{name}: x"), as_array(mean, f"{name}: mean")
+    axes, shape = reduction(name, x.shape, dim, keepdim)
+    dtype = x.dtype if dtype is None else as_dtype(dtype, name)
+    options, outs = (axes, correction, keepdim, invert, eps), None if out is None else (out,)
+    return run(_STD_WITH_MEAN, (x, mean), options, shape, dtype, outs, device, stream)[0]

@@ -1,10 +1,5 @@
-"""Devices, streams, memory and arrays, on top of the binding.
+"""Devices, streams, graphs and arrays: thin handles to what the core keeps.
 
-Three rules keep the books right under Ctrl-C, finalizers and signal handlers. docs/architecture.md
-gives the reasons.
-
-1. The books change only inside `locks.exclusive`, which refuses a call nested in another.
-2. A fact is booked before it becomes true, and a handle is owned before it exists. So the books
-   are safe wherever a change is cut short.
-3. Nothing has a finalizer in Python. What must be freed later hangs on a lease: see `cleanups`.
+Ctrl-C, a signal handler or a finalizer can come between any two bytecodes, but not inside a C call.
+So whatever must change together changes in one call of the core, and nothing here has a finalizer.
 """

@@ -2,25 +2,36 @@
 
 import math
 from collections.abc import Callable, Iterator
-from sys import getrefcount
+from struct import Struct
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 
+from aclnn_ops._binding.core import DENSE, EXPORT, READ, STRIDED, TYPES
 from aclnn_ops._binding.dtypes import DType, native
-from aclnn_ops._binding.layout import Layout, Shape, dense
-from aclnn_ops._runtime import dlpack, host, results
-from aclnn_ops._runtime.buffer import NO_PARTS, Buffer, Extent
+from aclnn_ops._binding.layout import Layout, Shape
+from aclnn_ops._runtime import dlpack, host
 from aclnn_ops._runtime.checks import as_integer
-from aclnn_ops._runtime.cleanups import Lease, new_lease
 from aclnn_ops._runtime.device import Device, find_device
-from aclnn_ops._runtime.device_books import DeviceBooks
-from aclnn_ops._runtime.faults import NONE
 from aclnn_ops._runtime.host import NumpyArray
 from aclnn_ops._runtime.inputs import as_numpy
-from aclnn_ops._runtime.late_errors import raise_if_bad
-from aclnn_ops._runtime.stream_books import StreamBooks
+from aclnn_ops._runtime.open_device import Keeper, OpenDevice
+from aclnn_ops._runtime.results import new_result
+from aclnn_ops._runtime.scopes import refuse_in_graph
 from aclnn_ops._runtime.subscripts import select
+
+# What an array and its views share: the handle, the address if the memory is borrowed, the bytes.
+Buffer = tuple[int, int, int, Keeper]
+
+
+class _Packers(dict[int, Callable[..., bytes]]):
+    """By the number of sizes and strides, the function that packs an array's record."""
+
+    def __missing__(self, count: int) -> Callable[..., bytes]:
+        return self.setdefault(count, Struct(f"<4Q{3 + count}q").pack)
+
+
+_packers = _Packers()
 
 
 class DeviceArray:
@@ -41,20 +52,24 @@ class DeviceArray:
     __module__ = "aclnn_ops"
     __slots__ = (
         "__weakref__",
-        "_address",
-        "_books",
         "_buffer",
-        "_layout",
-        "_lease",
+        "_dtype",
+        "_offset",
+        "_opened",
         "_owner",
+        "_record",
+        "_shape",
+        "_strides",
         "_writable",
     )
     __array_ufunc__ = None  # So that NumPy leaves `array == x` to us.
-    _books: DeviceBooks
+    _opened: OpenDevice
     _buffer: Buffer
-    _address: int
-    _layout: Layout
-    _lease: Lease  # Keeps memory of the pool from being used again.
+    _offset: int  # In bytes.
+    _shape: Shape
+    _strides: Shape | None  # None in C order.
+    _dtype: DType
+    _record: bytes  # All of the above, as the core takes it.
     _owner: object  # Keeps borrowed memory alive.
     _writable: bool
     _cast: ClassVar[Callable[..., "DeviceArray"]]  # An operator, so the layer above sets it.
@@ -65,37 +80,39 @@ class DeviceArray:
     @property
     def shape(self) -> Shape:
         """The size of each axis."""
-        return self._layout.shape
+        return self._shape
 
     @property
     def dtype(self) -> DType:
         """The NumPy dtype of its elements."""
-        return self._layout.dtype
+        return self._dtype
 
     @property
     def device(self) -> Device:
         """Where it lives."""
-        return find_device(self._books.name)
+        return find_device(self._opened.name)
 
     @property
     def ptr(self) -> int:
         """The device address of its first element. Queued work may still be writing there."""
-        return self._address
+        if borrowed := self._buffer[1]:
+            return borrowed + self._offset
+        return self._opened.call(self._opened.core.aclnnCoreLocate, self._record, 0)
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self._layout.shape)
+        return len(self._shape)
 
     @property
     def size(self) -> int:
         """The number of elements."""
-        return self._layout.size
+        return math.prod(self._shape)
 
     @property
     def nbytes(self) -> int:
         """The bytes that its elements take."""
-        return self._layout.nbytes
+        return math.prod(self._shape) * self._dtype.itemsize
 
     def reshape(self, *shape: Any) -> "DeviceArray":
         """Return a view of the same memory in another shape. One size may be -1."""
@@ -107,9 +124,9 @@ class DeviceArray:
             result = tuple([self.size // known if size == -1 else size for size in wanted])
         if math.prod(result) != self.size or min(result, default=0) < 0:
             raise ValueError(f"reshape: an array of shape {self.shape} cannot take shape {wanted}")
-        if not self._layout.is_dense:
+        if self._strides is not None:
             raise ValueError("reshape: the array is not contiguous; copy it with to_device first")
-        return self._view(self._address, dense(result, self.dtype))
+        return self._view(Layout(result, self._dtype))
 
     def astype(
         self, dtype: Any, *, out: "DeviceArray | None" = None, stream: Any = None
@@ -135,17 +152,14 @@ class DeviceArray:
         AclError
             If they may come from a kernel that failed.
         """
-        layout = dense(self.shape, self.dtype)
-        if out is not None:
-            check_out(as_numpy_out(out, "numpy: out"), layout, "numpy: out")
-        raise_if_bad(self._books, self._buffer)
-        result = results.new_result(layout) if out is None else out
-        self._copy_to(result)
-        return result
+        if out is None:
+            return self._copy_to(new_result(self._shape, self._dtype))
+        check_out(as_numpy_out(out, "numpy: out"), self._shape, self._dtype, "numpy: out")
+        return self._copy_to(out)
 
     def __getitem__(self, subscript: Any) -> "DeviceArray":
         offset, layout = select(self._layout, subscript)
-        return self._view(self._address + offset, layout)
+        return self._view(layout, offset)
 
     def __setitem__(self, subscript: Any, value: object) -> NoReturn:
         raise TypeError("to write into a DeviceArray, use to_device(value, out=x[...]) or scatter")
@@ -154,9 +168,9 @@ class DeviceArray:
         return map(self.__getitem__, range(len(self)))
 
     def __len__(self) -> int:
-        if not self._layout.shape:
+        if not self._shape:
             raise TypeError("len() of a 0-d DeviceArray")
-        return self._layout.shape[0]
+        return self._shape[0]
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, int | float | complex | list | np.generic | np.ndarray):
@@ -178,20 +192,18 @@ class DeviceArray:
         target = own if dl_device is None else (int(dl_device[0]), int(dl_device[1]))
         if target == dlpack.HOST and (copy or (copy is None and own != dlpack.HOST)):
             array = self.numpy()
-            copied = host.address_of(array), dense(self.shape, self.dtype), array
+            copied = host.address_of(array), Layout(self._shape, self._dtype), array
             return dlpack.export(*copied, target, max_version, is_copy=True)
         if copy or not dlpack.is_same_device(own, target):
             raise BufferError(f"cannot export from {self.device} to {target} with copy={copy}")
-        raise_if_bad(self._books, self._buffer)
-        for user, ticket in self._buffer.uses.copy().items():
-            self._books.wait(user, ticket)
-        memory = self._address, self._layout, self
+        self._read(0, EXPORT)
+        memory = self.ptr, self._layout, self
         return dlpack.export(*memory, target, max_version, writable=self._writable)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         if self.device._kind == "sim":
             raise BufferError("sim's addresses are made up, so they cannot be shared; use .numpy()")
-        return dlpack.HOST if self._books.is_host else (dlpack.NPU, self._books.number)
+        return dlpack.HOST if self._opened.is_host else (dlpack.NPU, self._opened.number)
 
     if not TYPE_CHECKING:  # A type checker would take it for an array on the host.
 
@@ -205,109 +217,86 @@ class DeviceArray:
         raise TypeError("a DeviceArray has no truth value; call .numpy() first")
 
     def __repr__(self) -> str:
-        return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device='{self._books.name}')"
+        return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device='{self._opened.name}')"
 
     @property
-    def _extent(self) -> Extent:
-        return self._address + self._layout.low, self._address + self._layout.high
+    def _layout(self) -> Layout:
+        return Layout(self._shape, self._dtype, self._strides)
 
-    def _view(self, address: int, layout: Layout) -> "DeviceArray":
-        view = wrap(
-            self._books, self._buffer, address, layout, self._owner, writable=self._writable
-        )
-        view._lease = self._lease
-        return view
+    def _view(self, layout: Layout, offset: int = 0) -> "DeviceArray":
+        offset += self._offset
+        return wrap(self._opened, self._buffer, offset, layout, self._owner, self._writable)
 
     def _host_view(self) -> NumpyArray:
         """Return a NumPy array over the memory of an array on cpu."""
-        return host.view(self._address, self._layout, self)
+        return host.view(self.ptr, self._layout, self)
 
-    def _copy_to(self, target: NumpyArray) -> None:
-        books = self._books
-        if books.is_host:
+    def _read(self, target: int, reading: int) -> None:
+        opened = self._opened
+        refuse_in_graph(opened, "reading an array")
+        opened.call(opened.core.aclnnCoreRead, self._record, target, reading)
+        if opened.borrowed:
+            opened.tidy()
+
+    def _copy_to(self, target: NumpyArray, reading: int = READ) -> NumpyArray:
+        if self._strides is None and target.flags.c_contiguous and target.dtype.isnative:
+            self._read(id(target), reading)
+        elif self._opened.is_host:
+            self._read(0, reading)
             np.copyto(target, self._host_view())
-            return
-        is_plain = target.flags.c_contiguous and target.dtype.isnative
-        staging = target if is_plain else np.empty(self.shape, self.dtype)
-        books.context.run(books.acl.download, host.address_of(staging), self._address, self.nbytes)
-        if not is_plain:
-            np.copyto(target, staging)
+        else:
+            np.copyto(target, self._copy_to(new_result(self._shape, self._dtype), reading))
+        return target
 
 
 _new = object.__new__
 
 
 def wrap(
-    books: DeviceBooks,
-    buffer: Buffer,
-    address: int,
-    layout: Layout,
-    owner: object = None,
-    *,
-    writable: bool = True,
+    opened: OpenDevice, buffer: Buffer, offset: int, layout: Layout, owner: object, writable: bool
 ) -> DeviceArray:
     array = _new(DeviceArray)
-    array._books, array._buffer, array._address, array._layout = books, buffer, address, layout
-    array._lease, array._owner, array._writable = None, owner, writable
+    array._opened, array._buffer, array._offset = opened, buffer, offset
+    array._owner, array._writable = owner, writable
+    array._shape = shape = layout.shape
+    array._strides = strides = layout.own_strides
+    array._dtype, core_type, _ = TYPES[layout.dtype]
+    sizes = shape + (strides or ())
+    array._record = _packers[len(sizes)](
+        STRIDED if strides else DENSE, *buffer[:3], offset, core_type, len(shape), *sizes
+    )
     return array
 
 
-def _count_holders(entry: tuple[Lease, ...]) -> int:
-    lease = entry[0]
-    return getrefcount(lease)
-
-
-_UNUSED = _count_holders((new_lease(),))  # What that count is if no array holds the lease.
-
-
-def take_from_pool(
-    books: DeviceBooks, layout: Layout, size_class: int, stream: StreamBooks | None, is_locked: bool
-) -> DeviceArray:
-    """Return an array that is ready in the order of `stream`; without one, ready now."""
-    pool = books.pool
-    for entry in pool.recent.get(size_class, ()):
-        # This reference claims the block without a lock: another thread now counts one too many.
-        lease = entry[0]
-        if getrefcount(lease) == _UNUSED:
-            block = entry[1]
-            uses = block.uses
-            if not uses or (stream in uses and len(uses) == 1):
-                pool.allocations += 1
-                break
-    else:
-        if not size_class:
-            return wrap(books, Buffer(0, 0), 0, layout)
-        lease = entry = None
-        request = size_class, layout.nbytes, stream
-        block, lease = pool.lend(*request) if is_locked else books.change(pool.lend, *request)
+def new_array(opened: OpenDevice, shape: Shape, dtype: DType) -> DeviceArray:
+    """Return an array that gets its memory when it is first used, in that call's stream order."""
     # Written out, and not a call of `wrap`, since every result comes from here.
-    block.nbytes = layout.nbytes
-    block.writer = None
-    block.faults = block.once = NONE
-    block.parts = NO_PARTS
     array = _new(DeviceArray)
-    array._books = books
-    array._buffer = block
-    array._address = block.address
-    array._layout = layout
-    array._lease = lease
-    array._owner = None
+    array._dtype, core_type, itemsize = TYPES[dtype]
+    handle, keeper = opened.new_handle()
+    nbytes, rank = math.prod(shape) * itemsize, len(shape)
+    array._record = _packers[rank](DENSE, handle, 0, nbytes, 0, core_type, rank, *shape)
+    array._buffer = handle, 0, nbytes, keeper
+    array._opened = opened
+    array._shape = shape
+    array._offset = 0
+    array._strides = array._owner = None
     array._writable = True
     return array
 
 
-def allocate(books: DeviceBooks, layout: Layout, stream: StreamBooks | None) -> DeviceArray:
-    return take_from_pool(books, layout, books.pool.size_class(layout.nbytes), stream, False)
+def borrow(
+    opened: OpenDevice, address: int, layout: Layout, owner: object, *, writable: bool = True
+) -> DeviceArray:
+    (low, high), (handle, keeper) = layout.span, opened.new_handle()
+    return wrap(opened, (handle, address + low, high - low, keeper), -low, layout, owner, writable)
 
 
-def upload(books: DeviceBooks, source: NumpyArray) -> DeviceArray:
+def upload(opened: OpenDevice, source: NumpyArray) -> DeviceArray:
     """Copy into memory that no stream is using, so that there is none to wait for."""
-    array = allocate(books, dense(source.shape, native(source.dtype)), None)
-    if books.is_host:
-        np.copyto(array._host_view(), source)
-    else:
-        plain = np.ascontiguousarray(source, array.dtype)
-        books.context.run(books.acl.upload, array._address, host.address_of(plain), array.nbytes)
+    array = new_array(opened, source.shape, source.dtype)
+    plain = np.ascontiguousarray(source, array._dtype)
+    opened.call(opened.core.aclnnCoreUpload, array._record, id(plain))
     return array
 
 
@@ -317,13 +306,11 @@ def as_numpy_out(out: Any, subject: str) -> NumpyArray:
     return as_numpy(out, subject)
 
 
-def check_out(out: NumpyArray | DeviceArray, result: Layout, subject: str) -> None:
+def check_out(out: NumpyArray | DeviceArray, shape: Shape, dtype: DType, subject: str) -> None:
     """Refuse an array that cannot take a result."""
-    if native(out.dtype) != result.dtype:
-        raise TypeError(f"{subject} has dtype {out.dtype}, but the result is {result.dtype}")
-    if out.shape != result.shape:
-        raise ValueError(
-            f"{subject} has shape {out.shape}, but the result has shape {result.shape}"
-        )
+    if native(out.dtype) != dtype:
+        raise TypeError(f"{subject} has dtype {out.dtype}, but the result is {dtype}")
+    if out.shape != shape:
+        raise ValueError(f"{subject} has shape {out.shape}, but the result has shape {shape}")
     if not (out._writable if isinstance(out, DeviceArray) else out.flags.writeable):
         raise ValueError(f"{subject} is read-only")

@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 
 from aclnn_ops._binding.dtypes import as_dtype, as_supported_dtype
-from aclnn_ops._binding.layout import Layout, Shape, dense
+from aclnn_ops._binding.layout import Layout, Shape
 from aclnn_ops._runtime import dlpack, host
-from aclnn_ops._runtime.array import DeviceArray, wrap
-from aclnn_ops._runtime.buffer import Buffer
+from aclnn_ops._runtime.array import DeviceArray, borrow
 from aclnn_ops._runtime.checks import as_address, as_shape
 from aclnn_ops._runtime.device import CPU, Device, find_device
 from aclnn_ops._runtime.inputs import as_numpy
-from aclnn_ops._runtime.scopes import scoped_stream
+from aclnn_ops._runtime.launch import pass_on
+from aclnn_ops._runtime.scopes import chosen_place
 from aclnn_ops._runtime.stream import Stream, named_device
-from aclnn_ops._runtime.submit import Work, submit
 
 
 def _borrow(
@@ -28,15 +27,16 @@ def _borrow(
 ) -> DeviceArray:
     if layout.size and (address == 0 or address % layout.dtype.itemsize):
         raise ValueError(f"{subject}: {address:#x} is null, or not aligned for {layout.dtype}")
-    books = device._open()
-    if books.owners:
-        books.tidy()
-    buffer = Buffer(address + layout.low, layout.high - layout.low)
-    if isinstance(owner, DeviceArray) and owner._books is books:
-        begin, end = owner._extent
-        if address < end and begin < address + layout.nbytes:
-            buffer, writable = owner._buffer, owner._writable
-    return wrap(books, buffer, address, layout, owner, writable=writable)
+    opened = device._open()
+    if opened.borrowed:
+        opened.tidy()
+    if isinstance(owner, DeviceArray) and owner._opened is opened:
+        (low, high), offset = owner._layout.span, address - owner.ptr
+        if offset < high and low < offset + layout.nbytes:
+            view = owner._view(layout, offset)
+            view._owner = owner
+            return view
+    return borrow(opened, address, layout, owner, writable=writable)
 
 
 def from_pointer(
@@ -65,14 +65,11 @@ def from_pointer(
     if not as_dtype(dtype).isnative:
         raise TypeError(f"from_pointer: {np.dtype(dtype)} is not in the device's byte order")
     address = as_address(ptr, "from_pointer: ptr")
-    layout = dense(as_shape(shape, "from_pointer"), element)
+    layout = Layout(as_shape(shape, "from_pointer"), element)
     array = _borrow("from_pointer", target, address, layout, owner)
-    books = array._books
-    producer = scoped_stream(books) if stream is None else stream._stream
-    if producer is not None and not books.is_host and books.capture() is None:
-        work = Work()  # A call that launches nothing, but may have written the array.
-        work.touches = work.writes = [0]
-        books.change(submit, books, producer, work, [array], [address], [])
+    producer = chosen_place(array._opened, stream)
+    if producer is not None and not producer.is_graph and not array._opened.is_host:
+        pass_on(producer, (), array)  # As if a call of ours had written it there.
     return array
 
 
@@ -88,7 +85,7 @@ def from_dlpack(obj: Any) -> DeviceArray:
     DeviceArray(shape=(2, 4), dtype=float64, device='cpu')
     """
     if isinstance(obj, DeviceArray):  # Sharing the buffer keeps the ordering between the two.
-        return obj._view(obj._address, obj._layout)
+        return obj._view(obj._layout)
     if isinstance(obj, np.ndarray):  # NumPy itself cannot export bfloat16.
         plain = host.layout_of(as_numpy(obj, "from_dlpack: obj"))
         as_supported_dtype(obj.dtype, "from_dlpack: obj")

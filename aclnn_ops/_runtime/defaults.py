@@ -19,26 +19,25 @@ class _Defaults:
 
     def forget(self) -> None:
         """Read the environment again, and try the NPU again, at the next call."""
-        # The device, and whether anybody named it.
-        self.choice: tuple[Device, bool] | None = (
-            None if self.chosen is None else (self.chosen, True)
-        )
+        self.device: Device | None = self.chosen
+        self._is_named = True
         self._lock = threading.RLock()
 
     def resolve(self) -> tuple[Device, bool]:
+        """Return the device, and whether anybody named it."""
         with self._lock:
-            if self.choice is not None:
-                return self.choice
-            if name := os.environ.get("ACLNN_OPS_DEVICE"):
-                self.choice = find_device(name, "ACLNN_OPS_DEVICE"), True
-                return self.choice
+            if self.device is None and (name := os.environ.get("ACLNN_OPS_DEVICE")):
+                self.device = find_device(name, "ACLNN_OPS_DEVICE")
+            if (device := self.device) is not None:
+                return device, self._is_named
+            self._is_named = False
             try:
-                self.choice = Device("npu"), False
+                self.device = device = Device("npu")
             except DeviceUnavailableError as error:
-                self.choice = CPU, False
+                self.device = device = CPU
                 if not isinstance(error.__cause__, CannNotFoundError):
                     warnings.warn(f"{error}; running on cpu", RuntimeWarning, stacklevel=1)
-            return self.choice
+            return device, False
 
 
 defaults = _Defaults()
@@ -48,7 +47,7 @@ def default_device() -> tuple[Device, bool]:
     """Return the device of a call that brings none, and whether anybody named it."""
     if open_scopes.get() and (device := scoped_device()) is not None:
         return device, True
-    return defaults.choice or defaults.resolve()
+    return defaults.resolve()
 
 
 def current_device() -> Device:

@@ -1,19 +1,35 @@
 """Devices by name."""
 
-import math
 import re
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 from aclnn_ops._errors import DeviceUnavailableError
-from aclnn_ops._runtime import registry, results, settings
+from aclnn_ops._runtime import registry, settings
 from aclnn_ops._runtime.checks import as_integer
-from aclnn_ops._runtime.device_books import DeviceBooks
-from aclnn_ops._runtime.late_errors import raise_unraised
-from aclnn_ops._runtime.pool import MemoryStats
-from aclnn_ops._runtime.scopes import Scoped
+from aclnn_ops._runtime.open_device import OpenDevice
+from aclnn_ops._runtime.scopes import Scoped, refuse_in_graph
 
+_NO_LIMIT = 2**64 - 1
 _by_name: dict[str, "Device"] = {}
+
+
+class MemoryStats(NamedTuple):
+    """A device's pool, in bytes. Sizes are those of blocks, which are rounded up."""
+
+    in_use: int
+    cached: int
+    peak: int
+
+
+class Counters(NamedTuple):
+    """What `Device.counters` returns."""
+
+    launches: int
+    waits: int
+    allocations: int
+    uploaded: int
+    downloaded: int
 
 
 class Device(Scoped):
@@ -42,7 +58,7 @@ class Device(Scoped):
     __module__ = "aclnn_ops"
     _kind: str
     _number: int
-    _opened: DeviceBooks | None
+    _opened: OpenDevice | None
 
     def __new__(cls, name: "str | Device") -> "Device":
         device = find_device(name)
@@ -54,8 +70,8 @@ class Device(Scoped):
         """The full name, such as ``"cpu"`` or ``"npu:0"``."""
         return "cpu" if self._kind == "cpu" else f"{self._kind}:{self._number}"
 
-    def _open(self) -> DeviceBooks:
-        if self._opened is None or self._opened.acl.lost is not None:
+    def _open(self) -> OpenDevice:
+        if self._opened is None or self._opened.lost is not None:
             try:
                 self._opened = registry.open_device(self.name, self._kind, self._number)
             except DeviceUnavailableError as error:
@@ -72,45 +88,67 @@ class Device(Scoped):
             For a bad index or a failed kernel that no read has raised yet, unless it came from
             another thread's default stream, or from a stream that has been closed or dropped.
         """
-        books, mine = self._open(), (None, threading.get_ident())
-        books.refuse_in_graph("synchronize")
-        raise_unraised(
-            books, [stream for stream in books.synchronize_all() if stream.thread in mine]
-        )
+        opened = self._open()
+        refuse_in_graph(opened, "synchronize")
+        opened.call(opened.core.aclnnCoreSynchronizeDevice, opened.byte, threading.get_ident())
+        opened.tidy()
 
     def memory_stats(self) -> MemoryStats:
-        """Return the bytes ``in_use`` by arrays and workspace, those ``cached``, and the ``peak``.
+        """Return the bytes ``in_use`` by arrays and graphs, those ``cached``, and the ``peak``.
 
-        NumPy results are not in use; on ``cpu``, the buffers kept for them count as cached.
+        NumPy results are not in use; on ``cpu``, the blocks kept for them count as cached.
         """
-        books = self._open()
-        books.tidy()
-        stats = books.change(books.pool.stats)
-        return stats._replace(
-            cached=stats.cached + (results.cached_bytes() if books.is_host else 0)
-        )
+        opened = self._open()
+        opened.tidy()
+        totals = opened.totals()
+        return MemoryStats(totals.in_use, totals.cached, totals.peak)
+
+    def counters(self) -> Counters:
+        """Return this package's totals on the device so far, for all threads. It does not wait.
+
+        Returns
+        -------
+        launches : int
+            Operators and copies on the device that were enqueued. A replay counts as one.
+        waits : int
+            How often the host has synchronised a stream or an event. On ``cpu`` it never does.
+        allocations : int
+            Blocks that the pool had to get from the runtime, because it had none to reuse.
+        uploaded, downloaded : int
+            The bytes of arrays that were copied from the host, and to it.
+
+        Examples
+        --------
+        >>> device = aclnn_ops.Device("sim")
+        >>> x, before = aclnn_ops.zeros(100, np.float32, device=device), device.counters()
+        >>> picked = aclnn_ops.gather(x, np.array([3, 5]))  # The index has to be uploaded.
+        >>> device.counters().uploaded - before.uploaded
+        16
+        """
+        totals = self._open().totals()
+        return Counters(*[getattr(totals, name) for name in Counters._fields])
 
     def set_memory_limit(self, n: int | None) -> None:
         """Hold the pool, cache included, to ``n`` bytes; ``None`` lifts the limit.
 
         Arrays that are alive stay. An allocation that does not fit raises `OutOfMemoryError`.
         """
-        limit = math.inf if n is None else as_integer(n, "set_memory_limit: n")
+        limit = _NO_LIMIT if n is None else as_integer(n, "set_memory_limit: n")
         if limit < 0:
             raise ValueError(f"set_memory_limit: n is {limit}; it must be 0 or more, or None")
-        books = self._open()
-        books.pool.limit = limit
-        if sum(self.memory_stats()[:2]) > limit:  # Asking for the statistics trims what is idle.
-            books.make_room(is_last_resort=False)
-            self.memory_stats()
+        opened = self._open()
+        opened.call(opened.core.aclnnCoreSetLimit, opened.byte, min(limit, _NO_LIMIT))
 
     def empty_cache(self) -> None:
         """Wait for queued work, and give all cached memory back to the system."""
-        books = self._open()
-        books.empty_cache()
-        results.empty_cache()
-        if books.is_host:
-            books.provider.library.aclnnOpsReleaseScratch()
+        opened = self._open()
+        refuse_in_graph(opened, "empty_cache")
+        opened.finish_work()
+        opened.call(opened.core.aclnnCoreEmptyCache, opened.byte)
+        if opened.is_host:
+            opened.provider.library.aclnnOpsReleaseScratch()
+        elif CPU._opened is not None:  # Large NumPy results from every device lie in its pool.
+            opened.call(opened.core.aclnnCoreEmptyCache, CPU._opened.byte)
 
     def __enter__(self) -> "Device":
         self._enter()
@@ -166,13 +204,11 @@ def set_num_threads(n: int) -> None:
     """Set the most threads that one call on ``cpu`` uses. Results do not depend on it."""
     count = as_integer(n, "set_num_threads: n")
     settings.set_threads(CPU._open().provider.library, count, "set_num_threads: n")
-    CPU._open().programs.clear()  # Their plans are for the old number.
 
 
 def use_isa(name: str) -> None:
     """Switch cpu's instruction set, for tests and benchmarks."""
     settings.set_isa(CPU._open().provider.library, name)
-    CPU._open().programs.clear()
 
 
 def get_num_threads() -> int:

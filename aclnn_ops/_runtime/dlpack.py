@@ -6,16 +6,15 @@ has gone. NumPy makes the capsules that we export, and we correct their device a
 
 import ctypes
 import functools
-from collections.abc import Iterator
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aclnn_ops._binding.declarations import get_ffi
 from aclnn_ops._binding.dtypes import TYPE_CODES, as_dtype, name_of
-from aclnn_ops._binding.layout import Layout, dense_strides, strided
+from aclnn_ops._binding.layout import Layout
 from aclnn_ops._runtime import host
+from aclnn_ops._runtime.open_device import hidden
 
 HOST = (1, 0)  # kDLCPU
 HOST_CODES = (1, 3)  # And CUDA's pinned memory.
@@ -111,14 +110,15 @@ def consume(producer: Any) -> Imported:
         raise TypeError(f"from_dlpack: unsupported DLPack type (code, bits, lanes) {kind}")
     dtype = as_dtype(type_name)
     shape = tuple(view.shape[axis] for axis in range(view.rank))
-    strides = tuple(view.strides[0 : view.rank]) if view.strides else dense_strides(shape)
-    address, layout = view.data + view.byte_offset, strided(shape, strides, dtype)
+    strides = tuple(view.strides[0 : view.rank]) if view.strides else None
+    address, layout = view.data + view.byte_offset, Layout(shape, dtype, strides)
     writable = not (is_versioned and managed.flags & _READ_ONLY)
-    rename = _capsule_function("PyCapsule_SetName", ctypes.c_int, ctypes.c_char_p)
-    steps: Iterator[object] = map(rename, [capsule], [_USED_NAMES[name]])
-    if managed.deleter:
-        steps = chain(steps, map(get_ffi().gc, [managed], [managed.deleter]))
-    # Taking the tensor over and arming its deleter are one step, which no signal can split. Inside
-    # a NumPy array the cycle collector cannot call the deleter before a finalizer that needs it.
-    owner = np.fromiter(steps, object)
+    # A capsule that nobody has taken over calls the deleter itself, so one of our own asking stays
+    # as it is, and no interrupt can lose it. The caller's own must be marked as used.
+    owner = capsule
+    if capsule is producer:
+        _capsule_function("PyCapsule_SetName", ctypes.c_int, ctypes.c_char_p)(
+            capsule, _USED_NAMES[name]
+        )
+        owner = hidden(get_ffi().gc(managed, managed.deleter)) if managed.deleter else None
     return Imported(address, layout, (view.device_type, view.device_id), writable, owner)

@@ -1,17 +1,19 @@
 """Graphs, as users see them."""
 
-import math
-from typing import NoReturn
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Iterable
+from typing import Any, NoReturn
+from weakref import finalize
 
-from aclnn_ops._runtime.capture import Capture
-from aclnn_ops._runtime.cleanups import Lease
+from aclnn_ops._binding.core import UNFIT
 from aclnn_ops._runtime.defaults import current_device
 from aclnn_ops._runtime.device import Device, find_device
-from aclnn_ops._runtime.device_books import DeviceBooks
-from aclnn_ops._runtime.locks import is_nested
-from aclnn_ops._runtime.replay import Replayer
-from aclnn_ops._runtime.scopes import Scope, Scoped
-from aclnn_ops._runtime.stream import Stream, current_stream, named_device
+from aclnn_ops._runtime.open_device import OpenDevice, Place
+from aclnn_ops._runtime.scopes import Scoped, is_in_graph, refuse_in_graph
+from aclnn_ops._runtime.stream import Stream, current_place, named_device
 
 _RUNTIME_CALLS = (
     "aclmdlRICaptureBegin",
@@ -21,31 +23,54 @@ _RUNTIME_CALLS = (
 )
 
 
-class _Contents:
-    """All that a graph holds. Its clean-up keeps this until the last replay has finished."""
+def _current_task() -> object:
+    asyncio = sys.modules.get("asyncio")  # It is slow to import, and a task has done so already.
+    return asyncio and asyncio._get_running_loop() and asyncio.current_task()
 
-    def __init__(self, capture: Capture) -> None:
-        self.capture = capture
-        self.replayer: Replayer | None = None
 
-    def try_destroy(self) -> bool:
-        books = self.capture.books
-        self.capture.end()
-        uses = self.replayer.uses.items() if self.replayer else ()
-        if not all(stream.has_passed(ticket) for stream, ticket in uses):
-            return False
-        books.context.run(books.acl.release, "aclmdlRIDestroy", self.capture.graph)
-        return True
+class _Recording(Place):
+    """A graph as the place of the calls in its block."""
+
+    is_graph = True
+
+    def __init__(self, opened: OpenDevice) -> None:
+        super().__init__(opened)
+        self.borrowed: dict[tuple[int, int], Any] = {}  # One array for each buffer and owner.
+        self.thread, self.task = threading.get_ident(), _current_task()
+        handlers = [*map(signal.getsignal, signal.valid_signals()), finalize.__call__]
+        self._handlers = {getattr(getattr(h, "func", h), "__code__", None) for h in handlers}
+        self._depth = self._count_interruptions()
+
+    def is_callers(self) -> bool:
+        """Threads and tasks that start inside the block inherit its scope, but are not recorded."""
+        return self.thread == threading.get_ident() and self.task in (None, _current_task())
+
+    def _count_interruptions(self) -> int:
+        return sum(
+            frame.f_code.co_name == "__del__" or frame.f_code in self._handlers
+            for frame, _ in traceback.walk_stack(None)
+        )
+
+    def refuse_interruption(self) -> None:
+        """Keep out a call that is not the block's own, and would run again at every replay."""
+        if self._count_interruptions() > self._depth:
+            raise RuntimeError(
+                "aclnn_ops was called from a finalizer or a signal handler during a Graph block; "
+                "nothing was done, so make the call again later"
+            )
+
+    def keep_owners(self, arrays: Iterable[Any]) -> None:
+        self.borrowed.update({(array._buffer[0], id(array._owner)): array for array in arrays})
 
 
 class Graph(Scoped):
     """A sequence of calls that is recorded once and then replayed with one C call.
 
-    In the ``with`` block nothing runs. This thread's calls on the graph's device, which is also
-    the block's default, are recorded, and return the arrays that each replay overwrites. Operands
-    are device arrays or Python numbers; refill them with ``to_device(..., out=)``. Whatever needs
-    the host or a wait raises a `RuntimeError`. The graph keeps all of those arrays until it is
-    closed or dropped.
+    In the ``with`` block nothing runs. The calls of this thread or asyncio task on the graph's
+    device, which is also the block's default, are recorded, and return the arrays that each replay
+    overwrites. Operands, indices too, are device arrays or Python numbers; refill the arrays with
+    ``to_device(..., out=)``. Whatever needs the host or a wait raises a `RuntimeError`. The graph
+    keeps its memory until it is closed or dropped, and reuses that of results the block drops.
 
     Examples
     --------
@@ -60,19 +85,13 @@ class Graph(Scoped):
 
     __module__ = "aclnn_ops"
     _device: Device
-    _books: DeviceBooks
 
     def __init__(self, device: str | Device | None = None) -> None:
         self._device = current_device() if device is None else find_device(device)
-        self._books = self._device._open()
-        self._contents: _Contents | None = None
-        self._lease: Lease = None
-        # Here and not in the contents: an owner may hold this graph, and both must still go.
-        self._owners: dict[int, object] = {}
-        self._is_closed = False
-        if missing := [
-            name for name in _RUNTIME_CALLS if not hasattr(self._books.acl.runtime, name)
-        ]:
+        self._opened = opened = self._device._open()
+        self._recording: _Recording | None = None
+        self._is_captured = self._is_closed = False
+        if missing := [name for name in _RUNTIME_CALLS if not hasattr(opened.acl.runtime, name)]:
             raise RuntimeError(
                 f"Graph: the runtime of {self._device} has no {missing[0]}, so it cannot capture; "
                 "make the calls one by one, or use a later CANN"
@@ -84,72 +103,67 @@ class Graph(Scoped):
         return self._device
 
     def __enter__(self) -> "Graph":
-        books = self._books
-        if self._is_closed or self._contents is not None:
+        opened = self._opened
+        if self._is_closed or self._recording is not None:
             raise RuntimeError("a Graph captures only one block; make a new one")
-        if books.capture() is not None:
+        if is_in_graph(opened):
             raise RuntimeError(f"this thread is already in a Graph block on {self._device}")
-        if books.pool.limit < math.inf:  # In the block, nothing can wait for memory.
-            books.make_room(is_last_resort=True)
-        scope = self._enter()
-        try:
-            contents = self._contents = _Contents(Capture(books, scope))
-            self._lease = books.change(books.cleanups.add, contents.try_destroy)
-            books.change(contents.capture.begin)
-        except BaseException as error:
-            scope.leave(type(error))
-            raise
+        self._recording = recording = _Recording(opened)
+        opened.call(opened.core.aclnnCoreBeginGraph, recording.handle)
+        self._enter(recording)
         return self
 
-    def _leave(self, scope: Scope, *, failed: bool) -> None:
-        contents, is_usable = self._contents, False
+    def _leave(self, *, failed: bool) -> None:
+        opened, recording = self._opened, self._recording
         try:
-            if contents is not None and self._books.acl.lost is None:
-                error = self._books.change(contents.capture.end)
-                self._owners, contents.capture.owners = contents.capture.owners, {}
-                if error is not None and not failed:
-                    raise error
-                if not failed:
-                    contents.replayer, is_usable = Replayer(contents.capture), True
-                    self._books.tidy()  # The capture's stream goes now, and not during a replay.
+            if recording is not None and not failed and opened.lost is None:
+                recording.task = None
+                opened.call(opened.core.aclnnCoreEndGraph, recording.handle)
+                self._is_captured = True
         finally:
-            if not is_usable:
+            if not self._is_captured:
                 self._drop()
 
     def _drop(self) -> None:
-        self._contents, self._lease, self._owners, self._is_closed = None, None, {}, True
+        """A task that started in the block may hold the recording for long, so empty that too."""
+        recording, self._recording, self._is_closed = self._recording, None, True
+        if recording is not None:
+            recording.keeper, recording.borrowed = None, {}
 
     def replay(self, *, stream: Stream | None = None) -> None:
         """Enqueue the recorded calls. Order and errors are as if they were made one by one."""
-        books, contents = self._books, self._contents
+        opened, recording = self._opened, self._recording
         if stream is not None:
             named_device("replay", self._device, stream)
-        books.refuse_in_graph("a replay")
-        lease, replayer = self._lease, None if contents is None else contents.replayer
-        if replayer is None or lease is None:
+        refuse_in_graph(opened, "a replay")
+        if recording is None or not self._is_captured:
             if self._is_closed:
                 raise ValueError("replay: the graph is closed, or its block raised")
             raise RuntimeError("replay: nothing has been captured; use `with graph:` first")
-        chosen, owners = current_stream(books, stream), self._owners
-        if books.is_host:
-            replayer.run_now(chosen)
-        elif chosen.context is not books.context:
-            raise ValueError("replay: the stream is not of the device's default context")
-        else:
-            books.change(replayer.enqueue, chosen, owners)
+        place, borrowed = current_place(opened, stream), recording.borrowed
+        try:
+            result = opened.call(opened.core.aclnnCoreReplay, recording.handle, place.handle)
+        finally:
+            if borrowed:
+                place.keep_owners(borrowed.values())
+        if result == UNFIT:
+            problem = "the stream is not of the device's default context"
+            raise ValueError(f"replay: {'the graph is closed' if self._is_closed else problem}")
 
     def close(self) -> None:
         """Wait for its replays, and free it. Its results stay valid. Closing twice is harmless."""
-        books, contents = self._books, self._contents
-        if contents is not None and books.capture() is contents.capture:
+        opened, recording = self._opened, self._recording
+        if recording is None:
+            return
+        if not self._is_captured and is_in_graph(opened):
             raise RuntimeError("close: the graph's block has not ended")
-        uses = contents.replayer.uses.copy() if contents and contents.replayer else {}
-        self._drop()
-        del contents
-        if books.acl.lost is None and not is_nested() and books.capture() is None:
-            for stream, ticket in uses.items():
-                books.wait(stream, ticket)
-            books.tidy()
+        self._is_closed = True
+        try:
+            if opened.lost is None and self._is_captured:
+                opened.call(opened.core.aclnnCoreCloseGraph, recording.handle)
+        finally:
+            self._drop()
+        opened.tidy()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Graph cannot be copied or pickled")

@@ -1,22 +1,19 @@
 """NumPy arrays as addresses and layouts, and back."""
 
-import ctypes
 from typing import Any
 
 import numpy as np
 
+from aclnn_ops._binding.core import get_core
 from aclnn_ops._binding.dtypes import DType
-from aclnn_ops._binding.layout import Layout, Shape, dense, strided
+from aclnn_ops._binding.layout import Layout, Shape
 
 NumpyArray = np.ndarray[Any, Any]
 
-# `DATA_POINTERS[id(array) >> 3]` is the array's address. NumPy's ABI fixes that field right after
-# the object's header, and reading it there is ten times faster than `array.ctypes.data`.
-DATA_POINTERS: Any = ctypes.cast(object.__basicsize__, ctypes.POINTER(ctypes.c_uint64))
-
 
 def address_of(array: NumpyArray) -> int:
-    return int(DATA_POINTERS[id(array) >> 3])
+    address: int = get_core().aclnnCoreNumpyAddress(id(array))
+    return address
 
 
 def layout_of(array: NumpyArray) -> Layout | None:
@@ -27,13 +24,13 @@ def layout_of(array: NumpyArray) -> Layout | None:
     if not dtype.isnative or address_of(array) % size:
         return None
     if array.flags.c_contiguous:
-        return dense(shape, dtype)
+        return Layout(shape, dtype)
     strides = []
     for step in array.strides:
         if step % size:
             return None
         strides.append(step // size)
-    return strided(shape, tuple(strides), dtype)
+    return Layout(shape, dtype, tuple(strides))
 
 
 class _Memory:
@@ -47,6 +44,7 @@ class _Memory:
 
 def view(address: int, layout: Layout, owner: object, *, writable: bool = True) -> NumpyArray:
     """Return a NumPy array over some memory."""
-    memory = _Memory(address + layout.low, layout.high - layout.low, owner, writable=writable)
-    strides = [step * layout.dtype.itemsize for step in layout.strides]
-    return np.ndarray(layout.shape, layout.dtype, np.asarray(memory), -layout.low, strides)
+    low, high = layout.span
+    memory = np.asarray(_Memory(address + low, high - low, owner, writable=writable))
+    steps = layout.own_strides and [step * layout.dtype.itemsize for step in layout.own_strides]
+    return np.ndarray(layout.shape, layout.dtype, memory, -low, steps)

@@ -1,29 +1,21 @@
 """Which part of a device array a subscript selects."""
 
-import functools
 import operator
 from typing import Any
 
 import numpy as np
 
-from aclnn_ops._binding.layout import Layout, strided
+from aclnn_ops._binding.layout import Layout
 
 _REMEDY = "use gather_slices to pick along an axis, or .numpy() and index on the host"
 
 
 def select(layout: Layout, subscript: Any) -> tuple[int, Layout]:
     """Return the offset in bytes and the layout of a contiguous part."""
-    if type(subscript) is int:
-        return _select_one(layout, subscript)
-    return _select(layout, subscript if type(subscript) is tuple else (subscript,))
-
-
-@functools.lru_cache(1024)
-def _select_one(layout: Layout, position: int) -> tuple[int, Layout]:
-    return _select(layout, (position,))
-
-
-def _select(layout: Layout, items: tuple[Any, ...]) -> tuple[int, Layout]:
+    if type(subscript) is int and layout.shape and layout.is_dense:  # As a loop over rows does.
+        row = Layout(layout.shape[1:], layout.dtype)
+        return _as_position(subscript, 0, layout.shape[0]) * row.nbytes, row
+    items = subscript if type(subscript) is tuple else (subscript,)
     axes = list(zip(layout.shape, layout.strides, strict=True))
     taken = sum(item is not None and item is not ... for item in items)
     if taken > len(axes) or sum(item is ... for item in items) > 1:
@@ -44,7 +36,7 @@ def _select(layout: Layout, items: tuple[Any, ...]) -> tuple[int, Layout]:
                 offset += _as_position(item, axis, size) * stride
             axis += 1
     kept += axes[axis:]
-    part = strided(tuple([n for n, _ in kept]), tuple([s for _, s in kept]), layout.dtype)
+    part = Layout(tuple([n for n, _ in kept]), layout.dtype, tuple([s for _, s in kept]))
     if not part.is_dense:
         raise IndexError(
             f"that part of a DeviceArray of shape {layout.shape} is not contiguous, so it cannot "
@@ -54,7 +46,9 @@ def _select(layout: Layout, items: tuple[Any, ...]) -> tuple[int, Layout]:
 
 
 def _as_position(item: Any, axis: int, size: int) -> int:
-    if isinstance(item, bool | np.bool_) or not hasattr(item, "__index__") or np.ndim(item) > 0:
+    if type(item) is not int and (
+        isinstance(item, bool | np.bool_) or not hasattr(item, "__index__") or np.ndim(item) > 0
+    ):
         raise TypeError(
             f"a DeviceArray takes integers and slices, not {type(item).__name__}; {_REMEDY}"
         )

@@ -34,9 +34,12 @@ enum {
   ACL_ERROR_RT_INVALID_HANDLE = 107017,
   ACL_ERROR_RT_WAIT_TIMEOUT = 107019,
   ACL_ERROR_RT_TASK_TIMEOUT = 107020,
+  ACL_ERROR_RT_DEVICE_TASK_ABORT = 107022,
+  ACL_ERROR_RT_STREAM_ABORT = 107023,
   ACL_ERROR_RT_STREAM_CAPTURED = 107027,
   ACL_ERROR_RT_STREAM_NOT_CAPTURED = 107029,
   ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT = 107030,
+  ACL_ERROR_RT_TASK_ABORT_STOP = 107035,
   ACL_ERROR_RT_MODEL_RUNNING = 107037,
   ACL_ERROR_RT_STREAM_CAPTURE_WRONG_THREAD = 107038,
   ACL_ERROR_BAD_ALLOC = 200000,
@@ -70,6 +73,7 @@ enum {
   ACL_ERROR_RT_VECTOR_CORE_TRAP_READ_OVERFLOW = 507044,
   ACL_ERROR_RT_VECTOR_CORE_TRAP_WRITE_OVERFLOW = 507045,
   ACL_ERROR_RT_STREAM_SYNC_TIMEOUT = 507046,
+  ACL_ERROR_RT_EVENT_SYNC_TIMEOUT = 507047,
   ACL_ERROR_RT_DRV_INTERNAL_ERROR = 507899,
   ACL_ERROR_RT_STREAM_CAPTURE_INVALIDATED = 507903,
 };
@@ -121,6 +125,11 @@ typedef enum {
   ACL_EVENT_RECORDED_STATUS_COMPLETE = 1,
 } aclrtEventRecordedStatus;
 
+typedef enum {
+  ACL_STREAM_STATUS_COMPLETE = 0,
+  ACL_STREAM_STATUS_NOT_READY = 1,
+} aclrtStreamStatus;
+
 enum { ACL_EVENT_SYNC = 1, ACL_EVENT_CAPTURE_STREAM_PROGRESS = 2, ACL_EVENT_TIME_LINE = 8 };
 
 typedef enum {
@@ -128,6 +137,12 @@ typedef enum {
   ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL = 1,
   ACL_MODEL_RI_CAPTURE_MODE_RELAXED = 2,
 } aclmdlRICaptureMode;
+
+typedef enum {
+  ACL_MODEL_RI_CAPTURE_STATUS_NONE = 0,
+  ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE = 1,
+  ACL_MODEL_RI_CAPTURE_STATUS_INVALIDATED = 2,
+} aclmdlRICaptureStatus;
 
 typedef enum {
   ACL_RT_OVERFLOW_MODE_SATURATION = 0,
@@ -169,6 +184,8 @@ aclError aclrtMemsetAsync(void* devPtr, size_t maxCount, int32_t value, size_t c
 aclError aclrtCreateStream(aclrtStream* stream);
 aclError aclrtDestroyStream(aclrtStream stream);
 aclError aclrtSynchronizeStream(aclrtStream stream);
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout);
+aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status);
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
 
 aclError aclrtCreateEvent(aclrtEvent* event);
@@ -176,10 +193,13 @@ aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t flag);
 aclError aclrtDestroyEvent(aclrtEvent event);
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
 aclError aclrtSynchronizeEvent(aclrtEvent event);
+aclError aclrtSynchronizeEventWithTimeout(aclrtEvent event, int32_t timeout);
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status);
 aclError aclrtEventElapsedTime(float* ms, aclrtEvent startEvent, aclrtEvent endEvent);
 
 aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode);
+aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* status,
+                                aclmdlRI* modelRI);
 aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* modelRI);
 aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream);
 aclError aclmdlRIDestroy(aclmdlRI modelRI);

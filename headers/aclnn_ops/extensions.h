@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 // Raised whenever a library built from older sources would no longer fit this header.
-enum { ACLNN_OPS_INTERFACE_VERSION = 2 };
+enum { ACLNN_OPS_INTERFACE_VERSION = 3 };
 
 // Tells our libcust_opapi.so from others, which export the same operator names.
 int32_t aclnnOpsGetInterfaceVersion(void);
@@ -35,16 +35,20 @@ typedef struct {
 aclnnStatus aclnnOpsSetIndexCheck(aclOpExecutor* executor, aclnnOpsIndexFault* report,
                                   bool beforeWriting);
 
+// Between the two stages of an update in place that has a report. If any of the `earlier` reports
+// holds a fault when the call's turn comes, it writes nothing, and its own report holds a fault
+// too, at position INT64_MAX unless it names a bad index of its own. With an empty index, a scatter
+// just merges those reports. The list is in host memory, and must last until stage two returns.
+aclnnStatus aclnnOpsSetEarlierReports(aclOpExecutor* executor, const uintptr_t* earlier,
+                                      size_t count);
+
 // Stage two in one call, for an executor that is kept. It reads no descriptor, never frees the
 // executor, and may run on several threads at once.
 //
 // `operands` follows stage one's arguments: for each tensor that is not null, the address of its
 // first element, and for a scalar named `value` or `...Value`, its bits. `report` may be 0; it
-// replaces that of aclnnOpsSetIndexCheck. If any of the `earlier` reports holds a fault when the
-// call's turn comes, a scatter in place writes nothing, and its own report holds a fault too, at
-// position INT64_MAX unless it names a bad index of its own. With an empty index it just merges
-// those reports. Unless `context` is null, it is made current for the call, and then the thread's
-// own is restored.
+// replaces that of aclnnOpsSetIndexCheck, and `earlier` the list of aclnnOpsSetEarlierReports.
+// Unless `context` is null, it is made current for the call, and then the thread's own is restored.
 aclnnStatus aclnnOpsRun(const aclOpExecutor* executor, const uint64_t* operands,
                         size_t operandCount, uintptr_t workspace, uintptr_t report,
                         const uintptr_t* earlier, size_t earlierCount, aclrtContext context,

@@ -28,9 +28,10 @@ struct Operands {
   void* workspace = nullptr;
   aclnnOpsIndexFault* report = nullptr;  // See aclnnOpsSetIndexCheck for these two.
   bool check_before_writing = false;
-  // See aclnnOpsRun. The list lies in host memory, and the reports on the device.
+  // See aclnnOpsSetEarlierReports. The list lies in host memory, and the reports on the device.
   const uintptr_t* earlier_reports = nullptr;
   size_t earlier_count = 0;
+  bool is_stopped = false;  // cpu has found a fault in those: check the index, but write nothing.
   // The bytes that an output in place spans; otherwise empty.
   uintptr_t in_place_begin = 0;
   uintptr_t in_place_end = 0;

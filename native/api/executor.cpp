@@ -24,11 +24,18 @@ void Executor::set_index_check(aclnnOpsIndexFault* report, bool before_writing) 
   check_before_writing_ = before_writing;
 }
 
+void Executor::set_earlier_reports(const uintptr_t* reports, size_t count) {
+  if (count > 0) require_non_null(reports, "earlier");
+  require(report_ != nullptr, "call aclnnOpsSetIndexCheck with a report first");
+  earlier_reports_ = reports;
+  earlier_count_ = count;
+}
+
 void Executor::run(void* workspace, uint64_t workspace_size, aclrtStream stream) const {
   if (workspace_size_ > 0) require_non_null(workspace, "workspace");
   require(workspace_size >= workspace_size_, "the workspace has ", workspace_size,
           " bytes; stage one asked for ", workspace_size_);
-  std::vector<uint64_t> words;
+  Axes<uint64_t> words;
   for (const Binding& binding : bindings_) {
     const View& view = binding.view;
     const bool has_address = view.count > 0 && view.tensor->GetStorageAddr() != nullptr;
@@ -38,7 +45,9 @@ void Executor::run(void* workspace, uint64_t workspace_size, aclrtStream stream)
   Operands operands;
   operands.workspace = workspace;
   operands.report = report_;
-  run_with(words.data(), operands, stream);
+  operands.earlier_reports = earlier_reports_;
+  operands.earlier_count = earlier_count_;
+  run_with(words.begin(), operands, stream);
 }
 
 void Executor::run_with(const uint64_t* words, Operands operands, aclrtStream stream) const {
@@ -108,6 +117,14 @@ aclnnStatus aclnnOpsSetIndexCheck(aclOpExecutor* executor, aclnnOpsIndexFault* r
   return aclnn_ops::guarded([&] {
     aclnn_ops::require_non_null(executor, "executor");
     static_cast<aclnn_ops::Executor*>(executor)->set_index_check(report, beforeWriting);
+  });
+}
+
+aclnnStatus aclnnOpsSetEarlierReports(aclOpExecutor* executor, const uintptr_t* earlier,
+                                      size_t count) {
+  return aclnn_ops::guarded([&] {
+    aclnn_ops::require_non_null(executor, "executor");
+    static_cast<aclnn_ops::Executor*>(executor)->set_earlier_reports(earlier, count);
   });
 }
 

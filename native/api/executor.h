@@ -40,6 +40,7 @@ class Executor final : public aclOpExecutor {
   uint64_t workspace_size() const { return workspace_size_; }
   size_t operand_count() const { return bindings_.size(); }
   void set_index_check(aclnnOpsIndexFault* report, bool before_writing);
+  void set_earlier_reports(const uintptr_t* reports, size_t count);
 
   // Runs at the addresses that the descriptors hold now.
   void run(void* workspace, uint64_t workspace_size, aclrtStream stream) const;
@@ -54,6 +55,8 @@ class Executor final : public aclOpExecutor {
   std::vector<Binding> bindings_;
   aclnnOpsIndexFault* report_ = nullptr;
   bool check_before_writing_ = false;
+  const uintptr_t* earlier_reports_ = nullptr;
+  size_t earlier_count_ = 0;
 };
 
 // The whole of a GetWorkspaceSize entry point; `prepare` validates and returns an Executor.

@@ -60,8 +60,8 @@ void IndexPlan::run(const Operands& operands, aclrtStream) const {
   const Cursor origin{static_cast<char*>(operands.input), static_cast<char*>(operands.index),
                       static_cast<char*>(operands.updates ? operands.updates : &value),
                       static_cast<char*>(operands.out)};
-  const bool good =
-      (!(in_place_ || operands.check_before_writing) || check(origin)) && execute(origin);
+  const bool good = (!(in_place_ || operands.check_before_writing) || check(origin)) &&
+                    (operands.is_stopped || execute(origin));
   if (operands.report)
     std::fill_n(operands.report, ACLNN_OPS_INDEX_REPORT_SLOTS, aclnnOpsIndexFault{-1, 0});
   if (good) return;

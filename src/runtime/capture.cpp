@@ -38,11 +38,22 @@ void run_tasks(const Graph& graph) {
   if (first) std::rethrow_exception(first);
 }
 
-void forget_finished(std::vector<Point>& replays) {
-  replays.erase(std::remove_if(replays.begin(), replays.end(), has_passed), replays.end());
+void forget_reclaimed(std::vector<Point>& replays) {
+  const auto is_reclaimed = [](const Point& end) {
+    return !end.stream || end.stream->reclaimed >= end.tasks;
+  };
+  replays.erase(std::remove_if(replays.begin(), replays.end(), is_reclaimed), replays.end());
 }
 
 }  // namespace
+
+void check_spare_stream(const Lock& lock) {
+  constexpr int64_t kMaxStreams = 1984;  // An Atlas A2's.
+  const int64_t taken = handles<Stream>(lock).size() + handles<Graph>(lock).size() +
+                        static_cast<int64_t>(immortal<Captures>(lock).size());
+  check(!kHardware.is_discrete || taken < kMaxStreams, ACL_ERROR_RT_NO_STREAM_RESOURCE, "all ",
+        kMaxStreams, " streams are in use");
+}
 
 bool may_be_capturing() { return capture_count.load(std::memory_order_relaxed) > 0; }
 
@@ -72,11 +83,24 @@ aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode) {
           "the default stream cannot be captured");
     const auto found = find_stream(lock, stream);
     check(!found->capture, ACL_ERROR_RT_STREAM_CAPTURED, "the stream is being captured already");
+    check_spare_stream(lock);
     auto graph = std::make_shared<Graph>(
         Graph{found->context, found->device, mode, std::this_thread::get_id()});
     immortal<Captures>(lock).push_back(found);
     found->capture = std::move(graph);
     ++capture_count;
+  });
+}
+
+aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* status,
+                                aclmdlRI* modelRI) {
+  return call([&](Lock& lock) {
+    check_non_null(status, "status");
+    const auto graph = find_stream(lock, stream)->capture;
+    *status = !graph              ? ACL_MODEL_RI_CAPTURE_STATUS_NONE
+              : graph->is_spoiled ? ACL_MODEL_RI_CAPTURE_STATUS_INVALIDATED
+                                  : ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE;
+    if (modelRI != nullptr) *modelRI = graph.get();
   });
 }
 
@@ -107,7 +131,7 @@ aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream) {
     check(!queue->capture, ACL_ERROR_RT_STREAM_CAPTURED, "a replay cannot be captured");
     const Point end = submit(lock, queue, {[graph] { run_tasks(*graph); }});
     // A stream runs in order, so its latest replay stands for the earlier ones.
-    forget_finished(graph->replays);
+    forget_reclaimed(graph->replays);
     if (!graph->replays.empty() && graph->replays.back().stream == queue) graph->replays.pop_back();
     graph->replays.push_back(end);
   });
@@ -116,8 +140,9 @@ aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream) {
 aclError aclmdlRIDestroy(aclmdlRI modelRI) {
   return releasing_call([&](Lock& lock) {
     const auto graph = handles<Graph>(lock).get(modelRI, "graph");
-    forget_finished(graph->replays);
-    check(graph->replays.empty(), ACL_ERROR_RT_MODEL_RUNNING, "a replay has not finished");
+    forget_reclaimed(graph->replays);
+    check(graph->replays.empty(), ACL_ERROR_RT_MODEL_RUNNING,
+          "no synchronisation has reclaimed a replay");
     handles<Graph>(lock).remove(modelRI, "graph");
   });
 }

@@ -15,8 +15,11 @@ struct Graph {
   std::thread::id thread;  // The one that captures it.
   std::vector<std::function<void()>> tasks = {};
   bool is_spoiled = false;          // A forbidden call was made during the capture.
-  std::vector<Point> replays = {};  // Those that may still be running.
+  std::vector<Point> replays = {};  // Those that no synchronisation has reclaimed.
 };
+
+// Throws unless the device has a stream left. Each graph takes one too, from its capture on.
+void check_spare_stream(const Lock& lock);
 
 // False if no stream is being captured. It takes no lock.
 bool may_be_capturing();

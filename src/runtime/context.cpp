@@ -52,7 +52,7 @@ void destroy_context(Lock& lock, std::shared_ptr<Context> context) {
   for (const auto& stream : streams) {
     if (stream != context->default_stream) handles<Stream>(lock).remove(stream.get(), "stream");
   }
-  for (const auto& stream : streams) wait(lock, {stream, stream->submitted});
+  for (const auto& stream : streams) wait(lock, {stream, stream->submitted}, Restart::kDevice);
 }
 
 void finalize(Lock& lock) {
@@ -155,7 +155,8 @@ aclError aclrtResetDevice(int32_t deviceId) {
 
 aclError aclrtSynchronizeDevice(void) {
   return call([](Lock& lock) {
-    for (const auto& stream : streams_of(lock, *current_context(lock))) synchronize(lock, stream);
+    for (const auto& stream : streams_of(lock, *current_context(lock)))
+      synchronize(lock, stream, Restart::kDevice);
   });
 }
 

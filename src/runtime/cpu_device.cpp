@@ -24,7 +24,10 @@ void run_now(const Plan& plan, const Operands& operands) {
     std::fill_n(operands.report, ACLNN_OPS_INDEX_REPORT_SLOTS, aclnnOpsIndexFault{-1, 0});
     const uintptr_t* earlier = operands.earlier_reports;
     if (std::any_of(earlier, earlier + operands.earlier_count, holds_fault)) {
-      operands.report[0].position = INT64_MAX;
+      Operands stopped = operands;
+      stopped.is_stopped = true;
+      if (operands.index != nullptr && operands.in_place_end > 0) plan.run(stopped, nullptr);
+      if (operands.report[0].position < 0) operands.report[0].position = INT64_MAX;
       return;
     }
   }

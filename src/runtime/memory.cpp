@@ -252,6 +252,7 @@ aclError aclrtMemset(void* devPtr, size_t maxCount, int32_t value, size_t count)
 aclError aclrtMemsetAsync(void* devPtr, size_t maxCount, int32_t value, size_t count,
                           aclrtStream stream) {
   return call([&](Lock& lock) {
+    ++immortal<Memory>(lock).copies;  // CANN fills a buffer on the host, and copies that.
     submit(lock, find_stream(lock, stream), {Fill(lock, devPtr, maxCount, value, count)});
   });
 }

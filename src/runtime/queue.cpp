@@ -31,7 +31,8 @@ thread_local int this_device = -1;
 std::shared_ptr<Stream> next_stream(const Scheduler& scheduler, int device) {
   const auto found =
       std::find_if(scheduler.wanted.rbegin(), scheduler.wanted.rend(), [&](const auto& stream) {
-        return stream->device == device && has_passed(stream->tasks.front().after);
+        return stream->device == device && !stream->is_stopped &&
+               has_passed(stream->tasks.front().after);
       });
   return found == scheduler.wanted.rend() ? nullptr : *found;
 }
@@ -48,6 +49,7 @@ void run_next_task(Lock& lock, Scheduler& scheduler, const std::shared_ptr<Strea
     failure.emplace(ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, error.what());
   }
   lock.lock();
+  stream->is_stopped = failure.has_value();
   if (!stream->failure) stream->failure = std::move(failure);
   stream->tasks.pop_front();
   if (++stream->finished == stream->wanted) {
@@ -90,7 +92,7 @@ Point submit(Lock& lock, const std::shared_ptr<Stream>& stream, Task task) {
     return {};
   }
   if (stream->tasks.size() >= kQueueDepth)
-    wait(lock, {stream, stream->submitted - kQueueDepth / 2});
+    wait(lock, {stream, stream->submitted - kQueueDepth / 2}, Restart::kOwnStream);
   stream->tasks.push_back(std::move(task));
   return {stream, ++stream->submitted};
 }
@@ -113,14 +115,31 @@ bool poll(Lock& lock, const Point& point) {
   return false;
 }
 
-void wait(Lock& lock, const Point& point) {
-  while (!poll(lock, point)) immortal<Scheduler>(lock).changed.wait(lock);
+bool wait(Lock& lock, const Point& point, Restart restart, int32_t timeout) {
+  auto& scheduler = immortal<Scheduler>(lock);
+  const auto has_come = [&] {
+    const bool is_past = poll(lock, point);
+    const auto resume = [&](Stream& stream) {
+      if (std::exchange(stream.is_stopped, false)) scheduler.changed.notify_all();
+    };
+    if (restart != Restart::kNothing && point.stream) resume(*point.stream);
+    for (const auto& stream : scheduler.wanted) {
+      if (restart == Restart::kDevice && stream->device == point.stream->device) resume(*stream);
+    }
+    return is_past;
+  };
+  if (timeout == kForever) return scheduler.changed.wait(lock, has_come), true;
+  return scheduler.changed.wait_for(lock, std::chrono::milliseconds(timeout), has_come);
 }
 
-void synchronize(Lock& lock, const std::shared_ptr<Stream>& stream) {
+void synchronize(Lock& lock, const std::shared_ptr<Stream>& stream, Restart restart,
+                 int32_t timeout) {
   check_may_query(lock, stream.get());
   ++immortal<Injection>(lock).waits;
-  wait(lock, {stream, stream->submitted});
+  const uint64_t tasks = stream->submitted;
+  check(wait(lock, {stream, tasks}, restart, timeout), ACL_ERROR_RT_STREAM_SYNC_TIMEOUT,
+        "the stream has not finished within ", timeout, " ms");
+  stream->reclaimed = std::max(stream->reclaimed, tasks);
   if (stream->failure) throw *std::exchange(stream->failure, std::nullopt);
 }
 

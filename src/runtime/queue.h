@@ -44,6 +44,10 @@ struct Stream {
   uint64_t finished = 0;
   // Of the first task that failed since the last synchronisation. Events never report it.
   std::optional<Error> failure;
+  // A failed task stops its queue until the host synchronises this very stream, or its device.
+  // Neither a query nor a wait for an event restarts it.
+  bool is_stopped = false;
+  uint64_t reclaimed = 0;          // The tasks that a synchronisation has seen finish.
   std::shared_ptr<Graph> capture;  // While it is set, tasks go there and do not run.
 };
 
@@ -52,10 +56,15 @@ Point submit(Lock& lock, const std::shared_ptr<Stream>& stream, Task task);
 bool has_passed(const Point& point);
 // The same, but if it has not, the device starts towards it.
 bool poll(Lock& lock, const Point& point);
-void wait(Lock& lock, const Point& point);
+
+enum class Restart { kNothing, kOwnStream, kDevice };
+inline constexpr int32_t kForever = -1;
+// Returns false if the timeout, in milliseconds, came first.
+bool wait(Lock& lock, const Point& point, Restart restart, int32_t timeout = kForever);
 
 // Waits for all of a stream's tasks, then throws, once, if one of them failed.
-void synchronize(Lock& lock, const std::shared_ptr<Stream>& stream);
+void synchronize(Lock& lock, const std::shared_ptr<Stream>& stream,
+                 Restart restart = Restart::kOwnStream, int32_t timeout = kForever);
 
 // The device whose task this thread is running, or -1.
 int running_device();

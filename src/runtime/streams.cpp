@@ -8,7 +8,9 @@ using namespace aclnn_ops::runtime;
 
 namespace {
 
-constexpr int64_t kMaxStreams = 1984;  // An Atlas A2's.
+void check_timeout(int32_t timeout) {
+  check(timeout == kForever || timeout > 0, ACL_ERROR_RT_PARAM_INVALID, "the timeout is ", timeout);
+}
 
 Event find_event(const Lock& lock, aclrtEvent event) {
   check_non_null(event, "event");
@@ -29,8 +31,7 @@ aclError aclrtCreateStream(aclrtStream* stream) {
   return call([&](Lock& lock) {
     check_non_null(stream, "stream");
     const auto context = current_context(lock);
-    check(!kHardware.is_discrete || handles<Stream>(lock).size() < kMaxStreams,
-          ACL_ERROR_RT_NO_STREAM_RESOURCE, "all ", kMaxStreams, " streams are in use");
+    check_spare_stream(lock);
     *stream = handles<Stream>(lock).add(std::make_shared<Stream>(context.get(), context->device));
   });
 }
@@ -44,8 +45,25 @@ aclError aclrtDestroyStream(aclrtStream stream) {
   });
 }
 
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) {
+  return call([&](Lock& lock) {
+    check_timeout(timeout);
+    synchronize(lock, find_stream(lock, stream), Restart::kOwnStream, timeout);
+  });
+}
+
 aclError aclrtSynchronizeStream(aclrtStream stream) {
-  return call([&](Lock& lock) { synchronize(lock, find_stream(lock, stream)); });
+  return aclrtSynchronizeStreamWithTimeout(stream, kForever);
+}
+
+aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
+  return call([&](Lock& lock) {
+    check_non_null(status, "status");
+    const auto found = find_stream(lock, stream);
+    check_may_query(lock, found.get());
+    const bool is_idle = poll(lock, {found, found->submitted}) && !found->is_stopped;
+    *status = is_idle ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
+  });
 }
 
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
@@ -94,10 +112,16 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
 }
 
 aclError aclrtSynchronizeEvent(aclrtEvent event) {
+  return aclrtSynchronizeEventWithTimeout(event, kForever);
+}
+
+aclError aclrtSynchronizeEventWithTimeout(aclrtEvent event, int32_t timeout) {
   return call([&](Lock& lock) {
+    check_timeout(timeout);
     check_may_query(lock);
     ++immortal<Injection>(lock).waits;
-    wait(lock, find_event(lock, event).point);
+    check(wait(lock, find_event(lock, event).point, Restart::kNothing, timeout),
+          ACL_ERROR_RT_EVENT_SYNC_TIMEOUT, "the event has not happened within ", timeout, " ms");
   });
 }
 

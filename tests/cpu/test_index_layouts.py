@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 import aclnn_ops
-from aclnn_ops._binding.layout import dense
-from aclnn_ops._runtime.results import new_result
 from tests.benchmarks.contest import threads as using_threads
 from tests.cpu.index_cases import LAYOUTS, check, expected_layout, indices, values
 from tests.cpu.layouts import last_layout
@@ -160,7 +158,9 @@ def test_outputs_that_are_streamed(width):
 
 @pytest.mark.parametrize("mebibytes", [1, 300])
 def test_a_large_result_starts_on_a_cache_line(mebibytes):
-    result = new_result(dense((mebibytes, 2**18), np.dtype(np.float32)))
+    result = aclnn_ops.gather_slices(
+        np.zeros((1, 2**18), np.float32), [0] * mebibytes, device="cpu"
+    )
     assert result.ctypes.data % 64 == 0
     assert result.flags.c_contiguous
     assert result.flags.writeable

@@ -63,6 +63,7 @@ def attempt(operation, nth, status):
             warnings.simplefilter("always")
             result = operation(X)
             result = result if isinstance(result, np.ndarray) else result.numpy()
+            aclnn_ops.current_device().memory_stats()  # It runs the clean-ups that are due.
         outcome = caught[0].message if caught else result
     except aclnn_ops.AclError as error:
         outcome = error.with_traceback(None)
@@ -73,9 +74,7 @@ def attempt(operation, nth, status):
 
 @pytest.mark.parametrize("status", [507899, 207001])
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_each_call_fails_in_turn(sim, monkeypatch, name, status):
-    # With the main thread's polling, the number of calls would depend on timing.
-    monkeypatch.setattr("threading.main_thread", lambda: None)
+def test_each_call_fails_in_turn(sim, name, status):
     operation = OPERATIONS[name]
     expected, _ = attempt(operation, 0, 0)
     failed_calls = set()
@@ -83,7 +82,7 @@ def test_each_call_fails_in_turn(sim, monkeypatch, name, status):
         sim.empty_cache()
         # Start from the other device's context, so that binding and restoring are calls too.
         other = simulator.books("sim:1")
-        other.acl.call("aclrtSetCurrentContext", other.context.handle)
+        other.acl.call("aclrtSetCurrentContext", other.context)
         outcome, was_reached = attempt(operation, nth, status)
         if not was_reached:
             break
@@ -196,8 +195,9 @@ def test_an_unread_failure_is_raised_by_one_synchronisation(sim):
 
 @pytest.mark.parametrize("end", [Stream.synchronize, Stream.close])
 def test_the_owner_of_a_borrowed_stream_cannot_hide_a_failure(sim, end):
-    owner = Stream()
-    result = failed_result(Stream.from_handle(owner.handle, sim))
+    owner, x = Stream(), to_device(X[0])
+    stale = aclnn_ops.from_pointer(x.ptr + 4096, 4, np.float32, sim)
+    result = aclnn_ops.gather(stale, [0], stream=Stream.from_handle(owner.handle, sim))
     end(owner)
     with fails():
         result.numpy()
@@ -214,16 +214,22 @@ def test_of_threads_that_read_at_once_none_gets_the_garbage(sim):
 
 
 def test_a_failed_call_is_not_run_again(sim):
-    x, index = to_device(X[0]), to_device([1])
-    aclnn_ops.scatter(x, 0, index, 1, "add", out=x).numpy()
-    aclnn_ops.scatter(x, 0, index, 1, "add", out=x)
-    simulator.books().acl.call("aclrtSetCurrentContext", simulator.books().context.handle)
-    before = simulator.usage().calls
-    simulator.books().acl.call("aclnnOpsSimFailCall", 2, 207001)  # The first launch.
-    with pytest.raises(aclnn_ops.AclError, match="aclnnOpsScatter failed"):
-        aclnn_ops.scatter(x, 0, index, 1, "add", out=x)
-    assert simulator.usage().calls == before + 2
-    assert x.numpy()[1] == X[0, 1] + np.float32(1) + np.float32(1)
+    x, index = to_device([0, 0]), to_device([1])
+    applied, refused = 0, set()
+    for nth in range(1, 20):
+        simulator.books().acl.call("aclnnOpsSimFailCall", nth, 207001)
+        try:
+            aclnn_ops.scatter(x, 0, index, 1, "add", out=x)
+            applied += 1
+        except aclnn_ops.AclError as error:
+            refused.add(error.call)
+            applied += error.call.startswith("aclDestroy")  # That comes after the launch.
+            if error.call == "aclnnOpsScatter":
+                break
+        finally:
+            simulator.books().acl.call("aclnnOpsSimFailCall", 0, 0)
+    assert "aclnnOpsScatter" in refused
+    assert x.numpy().tolist() == [0, applied]
 
 
 def test_the_stale_report_of_a_failed_kernel_wedges_no_other_stream(sim):

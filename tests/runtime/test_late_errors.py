@@ -9,7 +9,6 @@ import pytest
 
 import aclnn_ops
 from aclnn_ops import Stream, gather, scatter, to_device
-from aclnn_ops._runtime import submit
 from tests import simulator
 
 X = np.float32([1, 2, 3])
@@ -90,14 +89,13 @@ def test_a_result_outlives_its_stream_with_its_error(device):
         bad.numpy()
 
 
-def test_a_long_chain_stays_small_and_forgets_nothing(sim, monkeypatch):
-    monkeypatch.setattr(submit, "MAX_CHECKS", 300)
+def test_a_long_chain_stays_small_and_forgets_nothing(sim):
     x, good = to_device(X), to_device([2, 0, 1])
     bad = gather(x, to_device([0, 1, 8]))
-    for _ in range(600):
+    before = simulator.usage().deviceBytes
+    for _ in range(4500):
         x, bad = gather(x, good), gather(bad, good)
-    assert len(x._buffer.faults) == 1
-    assert len(simulator.books().default_stream().batch.checks) < 500
+    assert simulator.usage().deviceBytes - before < 5 << 20  # 9,000 reports would take 9 MiB.
     assert x.numpy().tolist() == X.tolist()
     with raises_for(8):
         bad.numpy()

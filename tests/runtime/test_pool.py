@@ -1,20 +1,17 @@
 import gc
-import time
 
 import numpy as np
 import pytest
 
 import aclnn_ops
-from aclnn_ops._binding.layout import dense
-from aclnn_ops._programs import runner
-from aclnn_ops._runtime import pool, results
+from aclnn_ops._runtime import results
 from tests import simulator
 
 MIB = 1 << 20
 
 
 def new_result(size):
-    return results.new_result(dense((size,), np.dtype("u1")))
+    return results.new_result((size,), np.dtype("u1"))
 
 
 @pytest.fixture
@@ -42,7 +39,9 @@ def test_a_repeated_call_makes_no_malloc(device, place):
     def step():
         aclnn_ops.std_mean_correction(aclnn_ops.scatter(x, 0, index, aclnn_ops.gather(x, index)), 0)
 
-    step(), step()
+    for _ in range(50):
+        step()
+    device.synchronize()
     before = simulator.usage(device).deviceMallocs
     for _ in range(50):
         step()
@@ -95,7 +94,7 @@ def test_changing_sizes_do_not_grow_the_cache_without_bound(no_leaks):
 
 def test_a_size_that_is_no_longer_used_is_given_back(device):
     aclnn_ops.empty(MIB, np.uint8)
-    for _ in range(pool._MAX_AGE):
+    for _ in range(4096):
         aclnn_ops.empty(1, np.uint8)
     assert device.memory_stats().cached > MIB
     aclnn_ops.empty(5000, np.uint8)
@@ -112,49 +111,33 @@ def test_result_buffers_are_recycled_and_bounded(no_leaks):
     assert cpu.memory_stats().cached == 0
 
 
-def test_idle_result_buffers_are_given_back_only_for_a_new_size(no_leaks, monkeypatch):
-    def cached_after(mebibytes, idle_seconds):
-        monkeypatch.setattr(results, "monotonic", lambda: time.monotonic() + idle_seconds)
-        new_result(mebibytes * MIB)
-        return results.cached_bytes() // MIB
-
-    results.empty_cache()
-    assert cached_after(8, idle_seconds=0) == 8
-    assert cached_after(4, idle_seconds=-3600) == 12
-    assert cached_after(4, idle_seconds=3600) == 12
-    assert cached_after(1, idle_seconds=7200) == 1
-
-
-def test_executors_are_kept_and_bounded(device):
-    x = aclnn_ops.zeros(2 * runner.MAX_CALLS, np.float32)
+def test_nothing_is_kept_for_a_shape(device):
+    x = aclnn_ops.zeros(300, np.float32)
     for size in range(1, x.size):
         aclnn_ops.std_mean_correction(x[:size])
     usage = simulator.usage(device)
-    assert (usage.executors, usage.descriptors) == (runner.MAX_CALLS, 0)
+    assert (usage.executors, usage.descriptors) == (0, 0)
 
 
-def test_a_repeated_call_is_one_c_call_and_a_number_is_no_copy(sim):
+def test_a_number_is_no_copy(sim):
     x, index = aclnn_ops.zeros(9, np.float32), aclnn_ops.to_device([4])
-    books = simulator.books()
-    aclnn_ops.scatter(x, 0, index, 0, "add", out=x)
-    before = simulator.usage()
-    runtime, books.acl.runtime = books.acl.runtime, None  # Only aclnnOpsRun is left to call.
-    try:
-        for number in (1, 2.5, np.float32(4)):
-            aclnn_ops.scatter(x, 0, index, number, "add", out=x)
-    finally:
-        books.acl.runtime = runtime
-    after = simulator.usage()
-    assert (after.executors, after.hostCopies) == (before.executors, before.hostCopies)
+    before = simulator.usage().hostCopies
+    for number in (1, 2.5, np.float32(4)):
+        aclnn_ops.scatter(x, 0, index, number, "add", out=x)
+    assert simulator.usage().hostCopies == before
     assert x.numpy()[4] == 7.5
 
 
 @pytest.mark.parametrize("size", [MIB + 1, 2 * MIB, 4 * MIB - 32, 15 * MIB, 16 * MIB, 65 * MIB])
-def test_a_block_takes_what_the_statistics_say(sim, size):
+@pytest.mark.parametrize("limit", [None, 1 << 30])
+def test_a_block_takes_what_the_statistics_say(sim, size, limit, request):
+    request.addfinalizer(lambda: sim.set_memory_limit(None))
+    sim.set_memory_limit(limit)
     before = simulator.usage().deviceBytes - sim.memory_stats().in_use
     array = aclnn_ops.empty(size, np.uint8)
     in_use = sim.memory_stats().in_use
-    assert array.nbytes <= in_use <= size + size // 8
+    assert array.nbytes <= in_use <= size + max(size // 8, 0 if limit else 2 * MIB)
+    assert limit or (in_use + 32) % (2 * MIB) == 0  # Whole huge pages.
     assert 0 <= simulator.usage().deviceBytes - before - in_use <= 32
 
 

@@ -200,8 +200,11 @@ def test_cpu_survives_a_fork_beside_a_capture_and_a_replay():
     with aclnn_ops.Graph("cpu") as graph:
         mean = aclnn_ops.std_mean_correction(x).mean
     def busy():
-        with aclnn_ops.Graph("cpu"), graph._contents.replayer.lock:  # As a replay would hold it.
+        with aclnn_ops.Graph("cpu"):
             inside.set(), done.wait()
+    def replay():
+        while not done.is_set():
+            graph.replay()
     def child():
         signal.alarm(20)
         graph.replay()
@@ -209,10 +212,11 @@ def test_cpu_survives_a_fork_beside_a_capture_and_a_replay():
         thread = threading.Thread(target=lambda: results.append(works("cpu")))
         thread.start(), thread.join()
         os._exit(int(mean.numpy() != 1 or not results))
-    threading.Thread(target=busy).start()
-    inside.wait()
+    threading.Thread(target=busy).start(), threading.Thread(target=replay).start()
     try:
-        in_child(child)
+        assert inside.wait(20)
+        for _ in range(10):
+            in_child(child)
     finally:
         done.set()
     """

@@ -9,27 +9,38 @@ import pytest
 import aclnn_ops
 from tests import simulator
 from tests.processes import run
+from tests.simulator import pointer
+
+HUGE_FIRST, DEVICE_TO_HOST = 0, 2
 
 
 @pytest.fixture
 def acl(sim):
     books = simulator.books()
-    books.acl.call("aclrtSetCurrentContext", books.context.handle)
+    books.acl.call("aclrtSetCurrentContext", books.context)
     return books.acl
 
 
 def create(acl, name, *arguments):
-    cell = acl.owned().cell
+    cell = acl.ffi.new("void**")
     acl.call(name, cell, *arguments)
     return cell[0]
 
 
 def malloc(acl, size):
-    return acl.malloc(acl.owned(), size)
+    return int(acl.ffi.cast("uintptr_t", create(acl, "aclrtMalloc", size, HUGE_FIRST)))
+
+
+def clear(acl, address, stream):
+    acl.call("aclrtMemsetAsync", pointer(address), 4, 0, 4, stream)
+
+
+def download(acl, target, source):
+    acl.call("aclrtMemcpy", pointer(target), 4, pointer(source), 4, DEVICE_TO_HOST)
 
 
 def free(acl, address):
-    acl.call("aclrtFree", acl.pointer(address))
+    acl.call("aclrtFree", pointer(address))
 
 
 @pytest.fixture
@@ -49,8 +60,14 @@ def block(acl):
 
 def read(acl, address):
     value = np.zeros(1, np.int32)
-    acl.download(value.ctypes.data, address, 4)
+    download(acl, value.ctypes.data, address)
     return value[0]
+
+
+def has_happened(acl, event):
+    status = acl.ffi.new("aclrtEventRecordedStatus*")
+    acl.call("aclrtQueryEventStatus", event, status)
+    return status[0] == acl.runtime.ACL_EVENT_RECORDED_STATUS_COMPLETE
 
 
 def fails_with(code):
@@ -65,7 +82,7 @@ def test_the_host_cannot_read_a_device_pointer():
 
 
 def test_memory_is_poisoned_and_a_copy_waits_for_no_stream(acl, block, stream):
-    acl.fill_async(block, 0, 4, stream)
+    clear(acl, block, stream)
     assert read(acl, block) == -1
     acl.call("aclrtSynchronizeStream", stream)
     assert read(acl, block) == 0
@@ -73,7 +90,7 @@ def test_memory_is_poisoned_and_a_copy_waits_for_no_stream(acl, block, stream):
 
 def test_a_free_waits_for_no_stream_and_use_after_it_is_caught(acl, stream):
     address = malloc(acl, 4)
-    acl.fill_async(address, 0, 4, stream)
+    clear(acl, address, stream)
     free(acl, address)
     with fails_with(507035):
         acl.call("aclrtSynchronizeStream", stream)
@@ -95,34 +112,33 @@ def test_a_thread_has_no_context_of_its_own(acl, block, stream):
 
 
 def test_a_stream_belongs_to_its_context(acl, stream):
-    with fails_with(107003):
-        simulator.books("sim:1").context.call("aclrtSynchronizeStream", stream)
+    with simulator.in_context("sim:1"), fails_with(107003):
+        acl.call("aclrtSynchronizeStream", stream)
 
 
 def test_a_busy_stream_cannot_be_destroyed(acl, block, stream):
-    acl.fill_async(block, 0, 4, stream)
+    clear(acl, block, stream)
     with fails_with(107000):
         acl.call("aclrtDestroyStream", stream)
     acl.call("aclrtSynchronizeStream", stream)
 
 
 def test_zero_sizes_and_overruns_fail(acl, block):
-    pointer = acl.pointer(block)
     with fails_with(100000):
         malloc(acl, 0)
     for room, count in ((4, 0), (2, 4), (8, 8)):
         with fails_with(107000):
-            acl.call("aclrtMemset", pointer, room, 0, count)
+            acl.call("aclrtMemset", pointer(block), room, 0, count)
     with fails_with(107000):
-        acl.download(block, block, 4)
+        download(acl, block, block)
 
 
 def test_stage_two_consumes_the_executor(acl, block, stream):
     library, ffi = simulator.books().provider.library, acl.ffi
     out = malloc(acl, 8)
-    acl.fill_async(block, 0, 4, stream)
+    clear(acl, block, stream)
     tensors = [
-        acl.descriptors.aclCreateTensor([1], 1, code, ffi.NULL, 0, 2, [1], 1, acl.pointer(address))
+        acl.descriptors.aclCreateTensor([1], 1, code, ffi.NULL, 0, 2, [1], 1, pointer(address))
         for code, address in ((2, block), (9, out))
     ]
     size, executor = ffi.new("uint64_t*"), ffi.new("aclOpExecutor**")
@@ -147,14 +163,17 @@ def test_a_kernel_cannot_reach_the_other_device(sim):
         ).std.numpy()
 
 
-def test_only_a_streams_synchronisation_reports_a_failed_kernel(acl, stream):
+def test_a_failed_kernel_stops_its_queue_until_the_stream_is_synchronised(acl, stream):
     event = create(acl, "aclrtCreateEvent")
     acl.call("aclnnOpsSimFailKernel", stream, 507036)
     acl.call("aclrtRecordEvent", event, stream)
-    acl.call("aclrtSynchronizeEvent", event)
-    acl.call("aclrtDestroyEvent", event)
+    with fails_with(507047):
+        acl.call("aclrtSynchronizeEventWithTimeout", event, 20)
+    assert not has_happened(acl, event)
     with fails_with(507036):
         acl.call("aclrtSynchronizeStream", stream)
+    assert has_happened(acl, event)
+    acl.call("aclrtDestroyEvent", event)
 
 
 def test_a_destroyed_context_can_be_made_current_but_not_used(acl):
@@ -162,7 +181,7 @@ def test_a_destroyed_context_can_be_made_current_but_not_used(acl):
     acl.call("aclrtDestroyContext", context)
     acl.call("aclrtSetCurrentContext", context)
     with fails_with(107002):
-        acl.current_device()
+        acl.call("aclrtGetDevice", acl.ffi.new("int32_t*"))
 
 
 def test_a_block_of_whole_huge_pages_takes_one_more(acl):
@@ -176,10 +195,10 @@ FORBIDDEN = {
     "a stream's synchronisation": (
         2,
         107027,
-        lambda acl, _: acl.call("aclrtSynchronizeStream", acl.null),
+        lambda acl, _: acl.call("aclrtSynchronizeStream", acl.ffi.NULL),
     ),
     "a device's": (2, 107027, lambda acl, _: acl.call("aclrtSynchronizeDevice")),
-    "an event's query": (2, 107027, lambda acl, _: acl.has_happened(acl.pointer(64))),
+    "an event's query": (2, 107027, lambda acl, _: has_happened(acl, pointer(64))),
     "a copy in the global mode": (0, 107030, read),
     "a copy in the thread's mode": (1, 107030, read),
 }
@@ -192,19 +211,19 @@ def test_a_forbidden_call_spoils_a_capture(acl, block, stream, case):
     with fails_with(status):
         call(acl, block)
     with fails_with(507903):
-        acl.call("aclmdlRICaptureEnd", stream, acl.owned().cell)
+        acl.call("aclmdlRICaptureEnd", stream, acl.ffi.new("void**"))
 
 
 def test_a_graph_runs_only_when_replayed_and_needs_its_memory(acl, stream):
     with fails_with(207000):
-        acl.call("aclmdlRICaptureBegin", acl.null, 2)
-    address, graph, pageable = malloc(acl, 4), acl.owned().cell, np.zeros(1, np.int32)
+        acl.call("aclmdlRICaptureBegin", acl.ffi.NULL, 2)
+    address, graph, pageable = malloc(acl, 4), acl.ffi.new("void**"), np.zeros(1, np.int32)
     acl.call("aclmdlRICaptureBegin", stream, 2)
-    acl.fill_async(address, 0, 4, stream)
+    clear(acl, address, stream)
     assert read(acl, address) == -1  # The relaxed mode allows it.
     with fails_with(107027):
-        source = acl.pointer(pageable.ctypes.data)
-        acl.call("aclrtMemcpyAsync", acl.pointer(address), 4, source, 4, 1, stream)
+        source = pointer(pageable.ctypes.data)
+        acl.call("aclrtMemcpyAsync", pointer(address), 4, source, 4, 1, stream)
     acl.call("aclmdlRICaptureEnd", stream, graph)
     acl.call("aclmdlRIExecuteAsync", graph[0], stream)
     with fails_with(107037):

@@ -34,45 +34,29 @@ class BadCall:
     stream: object
     roots: frozenset = frozenset()  # For a scatter that was stopped: what stopped it.
     was_raised: bool = False
+    was_read: bool = False  # Raised by a read, which speaks for every stream.
 
     @property
     def is_news(self):
-        return not (self.was_raised or (self.roots and all(r.was_raised for r in self.roots)))
-
-
-@dataclass
-class Memory:
-    """The bad calls behind an array and its views."""
-
-    by_view: dict = field(default_factory=dict)  # Every read raises these.
-    once: set = field(default_factory=set)
-
-    @property
-    def faults(self):
-        return set().union(*self.by_view.values())
+        known = [r.was_read or (r.was_raised and r.stream is self.stream) for r in self.roots]
+        return not (self.was_raised or (known and all(known)))
 
 
 @dataclass(repr=False)
 class Pair:
-    """A device array, and what it should hold."""
+    """A device array, what it should hold, and the bad calls behind it."""
 
     array: object
     model: np.ndarray
-    memory: Memory = field(default_factory=Memory)
-    row: int | None = None  # Set for a view of half of the memory.
+    taints: set = field(default_factory=set)  # Every read raises these.
+    notices: set = field(default_factory=set)  # One read does.
 
-    @property
-    def taints(self):
-        return self.memory.faults
+    def news(self, stream):
+        """What a result that a stream computes from this raises once."""
+        return {call for call in self.notices if call.is_news and call.stream is stream}
 
-    @property
-    def news(self):
-        """What a result that is computed from this raises once."""
-        return {call for call in self.memory.once if call.is_news}
-
-    def overwrite(self, values, faults, once=frozenset()):
-        self.model, self.memory.by_view[self.row] = values, faults
-        self.memory.once = set(once) if self.row is None else self.memory.once | once
+    def overwrite(self, values, taints, notices=frozenset()):
+        self.model, self.taints, self.notices = values, set(taints), set(notices)
 
 
 @dataclass(repr=False)
@@ -105,8 +89,8 @@ class Machine(RuleBasedStateMachine):
         self.alive[id(pair)] = pair
         return pair
 
-    def new(self, array, values, faults=(), once=()):
-        return self.add(Pair(array, values, Memory({None: set(faults)}, set(once))))
+    def new(self, array, values, taints=(), notices=()):
+        return self.add(Pair(array, values, set(taints), set(notices)))
 
     def with_room(self, call):
         """Under a limit a call may be refused, and must then have changed nothing."""
@@ -128,15 +112,16 @@ class Machine(RuleBasedStateMachine):
         self.bad_calls += calls
         return set(calls)
 
-    def expect(self, calls):
+    def expect(self, calls, is_read=False):
         for call in calls:
-            for each in (call, *call.roots):
+            for each in (call, *call.roots) if is_read else [call]:
                 each.was_raised = True
+                each.was_read |= is_read
         return pytest.raises(aclnn_ops.BadIndexError) if calls else contextlib.nullcontext()
 
     def model_add(self, x, index, updates, is_bad, stream):
         stopped = self.outcome(is_bad, stream, updates.taints)
-        x.memory.once |= stopped
+        x.notices |= stopped
         if not stopped:
             x.model = x.model.copy()
             np.add.at(x.model, index, updates.model)
@@ -158,8 +143,7 @@ class Machine(RuleBasedStateMachine):
     def two_views(self, stream, value):
         with stream:
             base = self.with_room(lambda: aclnn_ops.full((2, SIZE), value, np.int64))
-        memory = Memory()
-        return multiple(*(self.add(Pair(base[i], np.full(SIZE, value), memory, i)) for i in (0, 1)))
+        return multiple(*(self.add(Pair(base[i], np.full(SIZE, value))) for i in (0, 1)))
 
     @rule(target=arrays, stream=streams)
     def zeros(self, stream):
@@ -170,7 +154,7 @@ class Machine(RuleBasedStateMachine):
     @rule(target=arrays, x=arrays, stream=some_stream)
     def copy(self, x, stream):
         array = self.with_room(lambda: aclnn_ops.to_device(x.array, stream=stream))
-        return self.new(array, x.model, x.taints, x.news)
+        return self.new(array, x.model, x.taints, x.news(stream))
 
     @rule(out=arrays, seed=seeds, stream=some_stream)
     def refill(self, out, seed, stream):
@@ -180,13 +164,19 @@ class Machine(RuleBasedStateMachine):
     def gather(self, x, seed, is_bad, stream):
         index, on_device = self.index(seed, is_bad)
         array = self.with_room(lambda: aclnn_ops.gather(x.array, on_device, stream=stream))
-        return self.new(array, x.model[index], x.taints | self.outcome(is_bad, stream), x.news)
+        return self.new(
+            array, x.model[index], x.taints | self.outcome(is_bad, stream), x.news(stream)
+        )
 
     @rule(x=arrays, out=arrays, seed=seeds, is_bad=sometimes, stream=some_stream)
     def gather_into(self, x, out, seed, is_bad, stream):
         index, on_device = self.index(seed, is_bad)
         self.with_room(lambda: aclnn_ops.gather(x.array, on_device, out=out.array, stream=stream))
-        out.overwrite(x.model[index], x.taints | self.outcome(is_bad, stream), x.news)
+        faults = self.outcome(is_bad, stream)
+        if out is x:  # In place, so a bad index spares it.
+            x.model, x.notices = x.model if is_bad else x.model[index], x.notices | faults
+        else:
+            out.overwrite(x.model[index], x.taints | faults, x.news(stream))
 
     @rule(x=arrays, updates=arrays, seed=seeds, is_bad=sometimes, stream=some_stream)
     def add_in_place(self, x, updates, seed, is_bad, stream):
@@ -217,7 +207,7 @@ class Machine(RuleBasedStateMachine):
         index, _ = self.index(seed, is_bad, out=it.index)
         self.with_room(lambda: it.graph.replay(stream=stream))
         it.gathered.overwrite(
-            it.x.model[index], it.x.taints | self.outcome(is_bad, stream), it.x.news
+            it.x.model[index], it.x.taints | self.outcome(is_bad, stream), it.x.news(stream)
         )
         positions = np.random.default_rng(1).integers(0, SIZE, SIZE)
         self.model_add(it.target, positions, it.gathered, False, stream)
@@ -233,9 +223,9 @@ class Machine(RuleBasedStateMachine):
 
     @rule(x=arrays)
     def read(self, x):
-        with self.expect(x.memory.faults | x.memory.once):
+        with self.expect(x.taints | x.notices, is_read=True):
             np.testing.assert_array_equal(x.array.numpy(), x.model)
-        x.memory.once = set()
+        x.notices = set()
 
     @rule(x=consumes(arrays))
     def drop(self, x):

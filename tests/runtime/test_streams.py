@@ -112,15 +112,19 @@ def test_a_dropped_stream_finishes_its_work(sim):
 
 def test_each_thread_has_a_default_stream_that_goes_with_it(sim):
     results, before = [], simulator.usage().streams
-    threads = [
-        threading.Thread(target=lambda: results.append(aclnn_ops.zeros(3, "i4", device=sim)))
-        for _ in range(5)
-    ]
+    counted = []
+    barrier = threading.Barrier(5, lambda: counted.append(simulator.usage().streams))
+
+    def work():
+        results.append(aclnn_ops.zeros(3, "i4", device=sim))
+        barrier.wait()
+
+    threads = [threading.Thread(target=work) for _ in range(5)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    assert len({result._buffer.writer for result in results}) == 5
+    assert counted == [before + 5]
     sim.synchronize()
     assert simulator.usage().streams == before
 
@@ -136,11 +140,11 @@ def test_a_borrowed_stream_is_never_touched_after_its_last_call(sim):
 
 def test_the_callers_context_is_restored(sim):
     mine = simulator.books("sim:1")
-    mine.acl.call("aclrtSetCurrentContext", mine.context.handle)
+    mine.acl.call("aclrtSetCurrentContext", mine.context)
     aclnn_ops.gather(X, REVERSE)
     with pytest.raises(IndexError):
         aclnn_ops.gather(aclnn_ops.to_device(X), aclnn_ops.to_device([-1])).numpy()
-    assert mine.acl.current_context() == mine.context.handle
+    assert mine.acl.current_context() == mine.context
 
 
 def test_the_event_loop_runs_during_a_wait_and_cancelling_is_safe(sim):
@@ -198,7 +202,9 @@ def test_a_borrowed_stream_stays_in_step_with_our_calls(sim):
     borrowed = Stream.from_handle(owner.handle, sim)
     x, index = aclnn_ops.to_device(np.int8([0, 0])), aclnn_ops.to_device([1])
     simulator.enqueue(owner, "aclnnOpsSimDelay", 5)
-    books.context.run(books.acl.fill_async, x.ptr, 7, 2, books.acl.pointer(owner.handle))
+    with simulator.in_context():
+        target, stream = simulator.pointer(x.ptr), simulator.pointer(owner.handle)
+        books.acl.call("aclrtMemsetAsync", target, 2, 7, 2, stream)
     result = aclnn_ops.gather(x, index, stream=borrowed)
     owner.synchronize()
     assert aclnn_ops.from_pointer(result.ptr, 1, np.int8, sim).numpy() == 7

@@ -36,7 +36,6 @@ class World:
         scatter_slices(self.cache, 0, self.good, rows, out=self.cache, **options)
 
     def on_streams(self):
-        self.device._open().programs.clear()
         with Stream() as stream:
             rows = gather_slices(self.table, [1, 2])
             self.stream.wait(stream.record())
@@ -50,7 +49,7 @@ class World:
             rows.numpy()
 
     def replaying(self):
-        to_device(self.bad, out=self.ids)
+        to_device(to_device([1, 99]), out=self.ids)
         self.graph.replay()
 
     def capturing(self):
@@ -142,8 +141,7 @@ def sweep(world, request, action, expected):
 
 
 @pytest.fixture
-def world(device, monkeypatch):
-    monkeypatch.setattr("threading.main_thread", lambda: None)  # Blocking is faster than polling.
+def world(device):
     world = World(device)
     world.reset()
     yield world
@@ -156,7 +154,7 @@ def test_an_interrupt_at_every_point(world, request_):
         raise KeyboardInterrupt
 
     acl = simulator.books("sim:1").acl
-    callers = simulator.books("sim:1").context.handle
+    callers = simulator.books("sim:1").context
     acl.call("aclrtSetCurrentContext", callers)
     assert sweep(world, request_, interrupt, KeyboardInterrupt) > 50
     assert acl.current_context() == callers
@@ -184,7 +182,7 @@ def test_a_nested_call_at_every_point(world, request_):
 @pytest.mark.parametrize("has_garbage", [False, True])
 def test_memory_runs_out_at_every_allocation(world, request_, has_garbage, monkeypatch):
     monkeypatch.setattr("gc.collect", functools.partial(__import__("gc").collect, 1))  # Quicker.
-    for room in itertools.count(0, 512):
+    for room in itertools.count(-512 * has_garbage, 512):
         world.device.empty_cache()
         garbage = [aclnn_ops.empty(512 * has_garbage, np.uint8)]
         garbage.append(garbage)
@@ -192,6 +190,7 @@ def test_memory_runs_out_at_every_allocation(world, request_, has_garbage, monke
         del garbage
         try:
             request_(world)
+            assert room > -512 * has_garbage, "no allocation has failed"
             break
         except aclnn_ops.OutOfMemoryError:
             assert room < 1 << 16

@@ -9,7 +9,7 @@ from hypothesis.extra import numpy as hnp
 
 import aclnn_ops
 from aclnn_ops import Stream, gather, scatter, to_device
-from aclnn_ops._binding.layout import strided
+from aclnn_ops._binding.layout import Layout
 from tests import simulator
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -31,7 +31,7 @@ def test_a_layout_is_reshaped_whenever_numpy_needs_no_copy(data):
     view = np.arange(4 * 6 * 2).reshape(4, 6, 2)[data.draw(st.tuples(*map(st.slices, (4, 6, 2))))]
     view = np.broadcast_to(view, (2, *view.shape)).transpose(data.draw(st.permutations(range(4))))
     shape = view.reshape(data.draw(st.sampled_from([(-1,), (2, -1), (-1, 2), (1, -1, 1, 2)]))).shape
-    layout = strided(view.shape, tuple(s // 8 for s in view.strides), view.dtype).reshaped(shape)
+    layout = Layout(view.shape, view.dtype, tuple(s // 8 for s in view.strides)).reshaped(shape)
     assert (layout is not None) == (view.size == 0 or np.shares_memory(view.reshape(shape), view))
     if layout is not None:
         seen = np.lib.stride_tricks.as_strided(view, shape, [8 * s for s in layout.strides])
@@ -91,8 +91,9 @@ def test_a_view_shares_its_bases_ordering_and_late_errors(device, view_of):
     scatter(view, 0, [0], 70, out=view, stream=slow)
     assert gather(base.reshape(-1), [4], stream=Stream()).numpy() == 70
     scatter(view, 0, to_device([4]), 1, out=view)
+    assert base[0].numpy().tolist() == X[0, 0].tolist()
     with pytest.raises(aclnn_ops.BadIndexError):
-        base[0].numpy()
+        base[:2].numpy()
     del base
     others = [aclnn_ops.zeros((3, 4), np.float32) for _ in range(8)]
     assert view.numpy().tolist() == [70, 5, 6, 7]

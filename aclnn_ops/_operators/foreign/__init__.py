@@ -1,28 +1,34 @@
 """Any other aclnn operator, from its C prototype."""
 
+import functools
 import os
 from collections.abc import Callable
 from typing import Any
 
-from aclnn_ops._binding.two_stage import Items, Operator, Scalar
-from aclnn_ops._operators.foreign.arguments import CONVERTERS
+from aclnn_ops._binding.operators import IN, OUT, UPDATE, Operator, Role, Stages
+from aclnn_ops._operators.foreign.arguments import PARAMETERS
 from aclnn_ops._operators.foreign.fallback import run_fallback
-from aclnn_ops._operators.foreign.prototype import read_prototype
-from aclnn_ops._operators.foreign.search import find_operator
-from aclnn_ops._programs.call import AsIs, Call
-from aclnn_ops._programs.lowering import Lowering
-from aclnn_ops._programs.runner import run
+from aclnn_ops._operators.foreign.prototype import find_outputs, read_prototype
+from aclnn_ops._operators.foreign.search import find_stages
 from aclnn_ops._runtime.array import DeviceArray
-from aclnn_ops._runtime.stream import Stream, named_device
+from aclnn_ops._runtime.launch import Arrays, launch
+from aclnn_ops._runtime.stream import Stream, current_place, named_device
 
 Library = str | os.PathLike[str] | None
 
 
-def _map_tensors(function: Callable[[Any], Any], kind: type, argument: Any) -> Any:
-    """Replace each value of this kind, be it the argument or an item of a list of tensors."""
-    if type(argument) is Items and argument.kind == "TensorList":
-        return Items(argument.kind, tuple(map(function, argument.items)))
-    return function(argument) if type(argument) is kind else argument
+class _Loaded(Operator):
+    def __init__(self, name: str, roles: tuple[Role, ...], stages: Stages) -> None:
+        named = {f"p{position}": role for position, role in enumerate(roles)}
+        super().__init__(name, " ".join(named), "AS_IS", **named)
+        self._stages = stages
+
+    def find_stages(self, provider: Any) -> Stages:
+        return self._stages
+
+
+# The core keeps every operator that it is told of, so one that is loaded again must be the same.
+_declare = functools.cache(_Loaded)
 
 
 class _ForeignOperator:
@@ -31,45 +37,42 @@ class _ForeignOperator:
     ) -> None:
         self._name, self._parameters = read_prototype(prototype)
         for kind, name, _ in self._parameters:
-            if kind not in CONVERTERS:
-                known = ", ".join(CONVERTERS)
+            if kind not in PARAMETERS:
+                known = ", ".join(PARAMETERS)
                 raise TypeError(f"load_operator: {name} is {kind}; supported are {known}")
+        self._outputs = outputs = find_outputs(self._name, self._parameters)
+        roles = []
+        for kind, name, _ in self._parameters:
+            role = PARAMETERS[kind][1]
+            if role is IN and (name in outputs or not outputs):  # Without any, all are suspect.
+                role = UPDATE if outputs.get(name, True) else OUT
+            roles.append(role)
+        self._roles = tuple(roles)
         self._library, self._fallback = library, fallback
         self._operators: dict[str, Operator | None] = {}  # None where the fallback stands in.
 
     def __call__(self, /, *given: Any, stream: Stream | None = None, **keywords: Any) -> None:
         name, arguments = self._name, self._bind(given, keywords)
-        operands: list[DeviceArray] = []
+        arrays: list[DeviceArray] = []
         outputs: list[DeviceArray] = []
-        options = []
-        for parameter, value in zip(self._parameters, arguments, strict=True):
-
-            def as_role(array: DeviceArray, is_written: bool = not parameter.is_const) -> AsIs:
-                if is_written and not array._writable:
-                    raise ValueError(f"{name}: an output is read-only")
-                operands.append(array)
-                outputs.extend([array] * is_written)
-                return AsIs(len(operands) - 1, is_read=True, is_written=is_written)
-
-            if value is not None or not parameter.kind.endswith("*"):
-                value = CONVERTERS[parameter.kind](value, f"{name}: {parameter.name}")
-            options.append(_map_tensors(as_role, DeviceArray, value))
-        if len(devices := {array._books.name for array in operands}) != 1:
+        operands, options = list[Any](), list[Any]()
+        for parameter, role, value in zip(self._parameters, self._roles, arguments, strict=True):
+            if value is not None or role.option:
+                value = PARAMETERS[parameter.kind][0](value, f"{name}: {parameter.name}")
+            (options if role.option else operands).append(value)
+            own = value.items if type(value) is Arrays else [value] * (type(value) is DeviceArray)
+            arrays += own
+            outputs += own if parameter.name in self._outputs else ()
+        if not all(output._writable for output in outputs):
+            raise ValueError(f"{name}: an output is read-only")
+        if len(devices := {array._opened.name for array in arrays}) != 1:
             raise ValueError(f"{name}: its arrays must be on one device, not {sorted(devices)}")
-        device = operands[0].device
+        device = arrays[0].device
         operator = self._find(device._kind)
+        named_device(name, device, stream)
         if operator is not None:
-            run(
-                name,
-                self._describe,
-                tuple(operands),
-                (device._kind, tuple(options)),
-                None,
-                None,
-                stream,
-            )
+            launch(operator, current_place(arrays[0]._opened, stream), operands, options)
         elif self._fallback is not None:
-            named_device(name, device, stream)
             run_fallback(name, self._fallback, arguments, outputs, stream)
 
     def _bind(self, given: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
@@ -88,10 +91,10 @@ class _ForeignOperator:
 
     def _find(self, kind: str) -> Operator | None:
         if kind not in self._operators:
+            library = None if self._library is None else os.fspath(self._library)
             try:
-                self._operators[kind] = find_operator(
-                    self._name, self._parameters, self._library, kind
-                )
+                stages = find_stages(self._name, library, kind)
+                self._operators[kind] = _declare(self._name, self._roles, stages)
             except NotImplementedError as error:
                 # On an NPU a silent trip through the host would hide a broken install.
                 if self._fallback is not None and kind != "npu":
@@ -101,24 +104,6 @@ class _ForeignOperator:
                 else:
                     raise
         return self._operators[kind]
-
-    def _describe(self, name: str, *layouts_and_options: Any) -> Call:
-        *_, kind, arguments = layouts_and_options
-        operator = self._operators[kind]
-        assert operator is not None
-        roles: list[AsIs] = []
-        for argument in arguments:
-            _map_tensors(roles.append, AsIs, argument)
-        # A kept executor takes one word for each tensor that it reads or writes. We cannot know
-        # which scalars it would expect too, and an operator in place counts its target twice.
-        keeps = "Inplace" not in name and not any(type(a) is Scalar for a in arguments)
-
-        def lower(lowering: Lowering, staged: dict[str, Any]) -> None:
-            slots = list(staged.values())
-            bound = [_map_tensors(lambda role: slots[role.operand], AsIs, a) for a in arguments]
-            lowering.launch(operator, *bound, keeps=keeps)
-
-        return Call(name, {str(role.operand): role for role in roles}, (), lower=lower)
 
     def __repr__(self) -> str:
         return f"<{self._name}({', '.join(parameter.name for parameter in self._parameters)})>"

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_ops._binding import core, operators
 from aclnn_ops._binding.dtypes import as_supported_dtype, type_code
-from aclnn_ops._binding.two_stage import Items, Scalar
 from aclnn_ops._operators.arguments import as_flag
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.checks import as_integer
+from aclnn_ops._runtime.launch import Arrays
 
 Converter = Callable[[Any, str], Any]  # It gets the value, and what to call it in an error.
 
@@ -35,63 +36,83 @@ def _to_integer(kind: str) -> Converter:
     return convert
 
 
-class Float(float):
-    """Equal only to a float with the same bits, as an option of a cached program must be."""
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Float) and self.hex() == other.hex()
-
-    def __hash__(self) -> int:
-        return hash(self.hex())
-
-
-def _to_float(value: Any, subject: str) -> Float:
+def _to_double(value: Any, subject: str) -> float:
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{subject} must be a number, not {value!r}")
-    return Float(value)
+    return float(value)
 
 
-def _to_scalar(value: Any, subject: str) -> Scalar:
+def _to_float(value: Any, subject: str) -> float:
+    with np.errstate(over="ignore"):  # As in C, it becomes infinite.
+        return float(np.float32(_to_double(value, subject)))
+
+
+def _to_scalar(value: Any, subject: str) -> bytes:
     if not isinstance(value, numbers.Number | np.generic):
         raise TypeError(f"{subject} must be a number, not {value!r}")
     number = np.asarray(value)
-    return Scalar(number.tobytes(), as_supported_dtype(number.dtype, subject))
+    return core.number_record(number.tobytes(), as_supported_dtype(number.dtype, subject))
 
 
 def _to_text(value: Any, subject: str) -> bytes:
     if not isinstance(value, str):
         raise TypeError(f"{subject} must be a string, not {value!r}")
-    return value.encode()
+    return core.list_record(core.TEXT, len(value.encode()), value.encode())
 
 
-def _to_items(kind: str, convert_item: Converter, plural: str) -> Converter:
-    def convert(value: Any, subject: str) -> Items:
+def _to_items(convert_item: Converter, plural: str, join: Callable[[list[Any]], Any]) -> Converter:
+    def convert(value: Any, subject: str) -> Any:
         is_vector = isinstance(value, np.ndarray) and value.ndim == 1
         if not (is_vector or isinstance(value, list | tuple | range)):
             raise TypeError(f"{subject} must be a sequence of {plural}, not {value!r}")
-        return Items(
-            kind, tuple([convert_item(item, f"{subject}[{i}]") for i, item in enumerate(value)])
-        )
+        return join([convert_item(item, f"{subject}[{i}]") for i, item in enumerate(value)])
 
     return convert
 
 
-CONVERTERS: dict[str, Converter] = {
-    "aclTensor*": _to_tensor,
-    "aclScalar*": _to_scalar,
-    "aclTensorList*": _to_items("TensorList", _to_tensor, "device arrays"),
-    "aclScalarList*": _to_items("ScalarList", _to_scalar, "numbers"),
-    "aclIntArray*": _to_items("IntArray", _to_integer("int64"), "integers"),
-    "aclFloatArray*": _to_items("FloatArray", _to_float, "numbers"),
-    "aclBoolArray*": _to_items("BoolArray", as_flag, "bools"),
-    "char*": _to_text,
-    "aclDataType": lambda value, subject: type_code(as_supported_dtype(value, subject)),
-    "bool": as_flag,
-    "float": _to_float,
-    "double": _to_float,
+def _join_tensors(arrays: list[DeviceArray]) -> Arrays:
+    records = b"".join([array._record for array in arrays])
+    return Arrays(core.list_record(core.TENSORS, len(arrays), records), arrays)
+
+
+def _join_scalars(records: list[bytes]) -> bytes:
+    return core.list_record(core.NUMBERS, len(records), b"".join(records))
+
+
+def _join_as(kind: int, dtype: str) -> Callable[[list[Any]], bytes]:
+    def join(items: list[Any]) -> bytes:
+        array = np.array(items, dtype)
+        return core.list_record(kind, array.nbytes, array.tobytes())
+
+    return join
+
+
+# For each type, its converter and the role of its parameter. A tensor's depends on its use.
+PARAMETERS: dict[str, tuple[Converter, operators.Role]] = {
+    "aclTensor*": (_to_tensor, operators.IN),
+    "aclScalar*": (_to_scalar, operators.VALUE),
+    "aclTensorList*": (_to_items(_to_tensor, "device arrays", _join_tensors), operators.IN),
+    "aclScalarList*": (_to_items(_to_scalar, "numbers", _join_scalars), operators.VALUE),
+    "aclIntArray*": (
+        _to_items(_to_integer("int64"), "integers", _join_as(core.INTEGERS, "int64")),
+        operators.VALUE,
+    ),
+    "aclFloatArray*": (
+        _to_items(_to_float, "numbers", _join_as(core.FLOATS, "float32")),
+        operators.VALUE,
+    ),
+    "aclBoolArray*": (_to_items(as_flag, "bools", _join_as(core.BOOLS, "bool")), operators.VALUE),
+    "char*": (_to_text, operators.VALUE),
+    "aclDataType": (
+        lambda value, subject: type_code(as_supported_dtype(value, subject)),
+        operators.INTEGER,
+    ),
+    "bool": (as_flag, operators.INTEGER),
+    "float": (_to_float, operators.FLOAT),
+    "double": (_to_double, operators.DOUBLE),
     **{
-        f"{u}int{bits}_t": _to_integer(f"{u}int{bits}")
-        for u in ("", "u")
+        f"{u}int{bits}_t": (_to_integer(f"{u}int{bits}"), role)
+        for u, role in (("", operators.INTEGER), ("u", operators.UNSIGNED))
         for bits in (8, 16, 32, 64)
     },
 }

@@ -52,3 +52,20 @@ def read_prototype(prototype: str) -> tuple[str, list[Parameter]]:
     if [parameter.kind for parameter in parameters[-2:]] != ["uint64_t*", "aclOpExecutor**"]:
         raise ValueError("load_operator: the parameters must end with uint64_t*, aclOpExecutor**")
     return match[1], parameters[:-2]
+
+
+def find_outputs(name: str, parameters: list[Parameter]) -> dict[str, bool]:
+    """Return the tensors that an operator writes, and for each whether it also reads it.
+
+    A quarter of CANN's prototypes call every tensor const, but its names tell.
+    """
+    tensors = [parameter for parameter in parameters if parameter.kind.startswith("aclTensor")]
+    outputs = {}
+    for parameter in tensors:
+        is_in_place = parameter.name.endswith("Ref") or (
+            "Inplace" in name and parameter is tensors[0]
+        )
+        is_named = parameter.name == "out" or parameter.name.endswith(("Out", "OutOptional"))
+        if is_in_place or is_named or not parameter.is_const:
+            outputs[parameter.name] = is_in_place
+    return outputs

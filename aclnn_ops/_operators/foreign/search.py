@@ -1,15 +1,12 @@
 """Finds the library that holds an operator."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
-from types import SimpleNamespace
 
 from aclnn_ops._binding import elf
 from aclnn_ops._binding.discovery import CUSTOM_LIBRARY, Install
 from aclnn_ops._binding.loader import Provider, open_package
-from aclnn_ops._binding.two_stage import Operator
-from aclnn_ops._operators.foreign.prototype import Parameter
+from aclnn_ops._binding.operators import Stages
 from aclnn_ops._runtime import registry
 
 _CANN_LIBRARIES = ("libnnopbase.so", "libacl_rt.so", "libascendcl.so")
@@ -43,30 +40,21 @@ def _named_library(name: str, library: str, kind: str, install: Install) -> Path
     return path
 
 
-def find_operator(
-    name: str, parameters: list[Parameter], library: str | os.PathLike[str] | None, kind: str
-) -> Operator:
+def find_stages(name: str, library: str | None, kind: str) -> Stages:
     """Return the operator for a kind of device, or raise NotImplementedError if that lacks it."""
     install, _, provider = registry.open_libraries(kind)
     if library is not None:
-        paths = [_named_library(name, os.fspath(library), kind, install)]
+        paths = [_named_library(name, library, kind, install)]
     elif kind == "npu":
         paths = list(dict.fromkeys(_libraries_of_an_npu(name, install, provider)))
     else:
         paths = list(provider.libraries)
-    kinds = "".join(f"{parameter.kind}, " for parameter in parameters)
-    signatures = {
-        f"{name}GetWorkspaceSize": f"aclnnStatus(*)({kinds}uint64_t*, aclOpExecutor**)",
-        name: "aclnnStatus(*)(void*, uint64_t, aclOpExecutor*, aclrtStream)",
-    }
     for path in paths:
         opened = open_package(path, install)
-        stages = {stage: opened.find_undeclared(stage, text) for stage, text in signatures.items()}
-        if all(stages.values()):
-            extensions = (
-                provider.library if provider.is_ours and path in provider.libraries else None
-            )
-            return Operator(name, SimpleNamespace(**stages), extensions, takes_formats=True)
+        one, two = (opened.find_undeclared(stage) for stage in (f"{name}GetWorkspaceSize", name))
+        if one and two:
+            is_ours = provider.is_ours and path in provider.libraries
+            return Stages(one, two, is_ours, takes_formats=True)
     raise NotImplementedError(
         f"{name} is in none of {', '.join(map(str, paths))}; name its library, or give "
         "load_operator a fallback for devices other than an NPU"

@@ -1,0 +1,97 @@
+"""The core library of src/core/, and the records in which it takes arrays and numbers."""
+
+import functools
+import struct
+from typing import Any
+
+import numpy as np
+
+from aclnn_ops._binding.declarations import bundle, get_ffi, open_library
+from aclnn_ops._binding.dtypes import (
+    TYPE_CODES,
+    DType,
+    is_float8,
+    is_supported,
+    name_of,
+    native,
+    type_code,
+)
+from aclnn_ops._errors import DeviceUnavailableError
+
+# From src/core/interface.h. Nothing may be loaded at import, so a test keeps the two in step.
+AGAIN, UNFIT = -1, -2
+DENSE, STRIDED, NUMBER, TENSORS, NUMBERS, INTEGERS, FLOATS, BOOLS, TEXT = range(9)
+READ, PEEK, EXPORT = range(3)
+APART, OVERLAPPING, SAME = range(3)
+STOPPED = 2**63 - 1
+
+_NUMBER_HEAD = struct.Struct("<qq")
+
+
+@functools.cache
+def get_core() -> Any:
+    try:
+        core = open_library(bundle() / "libaclnn_ops_core.so")
+    except OSError as error:
+        raise DeviceUnavailableError(f"{error}: run `pip install .` or `make build`") from None
+    core.aclnnCoreSetNumpyHeader(object.__basicsize__)
+    for letter in "?bBhHiIlLqQefdFD":
+        core.aclnnCoreSetNumpyType(np.dtype(letter).num, _type_of(np.dtype(letter)))
+    _check_numpy_layout(core)
+    return core
+
+
+def _check_numpy_layout(core: Any) -> None:
+    """The core reads NumPy's structures itself, so see that they are as it expects."""
+    probe, fields = np.zeros((5, 6), np.int16)[1:, ::2], get_ffi().new("int64_t[132]")
+    expected = [_type_of(probe.dtype), True, probe.ctypes.data, 2, 4, 3, 6, 2]
+    if core.aclnnCoreReadNumpy(id(probe), fields) or list(fields[0:8]) != expected:
+        raise DeviceUnavailableError(f"the arrays of NumPy {np.__version__} have an unknown layout")
+
+
+def _type_of(dtype: DType) -> int:
+    variant = dtype.num if is_float8(dtype) else 0
+    return type_code(dtype) | dtype.itemsize << 8 | variant << 16
+
+
+class _Types(dict[DType, tuple[DType, int, int]]):
+    """For each dtype: the same in native order and without metadata, the core's type, the size."""
+
+    def __missing__(self, dtype: DType) -> tuple[DType, int, int]:
+        if not is_supported(dtype):
+            return native(dtype), 0, dtype.itemsize  # The core refuses it.
+        plain = np.dtype(name_of(dtype))
+        get_core().aclnnCoreSetNumpyType(plain.num, _type_of(plain))
+        return self.setdefault(dtype, (plain, _type_of(plain), plain.itemsize))
+
+
+TYPES = _Types()
+
+
+def dtype_of(core_type: int) -> DType:
+    known = {code: dtype for dtype, code, _ in TYPES.copy().values()}
+    names = {code: name for name, code in TYPE_CODES.items()}
+    return known[core_type] if core_type in known else np.dtype(names[core_type & 0xFF])
+
+
+def number_record(bits: bytes, dtype: DType) -> bytes:
+    return _NUMBER_HEAD.pack(NUMBER, TYPES[dtype][1]) + bits.ljust(16, b"\0")
+
+
+def bits_of(number: bytes) -> bytes:
+    return number[_NUMBER_HEAD.size :]
+
+
+def list_record(kind: int, count: int, contents: bytes) -> bytes:
+    return struct.pack("<qq", kind, count) + contents + bytes(-len(contents) % 8)
+
+
+def list_functions(*libraries: Any) -> list[Any]:
+    """Return the table that opens a device, each function from the first library that has it."""
+    ffi, table = get_ffi(), []
+    for name in ffi.string(get_core().aclnnCoreListFunctions()).decode().split(","):
+        found = [getattr(library, name) for library in libraries if hasattr(library, name)]
+        if not found and not name.startswith(("aclmdl", "aclnnOps")):
+            raise DeviceUnavailableError(f"the runtime has no {name}: use CANN 8.1 or later")
+        table.append(ffi.cast("void*", found[0] if found else 0))
+    return table

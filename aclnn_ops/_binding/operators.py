@@ -1,0 +1,95 @@
+"""An operator as the core knows it: its two stages, and what each of its parameters is for."""
+
+import itertools
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from aclnn_ops._binding.core import get_core
+from aclnn_ops._binding.declarations import get_ffi
+
+
+class Role(NamedTuple):
+    name: str  # As in src/core/interface.h.
+    option: str = ""  # For a parameter that takes an option, how that is packed.
+
+
+IN, INDEX, OUT, OUT_OR_SELF, TARGET, UPDATE, VALUE = (
+    Role(name) for name in ("IN", "INDEX", "OUT", "OUT_OR_SELF", "TARGET", "UPDATE", "VALUE")
+)
+INTEGER, UNSIGNED, AXES = Role("INTEGER", "q"), Role("INTEGER", "Q"), Role("AXES", "Q")
+DOUBLE, FLOAT = Role("REAL", "d"), Role("REAL", "f4x")
+
+
+class Stages(NamedTuple):
+    """Both stages of an operator, from one library."""
+
+    one: Any
+    two: Any
+    is_ours: bool
+    takes_formats: bool = False
+
+
+_numbers = itertools.count(1)
+by_number: dict[int, "Operator"] = {}
+
+
+class Operator:
+    """A call of it has operands, with the outputs last, and then options.
+
+    Each keyword in `roles` names the next operand or option. `parameters` lists those names in the
+    order of stage one. An operand that is an array or a number has a parameter for each, the second
+    written `name.value`.
+    """
+
+    def __init__(self, entry: str, parameters: str, form: str = "AS_IS", /, **roles: Role) -> None:
+        self.entry, self.form = entry, form
+        operands = [name for name, role in roles.items() if not role.option]
+        options = [name for name, role in roles.items() if role.option]
+        self.operand_roles = [roles[name] for name in operands]
+        self.option_count = len(options)
+        self._parameters = []
+        for parameter in parameters.split():
+            name, _, is_value = parameter.partition(".")
+            position = (options if roles[name].option else operands).index(name)
+            self._parameters.append((VALUE if is_value else roles[name], position))
+        formats = "Q" * (3 + len(operands)) + "".join(roles[name].option for name in options)
+        self.pack: Callable[..., bytes] = struct.Struct("<" + formats).pack
+        self.number = next(_numbers)
+        by_number[self.number] = self
+
+    def find_stages(self, provider: Any) -> Stages | None:
+        stages: Stages | None = (
+            provider.find(self.entry) if self.entry.startswith("aclnn") else None
+        )
+        return stages
+
+    def explain(
+        self, operands: Sequence[Any], options: list[int], at: int, value: int
+    ) -> Exception:
+        """Word the bad index that a call with operands of these layouts has met."""
+        raise NotImplementedError
+
+    def define(self, device: int, provider: Any) -> int:
+        """Tell the core, and return its result."""
+        ffi, core = get_ffi(), get_core()
+        one, two, is_ours, takes_formats = self.find_stages(provider) or (0, 0, False, False)
+        codes = [(getattr(core, f"ACLNN_CORE_{role.name}"), at) for role, at in self._parameters]
+        name, parameters = (
+            ffi.new("char[]", self.entry.encode()),
+            ffi.new("aclnnCoreParameter[]", codes),
+        )
+        definition = {
+            "number": self.number,
+            "name": name,
+            "stage_one": ffi.cast("void*", one),
+            "stage_two": ffi.cast("void*", two),
+            "is_ours": is_ours,
+            "takes_formats": takes_formats,
+            "form": getattr(core, f"ACLNN_CORE_{self.form}"),
+            "operand_count": len(self.operand_roles),
+            "option_count": self.option_count,
+            "parameter_count": len(codes),
+            "parameters": parameters,
+        }
+        return int(core.aclnnCoreDefine(device, ffi.new("aclnnCoreOperator*", definition)))

@@ -1,0 +1,89 @@
+"""What a public function tells the layers below about itself."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from aclnn_ops._binding.layout import Layout, Shape
+from aclnn_ops._binding.operators import OUT, OUT_OR_SELF, TARGET, Operator, Role, Stages
+from aclnn_ops._errors import BadIndexError
+from aclnn_ops._runtime.host import NumpyArray
+
+MAX_VISITS = 1 << 40
+
+
+class Allowed(Protocol):
+    """The values that an index, or a list of offsets, may hold."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def find_bad(self, index: NumpyArray) -> int | None:
+        """Return the position, in C order, of the first value that is not allowed."""
+
+    def explain(self, position: int, value: int) -> BadIndexError: ...
+
+
+class Needs(NamedTuple):
+    """What staging must know of a call that has passed its check."""
+
+    float64: bool = False
+    # By operand, in the order in which a kernel counts their positions.
+    indices: dict[int, Allowed] = {}  # noqa: RUF012
+    # The operands that the kernel takes only in C order, and the shape to repeat each to.
+    dense: dict[int, Shape] = {}  # noqa: RUF012
+    # If there is nothing for a kernel to visit: fills the outs. It gets the place and the operands.
+    without_kernel: Callable[..., None] | None = None
+    # If the kernel may be unable to work in place: copies its result over the first operand.
+    write_back: Callable[..., None] | None = None
+    # If the first two operands are NumPy arrays, and the first is byte-swapped or unaligned: runs
+    # the call on the rows that it hits. It gets a function that runs it, the operands and the outs.
+    on_few_rows: Callable[..., Sequence[Any]] | None = None
+
+
+class Function(Operator):
+    """An operator of ours, as one public function uses it.
+
+    `check` states the function's rules in words, and so runs only where the core has refused, or
+    CANN's own operators are to do the work. It gets the name, each input's Layout or None, the
+    options and the results' dtype.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        check: Callable[..., Needs],
+        entry: str,
+        parameters: str,
+        form: str = "PLAIN",
+        /,
+        **roles: Role,
+    ) -> None:
+        super().__init__(entry, parameters, form, **roles)
+        self.name, self.check = name, check
+        self.result_count = sum(role in (OUT, OUT_OR_SELF, TARGET) for role in roles.values())
+
+    def find_stages(self, provider: Any) -> Stages | None:
+        return super().find_stages(provider) if provider.is_ours else None
+
+    def explain(
+        self, operands: Sequence[Any], options: list[int], at: int, value: int
+    ) -> Exception:
+        needs = self.check(self.name, *operands[: -self.result_count], *options, operands[-1].dtype)
+        for allowed in needs.indices.values():
+            if at < allowed.layout.size:
+                return allowed.explain(at, value)
+            at -= allowed.layout.size
+        return RuntimeError(f"{self.name}: the report of its index has been overwritten")
+
+
+class RefusedError(Exception):
+    """This device cannot do the call. Under the automatic choice, cpu gets it instead.
+
+    Its argument is the error to raise otherwise.
+    """
+
+
+def check_visits(name: str, count: int) -> None:
+    """Refuse a call that would take for ever, as a broadcast array easily can."""
+    if count >= MAX_VISITS:
+        raise ValueError(f"{name}: the call would visit {count} elements; split it below 2**40")
