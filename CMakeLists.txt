@@ -19,6 +19,10 @@ find_package(Threads REQUIRED)
 
 # Results must not depend on where a compiler chooses to fuse a multiply with an add.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
+# GCC would clear and copy the plans' short lists with `rep` instructions, which are slow to start.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-mstringop-strategy=libcall)
+endif()
 if(ACLNN_OPS_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -1,4 +1,4 @@
-"""Parses headers/ and the core's interface into a module for cffi. The build runs this, since parsing is slow.
+"""Parses the C headers into a module for cffi. The build runs this, since parsing is slow.
 
 python tools/declarations.py OUTPUT
 """

@@ -65,10 +65,6 @@ class Layout:
             covered += step * max(size - 1, 0)
         return True
 
-    def with_dtype(self, dtype: DType) -> "Layout":
-        """Return the same elements as another dtype of their size."""
-        return Layout(self.shape, dtype, self.own_strides)
-
     def repeated(self, shape: Shape) -> "Layout":
         """Return a view in which axes of size 1, and missing leading axes, fill `shape`."""
         if shape == self.shape:

@@ -6,7 +6,16 @@ import numpy as np
 
 from aclnn_ops._binding.core import APART, SAME, UNFIT, bits_of, number_record
 from aclnn_ops._binding.declarations import get_ffi
-from aclnn_ops._binding.dtypes import CARRIERS, INT32, INT64, UINT8, DType, native, type_code
+from aclnn_ops._binding.dtypes import (
+    CARRIERS,
+    FLOAT32,
+    INT32,
+    INT64,
+    UINT8,
+    DType,
+    native,
+    type_code,
+)
 from aclnn_ops._binding.layout import MAX_RANK, Layout, Shape
 from aclnn_ops._binding.operators import IN, INTEGER, OUT, UPDATE, VALUE, Operator
 from aclnn_ops._runtime.array import DeviceArray, borrow, new_array
@@ -15,6 +24,8 @@ from aclnn_ops._runtime.launch import launch, pass_on
 from aclnn_ops._runtime.open_device import OpenDevice, Place
 
 Array = NumpyArray | DeviceArray
+
+_INTEGERS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
 _COPY = Operator("copy", "source target", "COPY", source=IN, target=OUT)
 _GATHER = Operator("aclnnGather", "x dim index out", x=IN, index=IN, out=OUT, dim=INTEGER)
@@ -37,12 +48,15 @@ def flat(array: DeviceArray) -> DeviceArray:
 
 def retyped(array: DeviceArray, dtype: DType) -> DeviceArray:
     """Return the same elements as another dtype of their size."""
-    return array if array._dtype == dtype else array._view(array._layout.with_dtype(dtype))
+    return (
+        array if array._dtype == dtype else array._view(Layout(array._shape, dtype, array._strides))
+    )
 
 
 def as_bits(array: DeviceArray) -> DeviceArray:
     """Each of CANN's operators lacks some dtypes, so bits move as a type that all of them have."""
-    return retyped(array, CARRIERS[array._dtype.itemsize])
+    dtype = array._dtype
+    return array if dtype is FLOAT32 else retyped(array, CARRIERS[dtype.itemsize])
 
 
 def repeated(array: DeviceArray, shape: Shape) -> DeviceArray:
@@ -57,6 +71,11 @@ def zero_index(opened: OpenDevice, shape: Shape) -> DeviceArray:
 
 def overlap(opened: OpenDevice, a: Any, b: Any) -> int:
     """Return APART, OVERLAPPING or SAME for two operands that the kernels can use."""
+    if type(a) is type(b) is DeviceArray:
+        if a is b and 0 not in a._shape:
+            return SAME
+        if a._buffer is not b._buffer and not (a._buffer[1] or b._buffer[1]):
+            return APART  # Two blocks of the pool.
     arguments: list[Any] = []
     for array in (a, b):
         if type(array) is DeviceArray:
@@ -88,7 +107,7 @@ def fill(place: Place, target: DeviceArray, number: bytes) -> None:
     if place.opened.has_our_kernels:
         launch(_FILL, place, (number, flat(target)))
     else:  # Integer types carry the bits, since a float's NaN might not survive.
-        carrier = np.dtype(f"i{target._dtype.itemsize}")
+        carrier = _INTEGERS[target._dtype.itemsize]
         bits = number_record(bits_of(number), carrier)
         launch(_CANNS_FILL, place, (bits, target._view(Layout((target.size,), carrier))))
 

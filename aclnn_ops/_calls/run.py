@@ -17,8 +17,7 @@ from aclnn_ops._errors import AclError
 from aclnn_ops._runtime.array import DeviceArray, as_numpy_out, new_array
 from aclnn_ops._runtime.defaults import default_device, defaults
 from aclnn_ops._runtime.device import CPU
-from aclnn_ops._runtime.launch import try_launch
-from aclnn_ops._runtime.open_device import OpenDevice
+from aclnn_ops._runtime.open_device import OpenDevice, Place
 from aclnn_ops._runtime.results import LARGE, new_result
 from aclnn_ops._runtime.scopes import chosen_place, open_scopes
 from aclnn_ops._runtime.stream import Stream, current_place, named_device
@@ -42,52 +41,74 @@ def run(
     Operands are plain NumPy arrays, device arrays, the records of numbers, or None. `outs` has an
     entry for each result, which may be None. Nothing needs to have been checked.
 
-    This is written out for NumPy arrays on cpu, where a whole call takes a few microseconds.
+    This is written out in one piece, since a whole call takes only a few microseconds.
     """
-    words, records = [], b""
-    for operand in operands:
-        if type(operand) is ndarray:
-            words.append(id(operand))
-        elif operand is None:
-            words.append(0)
-        elif type(operand) is bytes:
-            words.append(1)
-            records += operand
-        else:
-            return _run_anywhere(function, operands, options, shape, dtype, outs, device, stream)
-    if stream is not None or open_scopes.get():
-        chosen = _chosen_device(function, device, stream)[0]
-        place = chosen._opened and chosen_place(chosen._opened, stream)
-        opened = CPU._opened if chosen is CPU and not (place and place.is_graph) else None
-    elif device is None:
-        opened = CPU._opened if defaults.device is CPU else None
-    else:
-        opened = CPU._opened if device is CPU or (type(device) is str and device == "cpu") else None
-    if opened is None:
-        return _run_anywhere(function, operands, options, shape, dtype, outs, device, stream)
-
-    dtype, _, itemsize = TYPES[dtype]
-    try:
-        if outs is None:
-            make = empty if prod(shape) * itemsize < LARGE else new_result
-            results: Sequence[Any]
-            if function.result_count == 1:
-                results = (make(shape, dtype),)
-                words.append(id(results[0]))
+    words, records = [0, 0, outs is not None], b""
+    opened = place = borrowed = has_numpy = None
+    arrays = operands
+    if outs is not None:
+        arrays += outs
+        for out in outs:
+            if type(out) is ndarray:
+                fits = out.shape == shape and out.dtype == dtype
             else:
-                results = [make(shape, dtype) for _ in range(function.result_count)]
-                words += map(id, results)
+                fits = type(out) is DeviceArray and out._writable
+                fits = fits and out._shape == shape and out._dtype == dtype
+            if not fits:
+                return _stage(function, operands, options, shape, dtype, outs, device, stream)
+    for array in arrays:
+        if type(array) is ndarray:
+            words.append(id(array))
+            has_numpy = True
+        elif type(array) is DeviceArray:
+            words.append(1)
+            records += array._record
+            if opened is not None and opened is not array._opened:
+                find_device_of(function.name, arrays, device, stream)  # It raises.
+            opened = array._opened
+            if array._owner is not None:
+                borrowed = [*(borrowed or ()), array]
+        elif array is None:
+            words.append(0)
         else:
-            for out in (results := outs):
-                if type(out) is not ndarray or out.shape != shape or out.dtype != dtype:
-                    break
-                words.append(id(out))
-        if len(words) == len(function.operand_roles):
-            entry = opened.entries[function]
-            call = function.pack(entry, 0, outs is not None, *words, *options) + records
-            result = opened.run(call)
-            if result == 0 or opened.resume(result, opened.run, call) == 0:
-                return results
+            words.append(1)
+            records += array
+
+    if opened is None:
+        if device is None and stream is None and not open_scopes.get():
+            opened = CPU._opened if defaults.device is CPU else None
+        else:
+            opened = _host_if_chosen(function, device, stream)
+    elif device is None and stream is None and not open_scopes.get():
+        place = opened.threads.stream or opened.default_stream()
+    else:
+        is_plain = stream is None or (type(stream) is Stream and stream._opened is opened)
+        if device is not None or not is_plain or (stream and stream._place.is_closed):
+            find_device_of(function.name, arrays, device, stream)  # It raises if they disagree.
+        place = current_place(opened, stream)
+    if opened is None or not opened.has_our_kernels or (has_numpy and place and not opened.is_host):
+        return _stage(function, operands, options, shape, dtype, outs, device, stream, place)
+
+    results = outs or ()
+    try:
+        if place is not None:
+            words[1] = place.handle
+            while len(results) < function.result_count:
+                words.append(1)
+                results += (new_array(opened, shape, dtype),)
+                records += results[-1]._record
+        elif outs is None:
+            dtype, _, itemsize = TYPES[dtype]
+            make = empty if prod(shape) * itemsize < LARGE else new_result
+            while len(results) < function.result_count:
+                results += (make(shape, dtype),)
+                words.append(id(results[-1]))
+        words[0] = opened.entries[function]
+        words += options
+        call = function.pack(*words) + records
+        result = opened.run(call)
+        if result == 0 or opened.resume(result, opened.run, call) == 0:
+            return results
     except AclError as error:
         if error.code != BAD_ARGUMENT:
             staging.check(function, operands, options, shape, dtype)
@@ -95,23 +116,30 @@ def run(
     except _SYMPTOMS:
         staging.check(function, operands, options, shape, dtype)
         raise
-    results = ()
-    return _run_anywhere(function, operands, options, shape, dtype, outs, device, stream)
+    finally:
+        if borrowed and place:
+            place.keep_owners(borrowed)
+    del results
+    return _stage(function, operands, options, shape, dtype, outs, device, stream)
 
 
-def _chosen_device(function: Function, device: Any, stream: Any) -> tuple[Any, bool]:
-    """Return the device of a call without device arrays, and whether anybody named it."""
+def _host_if_chosen(function: Function, device: Any, stream: Any) -> OpenDevice | None:
+    """Return cpu if a call on NumPy arrays is to run there, and at once."""
     if device is None and stream is None:
-        return default_device()
-    return named_device(function.name, device, stream), True
+        device = default_device()[0]
+    elif stream is not None or type(device) is not str or device != "cpu":
+        device = named_device(function.name, device, stream)
+    else:
+        device = CPU
+    opened = CPU._opened if device is CPU else None
+    place = opened and chosen_place(opened, stream)
+    return None if place and place.is_graph else opened
 
 
 def find_device_of(name: str, arrays: Sequence[Any], device: Any, stream: Any) -> OpenDevice | None:
     """Return the device that the arrays, `device` and `stream` agree on, if they name one."""
     opened = None
-    if device is None and type(stream) is Stream and not stream._place.is_closed:
-        opened = stream._opened
-    elif named := named_device(name, device, stream):
+    if named := named_device(name, device, stream):
         opened = named._opened or named._open()
     for array in arrays:
         if type(array) is DeviceArray and array._opened is not opened:
@@ -124,12 +152,7 @@ def find_device_of(name: str, arrays: Sequence[Any], device: Any, stream: Any) -
     return opened
 
 
-def _takes_result(out: Any, shape: Shape, dtype: DType) -> bool:
-    is_writable = type(out) is ndarray or (type(out) is DeviceArray and out._writable)
-    return is_writable and out.shape == shape and out.dtype == dtype
-
-
-def _run_anywhere(
+def _stage(
     function: Function,
     operands: tuple[Any, ...],
     options: tuple[Any, ...],
@@ -138,43 +161,31 @@ def _run_anywhere(
     outs: tuple[Any, ...] | None,
     device: Any,
     stream: Stream | None,
+    place: Place | None = None,
 ) -> Sequence[Any]:
-    arrays = operands if outs is None else operands + outs
-    opened, is_named = find_device_of(function.name, arrays, device, stream), True
-    if opened is None:
-        chosen, is_named = default_device()
-        opened = chosen._open()
-    place, dtype = current_place(opened, stream), TYPES[dtype][0]
-
-    if opened.has_our_kernels and DeviceArray in map(type, arrays):
-        results: Sequence[Any] = ()
-        try:
-            if outs is None:
-                results = [new_array(opened, shape, dtype) for _ in range(function.result_count)]
-            elif all([_takes_result(out, shape, dtype) for out in outs]):  # noqa: C419
-                results = outs
-            if results and try_launch(function, place, (*operands, *results), options, bool(outs)):
-                return results
-        except AclError as error:
-            if error.code != BAD_ARGUMENT:
-                staging.check(function, operands, options, shape, dtype)
-                raise
-        except _SYMPTOMS:
-            staging.check(function, operands, options, shape, dtype)
-            raise
-
+    """Run a call that the core cannot take as it is, or raise what is wrong with it."""
+    is_named = True
+    if place is None:
+        opened = find_device_of(function.name, operands + (outs or ()), device, stream)
+        if opened is None:
+            chosen, is_named = default_device()
+            opened = chosen._open()
+        place = current_place(opened, stream)
+    dtype, plain = TYPES[dtype][0], None
     needs = staging.check(function, operands, options, shape, dtype)
-    given = outs or (None,) * function.result_count
-    plain = [  # Memory maps, matrices and the like are written through plain views.
-        out
-        if out is None or type(out) is DeviceArray
-        else as_numpy_out(out, f"{function.name}: out")
-        for out in given
-    ]
+    if outs is not None:
+        plain = [  # Memory maps, matrices and the like are written through plain views.
+            out
+            if out is None or type(out) is DeviceArray
+            else as_numpy_out(out, f"{function.name}: out")
+            for out in outs
+        ]
     try:
         results = staging.run(function, needs, place, operands, options, shape, dtype, plain)
     except RefusedError as refused:
         if is_named:
             raise refused.args[0] from None
         return run(function, operands, options, shape, dtype, outs, CPU, None)
-    return [result if out is None else out for out, result in zip(given, results, strict=True)]
+    if outs is None:
+        return results
+    return [result if out is None else out for out, result in zip(outs, results, strict=True)]

@@ -34,8 +34,8 @@ _REDUCIBLE_INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
 def _check_within(
     name: str, index: Layout, other: str, shape: Shape, skip: int = -1, limits: Shape | None = None
 ) -> None:
-    for axis, (size, limit) in enumerate(zip(index.shape, limits or shape, strict=True)):
-        if size > limit and axis != skip:
+    for axis, limit in enumerate(limits or shape):
+        if index.shape[axis] > limit and axis != skip:
             raise ValueError(
                 f"{name}: index shape {index.shape} exceeds {other} shape {shape} in "
                 f"dimension {axis}; nothing is broadcast"
@@ -142,9 +142,10 @@ def _check_elements(name: str, index: Layout, updates: Layout) -> None:
             f"{name}: the index {index.shape} and updates {updates.shape} must have equal "
             "ranks; to update whole rows or slices, use scatter_slices"
         )
-    sizes = zip(updates.shape, index.shape, strict=True)
-    limits = tuple([needed if size == 1 else size for size, needed in sizes])
-    _check_within(name, index, "updates", updates.shape, limits=limits)
+    if updates.shape != index.shape:
+        sizes = zip(updates.shape, index.shape, strict=True)
+        limits = tuple([needed if size == 1 else size for size, needed in sizes])
+        _check_within(name, index, "updates", updates.shape, limits=limits)
 
 
 def _check_scatter(

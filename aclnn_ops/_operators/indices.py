@@ -62,7 +62,10 @@ class IndexRange(NamedTuple):
 
     def find_bad(self, index: NumpyArray) -> int | None:
         lowest = (0, -self.size, -math.inf)[self.negative]
-        if index.size == 0 or (int(index.max()) < self.size and int(index.min()) >= lowest):
+        # On a short index, argmax takes a fifth of the time of max.
+        if not index.size or (
+            index.item(index.argmax()) < self.size and index.item(index.argmin()) >= lowest
+        ):
             return None
         is_bad = (
             index >= self.size if self.negative == SKIP else (index >= self.size) | (index < lowest)

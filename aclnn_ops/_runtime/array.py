@@ -1,7 +1,7 @@
 """Arrays in a device's memory."""
 
-import math
 from collections.abc import Callable, Iterator
+from math import prod
 from struct import Struct
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
@@ -107,22 +107,22 @@ class DeviceArray:
     @property
     def size(self) -> int:
         """The number of elements."""
-        return math.prod(self._shape)
+        return prod(self._shape)
 
     @property
     def nbytes(self) -> int:
         """The bytes that its elements take."""
-        return math.prod(self._shape) * self._dtype.itemsize
+        return prod(self._shape) * self._dtype.itemsize
 
     def reshape(self, *shape: Any) -> "DeviceArray":
         """Return a view of the same memory in another shape. One size may be -1."""
         sizes = shape[0] if len(shape) == 1 and np.ndim(shape[0]) else shape
         wanted = tuple([as_integer(size, "reshape: each size") for size in sizes])
-        known = math.prod([size for size in wanted if size != -1])
+        known = prod([size for size in wanted if size != -1])
         result = wanted
         if wanted.count(-1) == 1 and known > 0:
             result = tuple([self.size // known if size == -1 else size for size in wanted])
-        if math.prod(result) != self.size or min(result, default=0) < 0:
+        if prod(result) != self.size or min(result, default=0) < 0:
             raise ValueError(f"reshape: an array of shape {self.shape} cannot take shape {wanted}")
         if self._strides is not None:
             raise ValueError("reshape: the array is not contiguous; copy it with to_device first")
@@ -274,7 +274,7 @@ def new_array(opened: OpenDevice, shape: Shape, dtype: DType) -> DeviceArray:
     array = _new(DeviceArray)
     array._dtype, core_type, itemsize = TYPES[dtype]
     handle, keeper = opened.new_handle()
-    nbytes, rank = math.prod(shape) * itemsize, len(shape)
+    nbytes, rank = prod(shape) * itemsize, len(shape)
     array._record = _packers[rank](DENSE, handle, 0, nbytes, 0, core_type, rank, *shape)
     array._buffer = handle, 0, nbytes, keeper
     array._opened = opened

@@ -62,7 +62,11 @@ def export(
 ) -> Any:
     """Return a capsule that keeps `owner` alive. The memory is never touched."""
     code = _ML_TYPES.get(name_of(layout.dtype))
-    bits = layout.with_dtype(np.dtype(f"u{layout.dtype.itemsize}")) if code else layout
+    bits = (
+        Layout(layout.shape, np.dtype(f"u{layout.dtype.itemsize}"), layout.own_strides)
+        if code
+        else layout
+    )
     array = host.view(address, bits, owner, writable=writable)
     if max_version is not None and np.lib.NumpyVersion(np.__version__) >= "2.1.0":
         capsule = array.__dlpack__(max_version=max_version)

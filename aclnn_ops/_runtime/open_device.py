@@ -1,5 +1,6 @@
 """A device that the core has opened, and the handles to what it keeps there."""
 
+import functools
 import gc
 import itertools
 import threading
@@ -25,12 +26,18 @@ _MAX_BORROWED = 1024
 def hidden(value: object) -> Keeper:
     """Hold a value where the cycle collector, which ignores NumPy arrays, cannot see it.
 
-    Otherwise it would run an `ffi.gc` destructor before a finalizer in the same cycle, which may
+    Otherwise it would run the value's destructor before a finalizer in the same cycle, which may
     still use what that frees.
     """
     holder = _new_holder()
     holder[()] = value
     return holder
+
+
+class _Handle(int):
+    """The core's name for something. Its `__del__` is set once the core is loaded."""
+
+    __slots__ = ()
 
 
 class Place:
@@ -80,9 +87,9 @@ class OpenDevice:
         # The borrowed arrays that queued work may be using, by serial numbers.
         self.borrowed: dict[int, Any] = {}
         self.serials = itertools.count()
-        ffi = get_ffi()
-        self._cast, self._gc, self._word = ffi.cast, ffi.gc, ffi.typeof("uint64_t")
-        self._release = core.aclnnCoreRelease
+        # A finalizer in Python would swallow a signal. A cache of size 0 makes a method of a C
+        # function, in C.
+        _Handle.__del__ = functools.lru_cache(0)(core.aclnnCoreRelease)  # type: ignore[attr-defined]
         ours = [provider.library] if provider.is_ours else []
         functions = list_functions(acl.runtime, acl.descriptors, *ours)
         self.byte = self.call(core.aclnnCoreOpen, functions, context, number)
@@ -90,7 +97,7 @@ class OpenDevice:
 
     def new_handle(self) -> tuple[int, Keeper]:
         handle = next(self._handles)
-        return handle, hidden(self._gc(self._cast(self._word, handle), self._release))
+        return handle, hidden(_Handle(handle))
 
     def call(self, function: Callable[..., int], *arguments: Any) -> int:
         """Call the core, and return its value or UNFIT."""

@@ -10,9 +10,9 @@ from aclnn_ops._runtime import host
 from aclnn_ops._runtime.device import CPU
 from aclnn_ops._runtime.host import NumpyArray
 
-# From this size up, the C allocator tends to return pages to the system, and faulting them in
-# again costs more than a gather does. So such results come from cpu's pool.
-LARGE = 128 << 10
+# The C allocator tends to return large blocks to the system, and faulting them in again costs more
+# than a gather does. So from this size up, where its few microseconds vanish, cpu's pool serves.
+LARGE = 1 << 20
 
 
 def new_result(shape: Shape, dtype: DType) -> NumpyArray:

@@ -60,37 +60,32 @@ def scoped_device() -> Any:
     return None
 
 
-def _open_graph(opened: OpenDevice, scopes: tuple[Scope, ...]) -> Any:
-    for scope in scopes:
-        place = scope.place
-        is_graph = place is not None and place.is_graph and place.opened is opened
-        if is_graph and scope.token is not None and scope.applies() and place.is_callers():
-            return place
-    return None
-
-
 def chosen_place(opened: OpenDevice, stream: Any) -> Place | None:
     """Return the graph that records this call, else `stream`, else the innermost block's."""
     place: Place | None = None if stream is None else stream._place
-    if scopes := open_scopes.get():
-        if graph := _open_graph(opened, scopes):
-            graph.refuse_interruption()
-            return graph  # type: ignore[no-any-return]
-        for scope in scopes[::-1] if place is None else ():
-            chosen = scope.place
-            if chosen is None or chosen.opened is not opened or chosen.is_graph:
-                continue
-            # A task may outlive the stream of the block that it started in.
-            if scope.applies() and (scope.token is not None or not chosen.is_closed):
-                place = chosen
-                break
+    for scope in open_scopes.get()[::-1]:
+        chosen = scope.place
+        if chosen is None or chosen.opened is not opened or not scope.applies():
+            continue
+        if chosen.is_graph:
+            if scope.token is not None and chosen.is_callers():
+                chosen.refuse_interruption()
+                return chosen  # type: ignore[no-any-return]
+        # A task may outlive the stream of the block that it started in.
+        elif place is None and (scope.token is not None or not chosen.is_closed):
+            place = chosen
     if place is not None and place.is_closed:
         raise ValueError("the stream is closed")
     return place
 
 
 def is_in_graph(opened: OpenDevice) -> bool:
-    return bool((scopes := open_scopes.get()) and _open_graph(opened, scopes))
+    for scope in open_scopes.get():
+        place = scope.place
+        is_graph = place is not None and place.is_graph and place.opened is opened
+        if is_graph and scope.token is not None and scope.applies() and place.is_callers():
+            return True
+    return False
 
 
 def refuse_in_graph(opened: OpenDevice, what: str) -> None:

@@ -1,6 +1,7 @@
 // Tensors, scalars, arrays, lists and executors: what CANN keeps in libnnopbase.
 #include "runtime/descriptors.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "opdev/common_types.h"
@@ -9,14 +10,14 @@
 namespace aclnn_ops::runtime {
 namespace {
 
-constexpr uint64_t kMaxDims = 25;  // The capacity of CANN's shapes.
-
 // Descriptors have no status: a failure is a null pointer.
-template <class Descriptor, class Make>
-Descriptor* create(const Make& make) {
+template <class Descriptor, class Fill>
+Descriptor* create(const Fill& fill) {
   Descriptor* handle = nullptr;
   call([&](Lock& lock) {
-    handle = handles<Descriptor>(lock).add(std::make_shared<Descriptor>(make()));
+    auto descriptor = std::make_shared<Descriptor>();
+    fill(*descriptor);
+    handle = handles<Descriptor>(lock).add(std::move(descriptor));
   });
   return handle;
 }
@@ -29,10 +30,8 @@ aclnnStatus destroy(const Descriptor* handle, const char* kind) {
 
 template <class Array, class Item>
 Array* create_array(const Item* items, uint64_t size) {
-  return create<Array>([&] {
-    Array array;
+  return create<Array>([&](Array& array) {
     if (items != nullptr) array.values.assign(items, items + size);
-    return array;
   });
 }
 
@@ -47,20 +46,20 @@ aclnnStatus destroy_list(const List* list, const char* kind) {
   });
 }
 
-std::vector<int64_t> read_dims(const int64_t* dims, uint64_t rank) {
-  require(rank <= kMaxDims, "a rank of ", rank, " is too high");
+void read_dims(const int64_t* dims, uint64_t rank, aclTensor::Shape& shape) {
+  require(rank <= aclTensor::Shape::kCapacity, "a rank of ", rank, " is too high");
   if (rank > 0) require_non_null(dims, "dims");
-  return {dims, dims + rank};
+  shape.rank = rank;
+  std::copy_n(dims, rank, shape.dims);
 }
 
-std::vector<int64_t> dense_strides(const std::vector<int64_t>& dims) {
-  std::vector<int64_t> strides(dims.size());
+void make_dense(const aclTensor::Shape& shape, aclTensor::Shape& strides) {
+  strides.rank = shape.rank;
   uint64_t stride = 1;  // Unsigned, since absurd sizes are refused only later, in stage one.
-  for (size_t i = dims.size(); i-- > 0;) {
-    strides[i] = static_cast<int64_t>(stride);
-    stride *= static_cast<uint64_t>(dims[i]);
+  for (size_t i = shape.rank; i-- > 0;) {
+    strides.dims[i] = static_cast<int64_t>(stride);
+    stride *= static_cast<uint64_t>(shape[i]);
   }
-  return strides;
 }
 
 // A C caller may pass any int, which C++ must not read as the enum.
@@ -100,27 +99,27 @@ using namespace aclnn_ops::runtime;
 aclTensor* aclCreateTensor(const int64_t* viewDims, uint64_t viewDimsNum, aclDataType dataType,
                            const int64_t* stride, int64_t offset, aclFormat format,
                            const int64_t* storageDims, uint64_t storageDimsNum, void* tensorData) {
-  return create<aclTensor>([&] {
+  return create<aclTensor>([&](aclTensor& tensor) {
     require_aligned(tensorData);
-    const auto dims = read_dims(viewDims, viewDimsNum);
-    return aclTensor{{dims},
-                     stride ? read_dims(stride, viewDimsNum) : dense_strides(dims),
-                     offset,
-                     {storageDims ? read_dims(storageDims, storageDimsNum) : dims},
-                     code_of(dataType),
-                     tensorData,
-                     code_of(format)};
+    read_dims(viewDims, viewDimsNum, tensor.view_shape);
+    if (stride != nullptr) read_dims(stride, viewDimsNum, tensor.view_strides);
+    if (stride == nullptr) make_dense(tensor.view_shape, tensor.view_strides);
+    read_dims(storageDims ? storageDims : viewDims, storageDims ? storageDimsNum : viewDimsNum,
+              tensor.storage_shape);
+    tensor.view_offset = offset;
+    tensor.type = code_of(dataType);
+    tensor.storage = tensorData;
+    tensor.format = code_of(format);
   });
 }
 
 aclScalar* aclCreateScalar(void* value, aclDataType dataType) {
-  return create<aclScalar>([&] {
+  return create<aclScalar>([&](aclScalar& scalar) {
     require_non_null(value, "value");
-    aclScalar scalar{code_of(dataType), {}};
+    scalar.type = code_of(dataType);
     const TypeInfo* info = find_type(scalar.type);
     require(info || scalar.type == ACL_COMPLEX128, "unsupported data type ", scalar.type);
     std::memcpy(scalar.bits, value, info ? static_cast<size_t>(info->size) : sizeof scalar.bits);
-    return scalar;
   });
 }
 

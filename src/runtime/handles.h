@@ -28,7 +28,9 @@ class Handles {
     return found;
   }
 
-  void remove(const void* handle, const char* kind) { live_.erase(get(handle, kind).get()); }
+  void remove(const void* handle, const char* kind) {
+    check(live_.erase(handle) > 0, ACL_ERROR_RT_INVALID_HANDLE, handle, " is not a live ", kind);
+  }
 
   int64_t size() const { return static_cast<int64_t>(live_.size()); }
   auto begin() const { return live_.begin(); }

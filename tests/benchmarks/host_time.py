@@ -1,143 +1,174 @@
-"""What a small call costs the host: repeated, for the first time, and replayed in a graph."""
+"""What a small call costs the host when its shape is new, in a graph, and at worst."""
 
+import gc
 import itertools
+import json
 import statistics
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
 import aclnn_ops
 from aclnn_ops import _reference
-from tests.benchmarks.report import duration, row, table, times
-from tests.benchmarks.section import at_most
+from tests.benchmarks.report import duration, paragraph, row, table, times
+from tests.benchmarks.section import Target, at_most
+from tests.processes import run_script
+from tests.runtime import installs
 
-_RNG = np.random.default_rng(0)
-X = _RNG.random((8, 64), np.float32)
-INDEX = _RNG.integers(0, 64, (8, 64))
+ROUNDS = 41
+SHAPES = list(itertools.product(range(6, 11), range(54, 75)))  # Around (8, 64).
 GRAPH_CALLS = 32
-ROUNDS = 32
-NEW_SHAPE = "std_mean_correction, of a new shape"
+LONG_RUN = 100_000
+
+CALLS = {
+    "std_mean_correction": lambda x, index, out, stream: aclnn_ops.std_mean_correction(
+        x, 1, stream=stream
+    ),
+    "gather": lambda x, index, out, stream: aclnn_ops.gather(x, index, 1, stream=stream),
+    "scatter in place": lambda x, index, out, stream: aclnn_ops.scatter(
+        out, 1, index, x, out=out, stream=stream
+    ),
+    "scatter of a number": lambda x, index, out, stream: aclnn_ops.scatter(
+        out, 1, index, 2, out=out, stream=stream
+    ),
+}
 
 
-def in_turns(calls):
-    """Return each call's median time. They take turns, so a slow spell of the host hits all.
-
-    Each value is a call, its device or None, and how often a round makes it. The work that a round
-    enqueues runs outside the timing.
-    """
-    samples = {key: [] for key in calls}
-    for _ in range(ROUNDS):
-        for key, (call, device, count) in calls.items():
-            start = time.perf_counter()
-            for _ in range(count):
-                call()
-            samples[key].append((time.perf_counter() - start) / count)
-            if device is not None:
-                aclnn_ops.Device(device).synchronize()
-    return {key: statistics.median(seconds[1:]) for key, seconds in samples.items()}
-
-
-def small_calls(place, **options):
-    """Return each call by name, once its result has been checked."""
-    x, index, target = place(X), place(INDEX), place(X.copy())
-    calls = {
-        "std_mean_correction": lambda: aclnn_ops.std_mean_correction(x, 1, **options),
-        "gather": lambda: aclnn_ops.gather(x, index, 1, **options),
-        "scatter in place": lambda: aclnn_ops.scatter(target, 1, index, x, out=target, **options),
-        "scatter of a number": lambda: aclnn_ops.scatter(
-            target, 1, index, 2, out=target, **options
-        ),
-    }
+def operands(place, stream=None):
+    """Return the arguments of a call for each shape, once the calls' results have been checked."""
+    rng, all_operands = np.random.default_rng(0), []
+    for shape in SHAPES:
+        x, index = rng.random(shape, np.float32), rng.random(shape).argsort(1)
+        all_operands.append((place(x), place(index), place(x.copy()), stream))
     expected = [
-        _reference.std_mean_correction(X, 1)[0],
-        _reference.gather(X, INDEX, 1),
-        _reference.scatter(X, 1, INDEX, X),
-        _reference.scatter(X, 1, INDEX, 2),
+        _reference.std_mean_correction(x, 1)[0],
+        _reference.gather(x, index, 1),
+        _reference.scatter(x, 1, index, x),
+        _reference.scatter(x, 1, index, 2),
     ]
-    for call, right in zip(calls.values(), expected, strict=True):
-        result = call()
+    for call, right in zip(CALLS.values(), expected, strict=True):
+        result = call(*all_operands[-1])
         result = result.std if isinstance(result, tuple) else result
         _reference.check(result if isinstance(result, np.ndarray) else result.numpy(), right)
-    return calls
+    return all_operands
 
 
 def on(device):
     return lambda array: aclnn_ops.to_device(array, device)
 
 
-def pytorch_calls():
-    """Return `std_mean` on a tensor, and from NumPy to NumPy."""
-    import torch
+def in_turns(timed):
+    """Return each call's median time. They take turns, so a slow spell of the host hits all.
 
-    def through_numpy():
-        std, mean = torch.std_mean(torch.from_numpy(X), 1)
-        return std.numpy(), mean.numpy()
-
-    tensor = torch.from_numpy(X)
-    return lambda: torch.std_mean(tensor, 1), through_numpy
-
-
-def first_call(device):
-    """Return a statistic whose shape is new each time, for 32 calls a round."""
-    shapes = itertools.product(range(4, 4 + ROUNDS), range(48, 80))
-    arrays = [np.ones(shape, np.float32) for shape in shapes]
-    arrays = iter(arrays if device is None else list(map(on(device), arrays)))
-    options = {} if device else {"device": "cpu"}
-    return lambda: aclnn_ops.std_mean_correction(next(arrays), 1, **options)
+    Each value is a call, a round's arguments for it, and its device or None. The work that a round
+    enqueues runs outside the timing.
+    """
+    samples = {key: [] for key in timed}
+    for _ in range(ROUNDS):
+        for key, (call, all_arguments, device) in timed.items():
+            start = time.perf_counter()
+            for arguments in all_arguments:
+                call(*arguments)
+            samples[key].append((time.perf_counter() - start) / len(all_arguments))
+            if device is not None:
+                aclnn_ops.Device(device).synchronize()
+    return {key: statistics.median(seconds[1:]) for key, seconds in samples.items()}
 
 
-def replay_and_calls(device):
-    calls = list(small_calls(on(device)).values()) * (GRAPH_CALLS // 4)
+def time_cann_operators():
+    """Run this in a process whose npu is a fake install."""
+    arguments = operands(on("npu"))
+    print(json.dumps(in_turns({name: (call, arguments, "npu") for name, call in CALLS.items()})))
+
+
+def through_cann_operators():
+    script = "from tests.benchmarks.host_time import time_cann_operators; time_cann_operators()"
+    with tempfile.TemporaryDirectory() as root:
+        return json.loads(run_script(script, **installs.cann_8_5(Path(root))))
+
+
+def replay_of_scatters(device):
+    """Return a replay of scatters into the layers of one cache."""
+    cache = aclnn_ops.zeros((GRAPH_CALLS, 64, 64), np.float32, device=device)
+    slots, rows = on(device)([3, 9]), on(device)(np.ones((2, 64), np.float32))
     with aclnn_ops.Graph(device) as graph:
-        for call in calls:
-            call()
-    timed = {
-        "replay": (graph.replay, device, 8),
-        "calls": (lambda: [c() for c in calls], device, 4),
-    }
-    return in_turns(timed).values()
+        for layer in cache:
+            aclnn_ops.scatter_slices(layer, 0, slots, rows, out=layer)
+    graph.replay()
+    assert cache.numpy().sum() == GRAPH_CALLS * rows.size
+    return graph.replay
+
+
+def longest_call(all_operands):
+    """Return the longest call of a long run, and how often the collector ran during it."""
+    calls = itertools.cycle([(call, each) for each in all_operands for call in CALLS.values()])
+    longest = 0
+    gc.collect()
+    before = sum(generation["collections"] for generation in gc.get_stats())
+    for call, arguments in itertools.islice(calls, LONG_RUN):
+        start = time.thread_time()  # What the scheduler takes away is not of our making.
+        call(*arguments)
+        longest = max(longest, time.thread_time() - start)
+    return longest, sum(generation["collections"] for generation in gc.get_stats()) - before
 
 
 def host_time(run):
     if not (run.peers and run.wants("host")):
         return
-    columns = {"NumPy on cpu": (None, small_calls(np.asarray, device="cpu"))}
-    for device in ("cpu", "sim"):
-        columns[f"Device arrays on {device}"] = device, small_calls(on(device))
-        with_stream = small_calls(on(device), stream=aclnn_ops.Stream(device))
-        columns[f"On {device}, with `stream=`"] = device, with_stream
-    timed = {call: (call, None, 100) for call in pytorch_calls()}
-    for column, (device, calls) in columns.items():
-        timed |= {(column, name): (call, device, 100) for name, call in calls.items()}
-    timed |= {
-        (NEW_SHAPE, device): (first_call(device), device, 32) for device in (None, "cpu", "sim")
-    }
-    medians = in_turns(timed)
-    on_tensor, through_numpy, *_ = medians.values()
-    seconds = {
-        column: {name: medians[column, name] for name in calls}
-        for column, (_, calls) in columns.items()
-    }
-    about = (
-        "On `cpu` this is the whole call, and on `sim` the enqueuing, without CANN's own cost of a "
-        f"launch. `torch.std_mean` takes {duration(on_tensor)} on a tensor, and "
-        f"{duration(through_numpy)} from NumPy to NumPy."
-    )
-    table("Host time of a call on float32 (8, 64)", "Call", *columns, about=about)
-    for name in seconds["NumPy on cpu"]:
-        row(name, *(duration(column[name]) for column in seconds.values()))
-    first = [medians[NEW_SHAPE, device] for device in (None, "cpu", "sim")]
-    row(NEW_SHAPE, *map(duration, first[:2]), "", duration(first[2]), "")
-    from_numpy = max(seconds.pop("NumPy on cpu").values())
-    slowest = max(max(column.values()) for column in seconds.values())
-    yield at_most("Slowest call on device arrays, over torch.std_mean", 1, slowest / on_tensor)
-    yield at_most("Slowest call on NumPy arrays, over PyTorch's", 0.5, from_numpy / through_numpy)
-    yield at_most(
-        "First call of a shape on cpu, over torch.std_mean", 5, max(first[:2]) / on_tensor
-    )
+    import torch
 
-    table(f"A graph of {GRAPH_CALLS} of those calls", "Device", "Replay", "One by one", "Ratio")
+    def through_numpy(x, *_):
+        std, mean = torch.std_mean(torch.from_numpy(x), 1)
+        return std.numpy(), mean.numpy()
+
+    columns = {"NumPy on cpu": (operands(np.asarray), None)}
     for device in ("cpu", "sim"):
-        replay, calls = replay_and_calls(device)
-        row(device, duration(replay), duration(calls), times(replay / calls))
-        yield at_most(f"A replay on {device}, over its calls", 0.2, replay / calls)
+        columns[f"Device arrays on {device}"] = operands(on(device)), device
+        stream = aclnn_ops.Stream(device)
+        columns[f"On {device}, with `stream=`"] = operands(on(device), stream), device
+    arrays = columns["NumPy on cpu"][0]
+    tensors = [(torch.from_numpy(x), *others) for x, *others in arrays]
+    timed = {
+        "tensor": (lambda x, index, out, stream: torch.std_mean(x, 1), tensors, None),
+        "numpy": (through_numpy, arrays, None),
+    }
+    for column, (name, call) in itertools.product(columns, CALLS.items()):
+        timed[column, name] = call, *columns[column]
+    timed |= {device: (replay_of_scatters(device), [()] * 8, device) for device in ("cpu", "sim")}
+    seconds, through_cann = in_turns(timed), through_cann_operators()
+
+    on_tensor = seconds["tensor"]
+    about = (
+        "Each call has another shape. On `cpu` this is the whole call, and on `sim` the enqueuing, "
+        "without CANN's own cost of a launch. The last column is our side of a call of CANN's "
+        f"operators, on stand-ins for them. `torch.std_mean` takes {duration(on_tensor)} on a "
+        f"tensor, and {duration(seconds['numpy'])} from NumPy to NumPy."
+    )
+    title = "Host time of a call on about (8, 64) float32"
+    table(title, "Call", *columns, "CANN's operators", about=about)
+    for name in CALLS:
+        cells = [*(seconds[column, name] for column in columns), through_cann[name]]
+        row(name, *map(duration, cells))
+    from_numpy, *others = (max(seconds[column, name] for name in CALLS) for column in columns)
+    yield at_most("Slowest call on device arrays, over torch.std_mean", 1, max(others) / on_tensor)
+    yield at_most(
+        "Slowest call on NumPy arrays, over PyTorch's", 0.5, from_numpy / seconds["numpy"]
+    )
+    slowest = max(through_cann.values()) / on_tensor
+    yield at_most("Slowest call of CANN's operators, over torch.std_mean", 6.5, slowest)
+
+    title = f"A replay of {GRAPH_CALLS} scatters into views of one cache"
+    table(title, "Device", "Replay", "In calls of `torch.std_mean`")
+    for device in ("cpu", "sim"):
+        row(device, duration(seconds[device]), times(seconds[device] / on_tensor))
+        yield at_most(f"A replay on {device}, over torch.std_mean", 6, seconds[device] / on_tensor)
+
+    runs = [longest_call(columns[name][0]) for name in ("NumPy on cpu", "Device arrays on cpu")]
+    longest, collections = max(run[0] for run in runs), sum(run[1] for run in runs)
+    paragraph(
+        f"The longest of {2 * LONG_RUN:,} of those calls on `cpu` took {duration(longest)} of its "
+        f"thread's time. Python's collector was on, and ran {collections} times."
+    )
+    yield Target("Collections that our calls cause", "none", str(collections), not collections)

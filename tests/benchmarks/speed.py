@@ -26,6 +26,7 @@ SECTIONS = {
     "sparse": "indexing.sparse_scatters",
     "beams": "indexing.beam_reorders",
     "negative": "indexing.negative_modes",
+    "requests": "requests.speed",
     "host": "host_time.host_time",
     "normalize": "normalize.speed",
     "values": "hard_data.statistics",

@@ -24,9 +24,9 @@ using Index = std::vector<int64_t>;
 class Tensor {
  public:
   explicit Tensor(const aclTensor* tensor)
-      : shape(tensor->view_shape.dims),
+      : shape(tensor->view_shape.dims, tensor->view_shape.dims + tensor->view_shape.rank),
         type(tensor->type),
-        strides_(tensor->view_strides),
+        strides_(tensor->view_strides.dims, tensor->view_strides.dims + shape.size()),
         address_(reinterpret_cast<uintptr_t>(tensor->GetData())) {}
 
   int rank() const { return static_cast<int>(shape.size()); }

@@ -8,14 +8,23 @@
 #include "api/dtype.h"
 
 struct aclTensor {
+  // Sizes or strides. They lie in the descriptor, since every call makes several of those.
   struct Shape {
-    std::vector<int64_t> dims;
-    size_t GetDimNum() const { return dims.size(); }
+    static constexpr size_t kCapacity = 25;  // As in CANN.
+
+    size_t GetDimNum() const { return rank; }
     int64_t GetDim(size_t i) const { return dims[i]; }
+    size_t size() const { return rank; }
+    int64_t operator[](size_t i) const { return dims[i]; }
+
+    size_t rank;
+    int64_t dims[kCapacity];
   };
 
+  aclTensor() {}  // Or make_shared would clear all of it first.
+
   const Shape& GetViewShape() const { return view_shape; }
-  const std::vector<int64_t>& GetViewStrides() const { return view_strides; }
+  const Shape& GetViewStrides() const { return view_strides; }
   int64_t GetViewOffset() const { return view_offset; }
   const Shape& GetStorageShape() const { return storage_shape; }
   int GetDataType() const { return type; }
@@ -26,7 +35,7 @@ struct aclTensor {
   }
 
   Shape view_shape;
-  std::vector<int64_t> view_strides;
+  Shape view_strides;
   int64_t view_offset;
   Shape storage_shape;
   int type;
