@@ -24,6 +24,10 @@ aclError aclnnOpsSimDelay(aclrtStream stream, int32_t milliseconds);
 // Queues a kernel that fails, so that the stream's next synchronisation returns status.
 aclError aclnnOpsSimFailKernel(aclrtStream stream, aclError status);
 
+// In stream order, makes whole blocks as new: poisoned, and not written. A pool calls this on the
+// blocks that it hands out again, whose old contents would hide a kernel's omissions.
+aclError aclnnOpsSimRenew(const uintptr_t* blocks, size_t count, aclrtStream stream);
+
 #ifdef __cplusplus
 }
 #endif

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "aclnn_ops/extensions.h"
+#include "aclnn_ops/sim.h"
 #include "core/interface.h"
 #include "core/small_vector.h"
 
@@ -24,7 +25,7 @@ namespace aclnn_ops::core {
   X(aclDestroyScalar) X(aclDestroyIntArray) X(aclDestroyFloatArray) X(aclDestroyBoolArray) \
   X(aclDestroyTensorList) X(aclDestroyScalarList) X(aclDestroyAclOpExecutor) \
   X(aclnnOpsGetLastError) X(aclnnOpsSetIndexCheck) X(aclnnOpsSetEarlierReports) \
-  X(aclnnOpsScatterGetWorkspaceSize) X(aclnnOpsScatter)
+  X(aclnnOpsScatterGetWorkspaceSize) X(aclnnOpsScatter) X(aclnnOpsSimRenew)
 // clang-format on
 
 // What Python needs to word a call's bad index. See aclnnCoreFailure.

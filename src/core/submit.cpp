@@ -25,10 +25,14 @@ class NewBuffers {
                              tensor.borrowed == 0 && device_.objects.count(tensor.handle) == 0 &&
                              tensor.count() * size_of(tensor.type) == tensor.buffer_bytes;
       if (is_result) device_.objects.emplace(tensor.handle, graph->take(tensor.buffer_bytes));
-      if (locate(device_, tensor, stream) || is_result) handles_.push_back(tensor.handle);
+      if (!locate(device_, tensor, stream) && !is_result) return;
+      handles_.push_back(tensor.handle);
+      if (is_written(role) && tensor.buffer->size > 0) blocks.push_back(tensor.buffer->address);
     });
   }
   void keep() { handles_.clear(); }
+
+  Addresses blocks;  // Of the pool's, those that the call writes.
 
  private:
   Device& device_;
@@ -94,7 +98,13 @@ bool enqueue(Lock& lock, const StreamPtr& stream, const Call& call, const Step& 
   Booking booking;
   try {
     booking.pass_on(step, inherited, batch, report);
-    turn.launch([&] { stages.launch(scratch, report_address, gates, stream->handle()); });
+    if (scratch != 0) results.blocks.push_back(scratch);
+    turn.launch([&, handle = stream->handle()] {
+      const Addresses& blocks = results.blocks;
+      if (device.runtime.aclnnOpsSimRenew != nullptr && !blocks.empty())
+        ACLNN_CORE_CALL(device.runtime, aclnnOpsSimRenew, blocks.begin(), blocks.size(), handle);
+      stages.launch(scratch, report_address, gates, handle);
+    });
   } catch (...) {
     if (!turn.is_launched) booking.take_back();
     throw;

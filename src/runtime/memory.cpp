@@ -184,6 +184,11 @@ Block::Block(size_t bytes, int device_id) : Allocation{0, bytes, nullptr}, devic
 
 Block::~Block() { std::free(storage); }
 
+void make_new(Allocation& block) {
+  std::memset(block.storage, kPoison, block.size);
+  block.written->set(0, block.size, false);
+}
+
 // Poisoning touches every page, so a device may take only a part of the host's memory.
 Memory::Memory()
     : capacity(static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(getpagesize()) /

@@ -21,6 +21,9 @@ struct Block : Allocation {
   size_t reserved = 0;  // What it takes of the capacity.
 };
 
+// Poisons a block of a discrete device, and forgets that it has been written.
+void make_new(Allocation& block);
+
 struct Memory {
   Memory();
   // The live block that holds `address`, or null.

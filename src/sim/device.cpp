@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <thread>
+#include <vector>
 
 #include "aclnn_ops/extensions.h"
 #include "aclnn_ops/sim.h"
@@ -75,4 +76,15 @@ aclError aclnnOpsSimDelay(aclrtStream stream, int32_t milliseconds) {
 aclError aclnnOpsSimFailKernel(aclrtStream stream, aclError status) {
   return aclnn_ops::sim::enqueue_kernel(stream,
                                         [=] { throw TaskFailure(status, "injected failure"); });
+}
+
+aclError aclnnOpsSimRenew(const uintptr_t* blocks, size_t count, aclrtStream stream) {
+  return locked([&](Lock& lock) {
+    auto renew = [addresses = std::vector(blocks, blocks + count)] {
+      for (const uintptr_t address : addresses) {
+        if (const auto block = aclnn_ops::sim::find_allocation(address)) make_new(*block);
+      }
+    };
+    submit(lock, find_stream(lock, stream), {std::move(renew)});
+  });
 }

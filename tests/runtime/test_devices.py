@@ -1,7 +1,10 @@
 """Which device a call uses."""
 
 import asyncio
+import contextlib
+import gc
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -152,3 +155,37 @@ def test_a_block_may_be_entered_by_hand_and_outlived_by_its_task():
     assert aclnn_ops.current_device() is device
     device.__exit__(None, None, None)
     assert aclnn_ops.current_device() is not device
+
+
+def test_a_chain_of_tasks_does_not_keep_the_streams_of_its_ancestors():
+    streams = []
+
+    async def tick(left, done):
+        with aclnn_ops.Stream("cpu") as stream:
+            streams.append(weakref.ref(stream))
+            if left:
+                tick.latest = asyncio.create_task(tick(left - 1, done))
+            else:
+                gc.collect(1)
+                done.set_result(sum(ref() is not None for ref in streams))
+
+    async def main():
+        await tick(100, done := asyncio.Future())
+        return await done
+
+    assert asyncio.run(main()) < 5
+
+
+def test_the_block_of_a_generator_that_is_left_early_ends_for_its_task():
+    async def tokens():
+        with contextlib.closing(aclnn_ops.Stream("sim")) as stream, stream:
+            yield 1
+
+    async def main():
+        async for _ in tokens():
+            break
+        await asyncio.sleep(0.02)  # asyncio closes the generator, in a task of its own.
+        return aclnn_ops.current_device()
+
+    with aclnn_ops.Device("cpu"):
+        assert asyncio.run(main()) == "cpu"

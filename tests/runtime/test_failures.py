@@ -1,5 +1,6 @@
 """Each C call of each operation fails in turn: an AclError, no leak, and the next call works."""
 
+import asyncio
 import itertools
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -132,7 +133,7 @@ def test_the_result_of_a_failed_kernel_is_never_data(sim, is_borrowed):
     assert aclnn_ops.gather(x, [2], stream=stream).numpy() == X[0, 2]
 
 
-@pytest.mark.parametrize("status", [507013, 507016, 507036, 507042, 507045, 507899])
+@pytest.mark.parametrize("status", [107020, 107035, 507013, 507016, 507036, 507042, 507045, 507899])
 def test_every_failure_of_the_device_is_kept_for_every_read(sim, status):
     stream, x = Stream(), to_device(X[0])
     simulator.fail_kernel(stream, status)
@@ -239,8 +240,10 @@ def test_the_stale_report_of_a_failed_kernel_wedges_no_other_stream(sim):
     stale = aclnn_ops.from_pointer(cache.ptr + 4096, 4, np.float32, sim)
     failed = aclnn_ops.gather(stale, to_device([1]), stream=first)
     aclnn_ops.scatter(cache, 0, to_device([1]), failed, out=cache, stream=second)
-    with pytest.raises(RuntimeError, match="a kernel failed"):
+    with pytest.raises(RuntimeError, match="a kernel failed") as caught:
         second.synchronize()
+    assert "index" not in str(caught.value)
+    del caught
     second.synchronize()
     with fails():
         cache.numpy()
@@ -252,3 +255,31 @@ def test_borrowing_one_of_our_own_streams_does_not_hide_its_failure(sim):
     for read in (Stream.from_handle(own.handle, sim).synchronize, result.numpy):
         with fails():
             read()
+
+
+def poll(event):
+    while not event.done:
+        pass
+
+
+WAITS = {
+    "an event": lambda stream, later: stream.record().synchronize(),
+    "polling": lambda stream, later: poll(stream.record()),
+    "a stream that follows": lambda stream, later: later.synchronize(),
+    "its event": lambda stream, later: later.record().synchronize(),
+    "its closing": lambda stream, later: later.close(),
+    "a task": lambda stream, later: asyncio.run(later.synchronize_async()),
+    "running ahead": lambda stream, later: [
+        aclnn_ops.full(1, 1, np.int8, stream=later) for _ in range(1100)
+    ],
+}
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_no_wait_hangs_behind_the_stopped_queue_of_a_failed_kernel(sim, wait):
+    stream, later = Stream(), Stream()
+    result = failed_result(stream)
+    later.wait(stream.record())
+    WAITS[wait](stream, later)
+    with fails():
+        result.numpy()

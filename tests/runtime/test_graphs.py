@@ -1,5 +1,6 @@
 """Calls that are captured once and replayed."""
 
+import asyncio
 import gc
 import signal
 import weakref
@@ -290,3 +291,71 @@ def test_a_limit_is_met_by_waiting_for_warm_up_calls_and_dropped_graphs(sim):
         assert not to_device(x).numpy().any()
     finally:
         sim.set_memory_limit(None)
+
+
+def test_dropped_results_give_their_memory_to_later_ones_and_kept_ones_do_not(device):
+    hidden = aclnn_ops.full((64, 256), 40, np.float32)
+    before, kept = device.memory_stats().in_use, []
+    with Graph() as graph:
+        for layer in range(32):
+            hidden = aclnn_ops.normalize(hidden, 1.0, 1.0)
+            kept += [hidden[0]] if layer == 9 else []
+    assert device.memory_stats().in_use - before <= 4 * hidden.nbytes
+    for _ in range(2):
+        graph.replay()
+        assert (kept[0].numpy()[0], hidden.numpy()[0, 0]) == (30, 8)
+
+
+def test_a_reused_block_carries_no_error_over(device):
+    x, bad, good = to_device(X), to_device([7]), to_device([1])
+    with Graph() as graph:
+        gather(x, bad)
+        picked = gather(x, good)
+    graph.replay()
+    assert picked.numpy() == 2
+    with raises_for(7):
+        device.synchronize()
+
+
+def test_a_number_is_an_index(device):
+    table = to_device(np.stack([X, X + 3]))
+    with Graph() as graph:
+        last = aclnn_ops.gather_slices(table, -1, 1, negative="wrap")
+        aclnn_ops.scatter_slices(table, 1, 0, last, out=table)
+        with raises_for(3):
+            aclnn_ops.gather_slices(table, 3, 1)
+    graph.replay()
+    assert table.numpy().tolist() == [[3, 2, 3], [6, 5, 6]]
+
+
+@pytest.mark.parametrize("starts_inside", [False, True])
+def test_another_task_of_the_thread_is_not_captured(device, starts_inside):
+    counts, ids = to_device([0]), to_device([0])
+
+    async def other():
+        return scatter(counts, 0, ids, 1, "add", out=counts).numpy()
+
+    async def main():
+        task = None if starts_inside else asyncio.create_task(other())
+        with Graph() as graph:
+            assert await (task or asyncio.create_task(other())) == 1
+        return graph
+
+    asyncio.run(main()).replay()
+    assert counts.numpy() == 1
+
+
+def test_a_graph_takes_one_of_the_devices_streams(sim):
+    streams = [Stream() for _ in range(1984 - simulator.usage().streams - 5)]
+    graphs = []
+
+    def capture():
+        with Graph() as graph:
+            aclnn_ops.zeros(1, np.int8)
+        graphs.append(graph)
+
+    with pytest.raises(aclnn_ops.AclError, match=r"207008.*each open Stream and Graph"):
+        [capture() for _ in range(10)]
+    graphs.pop().close()
+    capture()
+    streams.clear()

@@ -295,3 +295,60 @@ def test_a_bad_numpy_index_is_raised_at_once_even_beside_bad_updates(device):
         scatter(cache, 0, [9], bad, out=cache)
     with raises_for(7):
         device.synchronize()
+
+
+@pytest.mark.parametrize("is_captured", [False, True])
+def test_an_unapplied_update_is_raised_only_on_its_own_stream(device, is_captured):
+    cache, slot, guilty, innocent = to_device(X), to_device([7]), Stream(), Stream()
+    with aclnn_ops.Graph() if is_captured else guilty as block:
+        scatter(cache, 0, slot, 9, out=cache)
+    if is_captured:
+        block.replay(stream=guilty)
+    theirs, own = (to_device(cache, stream=stream) for stream in (innocent, guilty))
+    assert theirs.numpy().tolist() == X.tolist()
+    innocent.synchronize()
+    with raises_for(7):
+        own.numpy()
+    assert own.numpy().tolist() == X.tolist()
+
+
+@pytest.mark.parametrize("is_captured", [False, True])
+@pytest.mark.parametrize("is_fed", [False, True])
+@pytest.mark.parametrize("width", [None, 1, 300])
+def test_a_gather_in_place_is_spared(device, width, is_fed, is_captured):
+    host = X if width is None else np.tile(X[:, None], width)
+    cache, order = to_device(host), to_device([2, 7, 0])
+    order = gather(to_device([0, 1, 2]), order) if is_fed else order
+    with aclnn_ops.Graph() if is_captured else contextlib.nullcontext() as graph:
+        (gather if width is None else aclnn_ops.gather_slices)(cache, order, out=cache)
+    if is_captured:
+        graph.replay()
+    with raises_for(7):
+        cache.numpy()
+    np.testing.assert_array_equal(cache.numpy(), host)
+
+
+def test_a_stopped_scatter_in_a_graph_names_its_own_bad_index(device):
+    cache, ids, slots = to_device(X), to_device([7]), to_device([9])
+    with aclnn_ops.Graph() as graph:
+        scatter(cache, 0, slots, gather(cache, ids), out=cache)
+    graph.replay()
+    with raises_for(9):
+        cache.numpy()
+    with raises_for(7):
+        device.synchronize()
+
+
+def test_a_graph_that_refills_a_lost_cache_view_by_view_mends_it(sim):
+    cache, row, both = to_device(np.stack([X, X])), to_device(X + 1), to_device([0, 1])
+    with Stream() as stream:
+        simulator.fail_kernel(stream)
+        aclnn_ops.normalize(cache, 0, 1, out=cache)
+    with pytest.raises(aclnn_ops.AclError, match="507035"):
+        cache.numpy()
+    with aclnn_ops.Graph() as graph:
+        for layer in cache:
+            to_device(row, out=layer)
+        rows = aclnn_ops.gather_slices(cache, both)
+    graph.replay()
+    assert rows.numpy().tolist() == cache.numpy().tolist() == [[2, 3, 4]] * 2

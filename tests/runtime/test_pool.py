@@ -1,4 +1,5 @@
 import gc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -173,3 +174,43 @@ def test_a_block_that_fits_only_unrounded_is_reused(limited):
     before = simulator.usage(limited).deviceMallocs
     aclnn_ops.empty(1_024_000, np.uint8)
     assert simulator.usage(limited).deviceMallocs == before
+
+
+def test_threads_fail_only_if_live_data_leaves_no_room(device):
+    x = np.ones(MIB // 64, np.float32)
+    device.set_memory_limit(device.memory_stats().in_use + 8 * 2 * x.nbytes)
+
+    def work(_):
+        for _ in range(30):
+            aclnn_ops.normalize(aclnn_ops.to_device(x, device), 0.0, 1.0)
+
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            assert len(list(pool.map(work, range(8)))) == 8
+    finally:
+        device.set_memory_limit(None)
+
+
+def test_the_cache_keeps_its_bound_when_the_host_runs_ahead(sim):
+    x, stream, most = np.ones(4 * MIB, np.float32), aclnn_ops.Stream(), 0
+    for _ in range(max(256 * MIB, sim.memory_stats().peak) // x.nbytes + 6):
+        aclnn_ops.gather(aclnn_ops.to_device(x), [0], stream=stream)
+        most = max(most, sim.memory_stats().cached)
+    assert most <= max(256 * MIB, sim.memory_stats().peak) + 2 * x.nbytes
+
+
+def test_a_short_request_takes_little_memory_for_its_reports(sim):
+    x, before = aclnn_ops.to_device([0]), simulator.usage().deviceBytes
+    streams = [aclnn_ops.Stream() for _ in range(20)]
+    results = [aclnn_ops.gather(x, x, stream=stream) for stream in streams]
+    assert simulator.usage().deviceBytes - before < len(results) * 8192
+
+
+def test_on_sim_a_reused_block_hides_no_unwritten_bytes(sim):
+    assert aclnn_ops.full(512, 7, np.int8).numpy().all()
+    short = aclnn_ops.full(8, 1, np.int8)
+    beyond = aclnn_ops.from_pointer(short.ptr + 256, 16, np.float32, sim)
+    sim.synchronize()
+    assert np.isnan(beyond.numpy()).all()
+    with pytest.raises(aclnn_ops.AclError, match="written"):
+        aclnn_ops.std_mean_correction(beyond).mean.numpy()

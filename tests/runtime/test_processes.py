@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import aclnn_ops
-from tests.processes import run_script
+from tests.processes import run, run_script
 from tests.runtime import installs
 
 
@@ -221,3 +221,18 @@ def test_cpu_survives_a_fork_beside_a_capture_and_a_replay():
         done.set()
     """
     run_script(FORK + script)
+
+
+def test_live_arrays_never_share_memory_under_a_tracer():
+    script = """if True:
+    import sys
+    def tracer(frame, event, argument):
+        frame.f_locals
+        return tracer if "aclnn_ops" in frame.f_code.co_filename else None
+    sys.settrace(tracer)
+    import aclnn_ops
+    first, second = aclnn_ops.to_device([1, 2], "cpu"), aclnn_ops.to_device([8, 9], "cpu")
+    sys.settrace(None)
+    print(first.numpy(), aclnn_ops.to_device([5, 6], "cpu").numpy(), second.numpy())
+    """
+    assert run("-c", script).stdout == "[1 2] [5 6] [8 9]\n"

@@ -1,5 +1,6 @@
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -233,3 +234,32 @@ def test_a_waiting_task_does_not_block_the_loop_on_later_work(sim):
         return result.numpy()
 
     np.testing.assert_array_equal(asyncio.run(main()), X[::-1])
+
+
+def test_a_full_queue_stops_no_other_stream(sim):
+    x, slow, before = aclnn_ops.to_device(X), Stream(), sim.counters().launches
+    simulator.delay(slow, 1500)
+    busy = slow.record()
+    with ThreadPoolExecutor(1) as pool:
+        flood = pool.submit(
+            lambda: [aclnn_ops.normalize(x, 0, 1, out=x, stream=slow) for _ in range(1100)]
+        )
+        while sim.counters().launches - before < 1020:
+            time.sleep(0.01)
+        time.sleep(0.05)
+        other = aclnn_ops.full(1 << 18, 3, np.int8, stream=Stream())
+        assert (busy.done, flood.done()) == (False, False)
+    assert other.numpy()[0] == 3
+
+
+def test_a_borrowed_stream_that_its_owner_is_capturing_is_refused(sim):
+    owner, acl = Stream(), simulator.books().acl
+    borrowed, x = Stream.from_handle(owner.handle, sim), aclnn_ops.to_device(X)
+    handle, graph = simulator.pointer(owner.handle), acl.ffi.new("void**")
+    with simulator.in_context():
+        acl.call("aclmdlRICaptureBegin", handle, 2)
+        with pytest.raises(RuntimeError, match="being captured by its owner"):
+            aclnn_ops.gather(x, [1], stream=borrowed)
+        acl.call("aclmdlRICaptureEnd", handle, graph)
+        acl.call("aclmdlRIDestroy", graph[0])
+    assert aclnn_ops.gather(x, [1], stream=borrowed).numpy() == 1

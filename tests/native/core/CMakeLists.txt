@@ -1,0 +1,13 @@
+add_executable(core_threads threads.cpp)
+target_link_libraries(core_threads PRIVATE core ${CMAKE_DL_LIBS} Threads::Threads)
+add_dependencies(core_threads cpu sim)
+set(modes alone)
+if(NOT CMAKE_CROSSCOMPILING)  # qemu-user does not survive a fork beside threads.
+  list(APPEND modes forking)
+endif()
+foreach(device cpu sim)
+  foreach(mode IN LISTS modes)
+    add_test(NAME core_${device}_${mode} COMMAND core_threads $<TARGET_FILE:${device}> ${mode})
+    set_tests_properties(core_${device}_${mode} PROPERTIES TIMEOUT 600)
+  endforeach()
+endforeach()
