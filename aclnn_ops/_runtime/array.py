@@ -39,8 +39,8 @@ class DeviceArray:
 
     It is C-contiguous, except that on ``cpu`` it may borrow any strides. It may be dropped, or
     used on another stream, while work on it is queued. A subscript that selects contiguous memory,
-    such as ``x[i]``, ``x[a:b]`` or ``x[i, j, a:b]``, gives a view, which shares its base's memory,
-    ordering and late errors. There is no arithmetic: see `load_operator`.
+    such as ``x[i]``, ``x[a:b]`` or ``x[i, j, a:b]``, gives a view, which shares its base's memory and
+    ordering, and the late errors of its elements. For arithmetic, see `load_operator`.
 
     Examples
     --------

@@ -67,5 +67,5 @@ def find_outputs(name: str, parameters: list[Parameter]) -> dict[str, bool]:
         )
         is_named = parameter.name == "out" or parameter.name.endswith(("Out", "OutOptional"))
         if is_in_place or is_named or not parameter.is_const:
-            outputs[parameter.name] = is_in_place
+            outputs[parameter.name] = is_in_place or not is_named
     return outputs
