@@ -10,7 +10,8 @@ Builds the operators with bisheng (CANN 8.5) and installs DIR/op_api/lib/libcust
 
   --prefix DIR  default: \${XDG_DATA_HOME:-\$HOME/.local/share}/aclnn_ops
   --check       build nothing: type-check the sources against the toolkit's headers, and compare
-                the declarations in headers/ with the toolkit's; needs neither bisheng nor an NPU
+                the declarations in headers/ with the toolkit's; needs neither bisheng nor an NPU.
+                With clang++ on the PATH, the kernels are also checked as device code.
 
 ASCEND_HOME_PATH names the toolkit, and CXX the host compiler (default: g++).
 END
@@ -81,12 +82,14 @@ build() {
   mkdir -p "$folder" && [[ -w $folder ]] || die "cannot write to '$folder'; choose a --prefix."
 
   # The kernels spell out every flag and barrier, and the vendor warns against having both theirs
-  # and the compiler's.
+  # and the compiler's. The largest kernel may be out of a plain jump's range, and none uses the
+  # shape that every tensor would otherwise carry on the stack.
   for source in "${kernel_sources[@]}"; do
     echo "Compiling ${source#"$native"/}"
     objects+=("$work/${#objects[@]}.o")
     "$bisheng" -c -x asc --npu-arch=dav-2201 --cce-auto-sync=off -std=c++17 -O3 -fPIC \
-      -I "$native/bisheng" -I "$native" -I "$toolkit/include" -I "$headers" \
+      -mllvm -cce-aicore-jump-expand=true -DK_MAX_SHAPE_DIM=0 \
+      -I "$native" -I "$toolkit/include" -I "$headers" \
       "$source" -o "${objects[-1]}" ||
       die "bisheng cannot compile ${source#"$native"/}. It has to be from CANN 8.5 or later."
   done
@@ -116,23 +119,67 @@ build() {
   echo "Installed $folder/libcust_opapi.so"
 }
 
+# Writes the kernels in $1 to a scratch file, with $2 for each launch's <<<>>>, and names that file.
+without_launches() {
+  local copy=$work/${1#"$native"/}
+  mkdir -p "${copy%/*}"
+  { echo "#line 1 \"$1\"" && sed -E "s/([a-z_]+)<<<[^>]*>>>/$2/" "$1"; } >"$copy"
+  echo "$copy"
+}
+
+# Prints the errors in the kernels of $1 as device code. Clang also finds some in the toolkit's own
+# headers, which rely on extensions of bisheng's; those do not count.
+device_errors() {
+  local source=$1
+  shift
+  # A launch passes host pointers, so its arguments are left to the other check.
+  clang++ -fsyntax-only -w -ferror-limit=0 -x cuda --cuda-device-only -nocudainc -nocudalib \
+    --cuda-path=/nonexistent -Xclang -fno-cuda-host-device-constexpr -D__CCE__=1 \
+    -D__DAV_C220_VEC__ -DASCENDC_DUMP=0 -I "$work" -include "$native/check/device.h" "$@" \
+    "$(without_launches "$source" '[](const auto\&...) {}')" 2>&1 |
+    grep -F -e ': error: ' -e 'fatal error: ' | grep -F -e "$native/" -e 'fatal error: ' || true
+}
+
+# For g++, __aicore__ and __gm__ mean nothing.
+check_device_code() {
+  local stubs=$1 source errors failed=0
+  shift
+  # The vendor's CPU debugger declares bisheng's intrinsics, with their address spaces.
+  sed -E '/#include "/d; /\bvector_[a-z0-9]+ /d' "$stubs" >"$work/intrinsics.h"
+  errors=$(device_errors "$native/check/wrong_device_code.h" "$@")
+  [[ $(grep -c 'wrong_device_code.h' <<<"$errors") == 2 ]] ||
+    die "clang++ cannot read this toolkit's headers as device code:"$'\n'"$errors"
+  for source in "${kernel_sources[@]}"; do
+    echo "Checking ${source#"$native"/} as device code"
+    errors=$(device_errors "$source" "$@")
+    [[ -z $errors ]] || { echo "$errors" >&2 && failed=1; }
+  done
+  return $failed
+}
+
 check() {
   local debugger=$toolkit/tools/tikicpulib/lib/include source folder failed=0
-  require "$debugger/tikicpulib.h" "${host_headers[@]}"
-  # As for the vendor's CPU debugger. CANN 8.5 has the folders under asc, and 8.1 those under ascendc.
-  local kernel_flags=(-std=c++17 -D__CCE_AICORE__=220 -D__NPU_ARCH__=2201 -D__DAV_C220__
-    -D__CCE_KT_TEST__=1 -DASCENDC_CPU_DEBUG=1 -DASCENDC_DEBUG=1 -D__vector__= -include tikicpulib.h
-    -I "$native/check" -I "$native" -isystem "$debugger" -isystem "$toolkit/include"
-    -idirafter "$headers")
+  require "$debugger"/{tikicpulib.h,stub_fun.h} "${host_headers[@]}"
+  local kernel_flags=(-std=c++17 -D__CCE_AICORE__=220 -D__NPU_ARCH__=2201 -DK_MAX_SHAPE_DIM=0
+    -I "$native" -isystem "$toolkit/include" -idirafter "$headers")
+  # CANN 8.5 has the folders under asc, and 8.1 those under ascendc.
   for folder in "$platform"/asc{,/include{,/basic_api,/interface,/adv_api,/utils},/impl/basic_api} \
     "$platform"/ascendc/include/{basic_api{,/impl,/interface},highlevel_api}; do
     [[ ! -d $folder ]] || kernel_flags+=(-isystem "$folder")
   done
 
+  # As for the vendor's CPU debugger, with each launch as a call of its kernel.
   for source in "${kernel_sources[@]}"; do
     echo "Checking ${source#"$native"/}"
-    "$cxx" -fsyntax-only -Werror=narrowing "${kernel_flags[@]}" "$source" || failed=1
+    "$cxx" -fsyntax-only -Werror=narrowing "${kernel_flags[@]}" -D__DAV_C220__ -D__CCE_KT_TEST__=1 \
+      -DASCENDC_CPU_DEBUG=1 -DASCENDC_DEBUG=1 -D__vector__= -isystem "$debugger" \
+      -include tikicpulib.h "$(without_launches "$source" '\1')" || failed=1
   done
+  if command -v clang++ >/dev/null; then
+    check_device_code "$debugger/stub_fun.h" "${kernel_flags[@]}" || failed=1
+  else
+    echo "Not checking the kernels as device code, which needs clang++"
+  fi
   for source in "${host_sources[@]}"; do
     echo "Checking ${source#"$native"/}"
     "$cxx" -fsyntax-only "${host_flags[@]}" "$source" || failed=1

@@ -1,9 +1,10 @@
 // The calls of CANN's runtime around a launch. The sim build has src/model/launch.cpp instead.
-#include "bisheng/launch.h"
+#include "kernels/launch.h"
 
 #include <algorithm>
 #include <atomic>
 #include <string>
+#include <utility>
 
 #include "kernels/chip.h"
 #include "tiling/cores.h"
@@ -50,6 +51,15 @@ int64_t allowed_cores() {
 
 std::atomic<bool> chip_is_checked{false};  // The runtime serves one kind of chip in a process.
 
+// The runtime notes the number of each task that a thread has enqueued, and of no failed one.
+uint32_t last_task() {
+  uint32_t task = 0;
+  aclrtGetThreadLastTaskId(&task);
+  return task;
+}
+
+thread_local uint32_t task_before_launch = 0;
+
 }  // namespace
 
 int core_count() {
@@ -69,11 +79,14 @@ bool is_saturating() {
   return mode == ACL_RT_OVERFLOW_MODE_SATURATION;
 }
 
-// Reading the thread's last error clears it, so one reading serves all launches of a run. Each
-// reading costs a line in the runtime's log.
-void begin_run(const Operands&, uint64_t) { aclrtGetLastError(ACL_RT_THREAD_LEVEL); }
+void begin_run(const Operands&, uint64_t) { task_before_launch = last_task(); }
 
+// Each reading of the thread's last error costs a line in the runtime's log, and that error may be
+// an older call's. So it is read only if no new task shows. That alone proves no failure, because
+// each stream numbers its own tasks.
 void end_launch(const char* kernel) {
+  const uint32_t task = last_task();
+  if (task != std::exchange(task_before_launch, task)) return;
   const aclError status = aclrtGetLastError(ACL_RT_THREAD_LEVEL);
   if (status != ACL_SUCCESS) fail(status, "the launch of ", kernel, " failed with status ", status);
 }

@@ -1,7 +1,7 @@
 // Reads the index alone, for a call that must write nothing if any of it is bad, or if an
 // earlier report holds a fault.
 #include "kernels/index_report.h"
-#include "launch.h"
+#include "kernels/launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -31,7 +31,8 @@ __global__ __vector__ void check_index(GM_ADDR index, GM_ADDR faults, EarlierRep
 
 void launch_check_index(const Walk& walk, const EarlierReports& earlier, const IndexCall& call,
                         int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, check_index)(call.index, call.report, earlier, walk);
+  check_index<<<cores, nullptr, call.stream>>>(call.index, call.report, earlier, walk);
+  end_launch("check_index");
 }
 
 }  // namespace aclnn_ops::ascend

@@ -7,7 +7,9 @@
 namespace aclnn_ops::ascend {
 
 // How aclrtGetSocName begins on the chips that run these kernels. Python reads this line too.
+#ifndef __CCE_AICORE__  // Device code may have no string literals at namespace scope.
 constexpr const char* kChipPrefixes[] = {"Ascend910B", "Ascend910_93"};
+#endif
 
 // The unified buffer has 192 KiB, of which Select claims the last 8 [api].
 constexpr int32_t kBufferBytes = 184 * 1024;

@@ -1,6 +1,6 @@
 // Copies the data to the output, for a scatter that then works in place.
 #include "kernels/index_report.h"
-#include "launch.h"
+#include "kernels/launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -28,8 +28,8 @@ __global__ __vector__ void copy_data(GM_ADDR data, GM_ADDR out, GM_ADDR faults, 
 }
 
 void launch_copy(int64_t bytes, const IndexCall& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, copy_data)
-  (call.data, call.out, call.report, call.checked, bytes);
+  copy_data<<<cores, nullptr, call.stream>>>(call.data, call.out, call.report, call.checked, bytes);
+  end_launch("copy_data");
 }
 
 }  // namespace aclnn_ops::ascend

@@ -1,7 +1,7 @@
 // Gathers with one copy for each index: of a whole slice, or of one element if the index is sparse.
 // Copies overlap one another, whereas each scalar read of global memory would wait for its miss.
 #include "kernels/index_report.h"
-#include "launch.h"
+#include "kernels/launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -95,8 +95,9 @@ __global__ __vector__ void gather_rows(GM_ADDR data, GM_ADDR index, GM_ADDR out,
 }
 
 void launch_gather_rows(const GatherRows& tiling, const IndexCall& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, gather_rows)
-  (call.data, call.index, call.out, call.report, call.checked, tiling);
+  gather_rows<<<cores, nullptr, call.stream>>>(call.data, call.index, call.out, call.report,
+                                               call.checked, tiling);
+  end_launch("gather_rows");
 }
 
 }  // namespace aclnn_ops::ascend

@@ -1,7 +1,7 @@
 // Gathers on the vector unit, from a tile of the data held in the unified buffer.
 #include "kernels/index_report.h"
+#include "kernels/launch.h"
 #include "kernels/pick.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -108,22 +108,31 @@ class TileGatherer {
   Buffers<HardEvent::MTE3_V> outputs_;
 };
 
-template <TileMethod kMethod>
-__global__ __vector__ void gather_tiles(GM_ADDR data, GM_ADDR index, GM_ADDR given, GM_ADDR out,
+__global__ __vector__ void gather_lanes(GM_ADDR data, GM_ADDR index, GM_ADDR given, GM_ADDR out,
                                         GM_ADDR faults, int32_t checked, GatherTiles tiling) {
   AscendC::TPipe pipe;
   Report report(faults, checked != 0);
   if (report.forbids_writing()) return;
-  TileGatherer<kMethod == TileMethod::kWindows>(data, index, out, tiling, report).run(given);
+  TileGatherer<false>(data, index, out, tiling, report).run(given);
+}
+
+__global__ __vector__ void gather_windows(GM_ADDR data, GM_ADDR index, GM_ADDR given, GM_ADDR out,
+                                          GM_ADDR faults, int32_t checked, GatherTiles tiling) {
+  AscendC::TPipe pipe;
+  Report report(faults, checked != 0);
+  if (report.forbids_writing()) return;
+  TileGatherer<true>(data, index, out, tiling, report).run(given);
 }
 
 void launch_gather_tiles(const GatherTiles& tiling, const IndexCall& call, int cores) {
   if (tiling.tile.window < tiling.walk.range.slots) {
-    ACLNN_OPS_LAUNCH(cores, call.stream, gather_tiles<TileMethod::kWindows>)
-    (call.data, call.index, call.given, call.out, call.report, call.checked, tiling);
+    gather_windows<<<cores, nullptr, call.stream>>>(call.data, call.index, call.given, call.out,
+                                                    call.report, call.checked, tiling);
+    end_launch("gather_windows");
   } else {
-    ACLNN_OPS_LAUNCH(cores, call.stream, gather_tiles<TileMethod::kLanes>)
-    (call.data, call.index, call.given, call.out, call.report, call.checked, tiling);
+    gather_lanes<<<cores, nullptr, call.stream>>>(call.data, call.index, call.given, call.out,
+                                                  call.report, call.checked, tiling);
+    end_launch("gather_lanes");
   }
 }
 

@@ -223,14 +223,16 @@ struct SortedScatter {
 constexpr int32_t kMaxListed = 4096;
 constexpr int32_t kMaxStagedRows = 128;
 
-// A slot's key is its product with an odd factor plus an offset, wrapped to int32, plus its own
-// bits from 32 up. So no two slots share one. Each part of the slots is a range of keys.
-struct Keys {
-  int32_t factor;
-  int32_t offset;
-  int64_t first;
-  int64_t last;
-  int64_t per_part;
+// A slot's hash is its low 16 bits less its higher bits, times an odd factor, wrapped to a signed
+// number of kHashBits. No step of that overflows int32. Slots with equal higher bits have different
+// hashes, and below 2^31 only a skipped index has the least. Each part of the slots is a range of
+// hashes.
+constexpr int32_t kHashBits = 17;
+struct Hashes {
+  int32_t factor;  // Below 2^15.
+  int32_t first;
+  int32_t last;
+  int32_t per_part;
 };
 
 struct RowSpaces {
@@ -245,7 +247,7 @@ enum class RowMethod : int32_t {
 struct ScatterGroups {
   Walk walk;
   Update update;
-  Keys keys;
+  Hashes hashes;
   bool whole_groups;  // A slot's updates must all be combined before it is stored.
   bool filtered;      // The vector unit picks out the part's indices.
   bool checks_first;  // For a `checked` call, it does the check itself and writes the report.

@@ -234,4 +234,33 @@ __aicore__ inline void store_box(const Box& to, const Bytes& from, const Pitches
   copy_box<false>(from, to, pitches);
 }
 
+__aicore__ inline int64_t integer_at(const Bytes& buffer, int32_t size, int32_t i) {
+  return size == 8 ? as<int64_t>(buffer).GetValue(i) : as<int32_t>(buffer).GetValue(i);
+}
+
+// Hands the scalar unit a few integers from global memory, and waits for them. They come by a copy,
+// because the scalar unit's own cache is not coherent with stores, and a neighbouring operand that
+// this launch stores may share their line.
+class Peeker {
+ public:
+  __aicore__ inline Peeker(const Bytes& buffer, int32_t size) : buffer_(buffer), size_(size) {}
+
+  // They lie `stride` apart. The buffer needs a block for each, unless that is 1.
+  __aicore__ inline void fetch(GM_ADDR first, int32_t count, int64_t stride) {
+    pitch_ = stride == 1 ? 1 : kBlockBytes / size_;
+    wait_for<HardEvent::S_MTE2>();
+    load_box(buffer_, {first, size_, 1, count, 1, 0, stride}, {0, pitch_});
+    wait_for<HardEvent::MTE2_S>();
+  }
+
+  __aicore__ inline int64_t operator[](int32_t i) const {
+    return integer_at(buffer_, size_, i * pitch_);
+  }
+
+ private:
+  Bytes buffer_;
+  int32_t size_;
+  int32_t pitch_ = 1;
+};
+
 }  // namespace aclnn_ops::ascend

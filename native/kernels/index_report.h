@@ -42,6 +42,24 @@ class Report {
     return slot;
   }
 
+  // resolve() for all of the task's part of the caller's index, a few at a time down each lane.
+  __aicore__ inline void search(GM_ADDR index, const Walk& walk, const Task& task) {
+    constexpr int64_t kFew = kReportBufferBytes / kBlockBytes;
+    Peeker values(buffer_, walk.given_bytes);
+    AscendC::PipeBarrier<PIPE_ALL>();
+    for (int32_t batch = 0; batch < task.batches; ++batch) {
+      for (int32_t column = 0; column < task.columns; ++column) {
+        for (int64_t row = task.first_row; row < task.end_row; row += kFew) {
+          const auto count = static_cast<int32_t>(lesser(kFew, task.end_row - row));
+          const int64_t first = offset_of<Operand::kGiven>(walk, task, batch, row, column);
+          values.fetch(index + first * walk.given_bytes, count, walk.along.strides.given);
+          for (int32_t i = 0; i < count; ++i)
+            resolve(values[i], walk, task, batch, row + i, column);
+        }
+      }
+    }
+  }
+
   // If the launch `continues` an earlier one of the same call, it only adds to that one's report.
   __aicore__ inline void write(bool continues = false) {
     if (checked_ || (continues && position_ < 0)) return;
@@ -118,7 +136,7 @@ class IndexGuard {
   __aicore__ inline void finish(GM_ADDR index) const {
     if (!report_.checked() && any_bad()) {
       for (int64_t number = first_task(); number < walk_.tasks; number += task_step()) {
-        search(index, task_at(walk_, number));
+        report_.search(index, walk_, task_at(walk_, number));
       }
     }
     report_.write(walk_.continues);
@@ -141,20 +159,6 @@ class IndexGuard {
     int64_t bits = -1;
     for (int32_t i = 0; i < kBlockBytes / 8; ++i) bits &= as<int64_t>(all_valid_).GetValue(i);
     return bits != -1;
-  }
-
-  __aicore__ inline void search(GM_ADDR index, const Task& task) const {
-    for (int32_t batch = 0; batch < task.batches; ++batch) {
-      for (int64_t row = task.first_row; row < task.end_row; ++row) {
-        for (int32_t column = 0; column < task.columns; ++column) {
-          GM_ADDR address = index + offset_of<Operand::kGiven>(walk_, task, batch, row, column) *
-                                        walk_.given_bytes;
-          const int64_t value = walk_.given_bytes == 8 ? global<int64_t>(address).GetValue(0)
-                                                       : global<int32_t>(address).GetValue(0);
-          report_.resolve(value, walk_, task, batch, row, column);
-        }
-      }
-    }
   }
 
   const Walk& walk_;

@@ -123,8 +123,7 @@ class IndexLoader {
 };
 
 __aicore__ inline int64_t index_at(const Bytes& chunk, const Walk& walk, int32_t place) {
-  return walk.index_bytes == 8 ? as<int64_t>(chunk).GetValue(place)
-                               : as<int32_t>(chunk).GetValue(place);
+  return integer_at(chunk, walk.index_bytes, place);
 }
 
 // A chunk of the index as int32: the chunk itself, or `scratch` with the values saturated.

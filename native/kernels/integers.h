@@ -1,5 +1,5 @@
 // int32 arithmetic on the vector unit. Each step ends with a barrier, so the next may use its
-// result.
+// result. No step may overflow, since it would not wrap in saturation mode.
 #pragma once
 
 #include "kernels/index_buffers.h"
@@ -46,6 +46,12 @@ __aicore__ inline void multiply(const Ints& to, const Ints& from, int32_t factor
 
 __aicore__ inline void shift_right(const Ints& to, const Ints& from, int32_t bits, int32_t count) {
   AscendC::ShiftRight(to, from, bits, count);
+  vector_barrier();
+}
+
+// The bits that leave at the top are lost, in either mode.
+__aicore__ inline void shift_left(const Ints& to, const Ints& from, uint32_t bits, int32_t count) {
+  AscendC::ShiftLeft(as<uint32_t>(to), as<uint32_t>(from), bits, count);
   vector_barrier();
 }
 

@@ -1,8 +1,8 @@
 // The second launch of a segment operator. All pieces of a hub fit the unified buffer at once, as
 // the rows of a grid for each plane.
 #include "kernels/index_report.h"
+#include "kernels/launch.h"
 #include "kernels/segments/results.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend::segments {
 
@@ -145,8 +145,9 @@ __global__ __vector__ void merge_hubs(GM_ADDR out, GM_ADDR mean, GM_ADDR faults,
 }
 
 void launch_merge(const Tiling& tiling, const Call& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, merge_hubs)
-  (call.out, call.mean, call.report, call.records, call.pieces, call.checked, tiling);
+  merge_hubs<<<cores, nullptr, call.stream>>>(call.out, call.mean, call.report, call.records,
+                                              call.pieces, call.checked, tiling);
+  end_launch("merge_hubs");
 }
 
 }  // namespace aclnn_ops::ascend::segments

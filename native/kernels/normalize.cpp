@@ -1,8 +1,8 @@
 // The kernels of normalize and cast, which is a normalize without parameters, and of fill.
 #include "kernels/normalize.h"
 
+#include "kernels/launch.h"
 #include "kernels/normalize_table.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend::normalize {
 
@@ -105,13 +105,15 @@ __global__ __vector__ void fill_bytes(GM_ADDR out, uint64_t pattern, int64_t byt
 void launch_normalize(const Tiling& tiling, const Addresses& addresses, int cores, void* stream) {
   const auto bytes = [](void* address) { return static_cast<uint8_t*>(address); };
   void* const* parameters = addresses.parameters;
-  ACLNN_OPS_LAUNCH(cores, stream, normalize_tiles)
-  (bytes(addresses.input), bytes(parameters[0]), bytes(parameters[1]), bytes(parameters[2]),
-   bytes(parameters[3]), bytes(addresses.out), tiling);
+  normalize_tiles<<<cores, nullptr, stream>>>(bytes(addresses.input), bytes(parameters[0]),
+                                              bytes(parameters[1]), bytes(parameters[2]),
+                                              bytes(parameters[3]), bytes(addresses.out), tiling);
+  end_launch("normalize_tiles");
 }
 
 void launch_fill(void* out, uint64_t pattern, int64_t bytes, int cores, void* stream) {
-  ACLNN_OPS_LAUNCH(cores, stream, fill_bytes)(static_cast<uint8_t*>(out), pattern, bytes);
+  fill_bytes<<<cores, nullptr, stream>>>(static_cast<uint8_t*>(out), pattern, bytes);
+  end_launch("fill_bytes");
 }
 
 }  // namespace aclnn_ops::ascend::normalize

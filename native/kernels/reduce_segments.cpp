@@ -1,6 +1,6 @@
 // The first launch of a segment operator: whole segments, and the pieces of hubs.
+#include "kernels/launch.h"
 #include "kernels/segments/stages.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend::segments {
 
@@ -41,13 +41,13 @@ class CellWalker {
 
   // The first member that belongs to `place` or later, given the first segment that does.
   __aicore__ inline int64_t member_at(int64_t place, int64_t segment) const {
-    const int64_t start = lists_.peek_offset(segment);
-    if (segment == 0) return start;
-    const Range before{lists_.peek_offset(segment - 1), start};
-    return is_hub(before) ? within(place - (segment - 1), before.begin, start) : start;
+    const Range before = lists_.peek_offsets(segment > 0 ? segment - 1 : 0, segment);
+    return is_hub(before) ? within(place - (segment - 1), before.begin, before.end) : before.end;
   }
 
   // The segment before the first is visited too, as it may be a hub that reaches into these cells.
+  // Each of the others gets a result here, so that no fault leaves one unwritten: a hub, or a
+  // segment that is out of place, gets that of no rows.
   __aicore__ inline void walk(const Range& segments) {
     const int64_t first = segments.begin > 0 ? segments.begin - 1 : 0;
     lists_.start_offsets({first, segments.end + 1});
@@ -55,23 +55,25 @@ class CellWalker {
     lists_.start_index(left);
     bool in_order = true;
     Range members{0, lists_.next_offset()};
-    for (int64_t segment = first; segment < segments.end && members.end >= 0; ++segment) {
+    for (int64_t segment = first; segment < segments.end; ++segment) {
       members = {members.end, lists_.next_offset()};
-      if (members.end < 0 || (segment < segments.begin && !is_hub(members))) continue;
+      in_order = in_order && members.begin >= 0 && members.end >= 0;
+      const bool is_shared = is_hub(members);
+      if (segment < segments.begin && !is_shared) continue;
       Range own = members;
-      if (is_hub(members)) {
+      if (is_shared) {
         own = {within(places_.begin - segment, members.begin, members.end),
                within(places_.end - segment, members.begin, members.end)};
       }
-      // If a segment is out of place, a bad offset is still to come. Go on only to report it.
+      // If a segment is out of place, a bad offset is still to come.
       in_order = in_order && own.begin == left.begin && own.end <= left.end;
-      if (!in_order) continue;
-      left.begin = own.end;
-      if (is_hub(members)) {
-        add_pieces(segment, members, own);
-      } else {
-        stages_.add(own, {Target::kSegment, segment});
+      if (segment >= segments.begin) {
+        stages_.add({left.begin, in_order && !is_shared ? own.end : left.begin},
+                    {Target::kSegment, segment});
       }
+      if (!in_order) continue;
+      if (is_shared) add_pieces(segment, members, own);
+      left.begin = own.end;
     }
   }
 
@@ -122,8 +124,9 @@ __global__ __vector__ void reduce_segments(GM_ADDR input, GM_ADDR offsets, GM_AD
   Range cells{};
   for (Shares shares(tiling); shares.next(strip, cells);) walker.run(strip, cells);
   if (!report.checked() && tiling.lists.index_bytes > 0) {  // The index outside all segments.
-    lists.check_index(0, lists.peek_offset(0));
-    lists.check_index(lists.peek_offset(tiling.lists.segments), tiling.lists.members);
+    const Range used = lists.peek_offsets(0, tiling.lists.segments);
+    lists.check_index(0, used.begin);
+    lists.check_index(used.end, tiling.lists.members);
   }
   walker.close();
   lists.close();
@@ -144,14 +147,15 @@ __global__ __vector__ void check_segments(GM_ADDR offsets, GM_ADDR index, GM_ADD
 }
 
 void launch_reduce(const Tiling& tiling, const Call& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, reduce_segments)
-  (call.input, call.offsets, call.index, call.weights, call.out, call.mean, call.report,
-   call.records, call.pieces, call.checked, tiling);
+  reduce_segments<<<cores, nullptr, call.stream>>>(call.input, call.offsets, call.index,
+                                                   call.weights, call.out, call.mean, call.report,
+                                                   call.records, call.pieces, call.checked, tiling);
+  end_launch("reduce_segments");
 }
 
 void launch_check(const Lists& lists, const Call& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, check_segments)(call.offsets, call.index, call.report,
-                                                       lists);
+  check_segments<<<cores, nullptr, call.stream>>>(call.offsets, call.index, call.report, lists);
+  end_launch("check_segments");
 }
 
 }  // namespace aclnn_ops::ascend::segments

@@ -2,8 +2,8 @@
 // by slot in index order, and reads and writes each slot once. An overwrite of one lane needs no
 // list.
 #include "kernels/index_report.h"
+#include "kernels/launch.h"
 #include "kernels/row_combiner.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -42,13 +42,15 @@ class GroupScatterer {
 
   // With `checks`, the index is one short chunk, and each core makes sure of all of it first.
   __aicore__ inline void run(bool checks, const EarlierReports& earlier) {
-    const Keys& keys = tiling_.keys;
+    const Hashes& hashes = tiling_.hashes;
     const int64_t tasks = checks && finds_fault(earlier) ? 0 : walk_.tasks;
     for (int64_t number = first_task(); number < tasks; number += task_step()) {
       task_ = task_at(walk_, number);
       combiner_.set_width(task_.run);
-      const int64_t first = keys.first + task_.slot_part * keys.per_part;
-      const int64_t last = lesser(first + keys.per_part - 1, keys.last);
+      const int64_t hash = hashes.first + task_.slot_part * hashes.per_part;
+      const int64_t first = hash * kKeysPerHash;
+      const int64_t last =
+          lesser<int64_t>(hash + hashes.per_part, hashes.last + 1) * kKeysPerHash - 1;
       // A pass lowers high_ if the list overflows, and leaves the other keys to the next.
       for (low_ = first; low_ <= last; low_ = high_ + 1) {
         high_ = last;
@@ -67,10 +69,28 @@ class GroupScatterer {
   static constexpr int32_t kField = kChunkBits;
   static constexpr int64_t kFieldMask = kMaxChunk - 1;
 
+  // A key is a slot's hash and then its higher bits, so no two slots share one.
+  static constexpr int32_t kKeyBits = 24;
+  static constexpr int64_t kKeysPerHash = int64_t{1} << kKeyBits;
+  static constexpr int32_t kSpareBits = 32 - kHashBits;
+
   __aicore__ inline int64_t key_of(int64_t slot) const {
-    const uint32_t low = static_cast<uint32_t>(slot) * static_cast<uint32_t>(tiling_.keys.factor) +
-                         static_cast<uint32_t>(tiling_.keys.offset);
-    return (slot >> 32 << 32) + static_cast<int32_t>(low);
+    const int64_t higher = slot >> 16;
+    const auto product = static_cast<uint32_t>(((slot & 0xFFFF) - higher) * tiling_.hashes.factor);
+    return (static_cast<int32_t>(product << kSpareBits) >> kSpareBits) * kKeysPerHash + higher;
+  }
+
+  // Marks the slots in keys_ that have the hash of one of this pass's keys.
+  __aicore__ inline void mark_hashes(int32_t count) const {
+    if (walk_.range.slots > 0x10000 || walk_.range.skips) {
+      shift_right(scratch_, keys_, 16, count);
+      multiply(scratch_, scratch_, 0x10001, count);
+      subtract(keys_, keys_, scratch_, count);
+    }
+    multiply(keys_, keys_, tiling_.hashes.factor, count);
+    shift_left(keys_, keys_, kSpareBits, count);
+    mark_between(mask_, keys_, static_cast<int32_t>(low_ >> kKeyBits) * (1 << kSpareBits),
+                 static_cast<int32_t>(high_ >> kKeyBits) * (1 << kSpareBits), scratch_, count);
   }
 
   __aicore__ inline bool finds_fault(const EarlierReports& earlier) {
@@ -96,10 +116,7 @@ class GroupScatterer {
     const int32_t count = round_up(chunk_rows(walk_, task_, row), kRepeatInts);
     wait_for<HardEvent::MTE2_V>();
     find_slots(walk_.range, keys_, narrow(chunk, walk_, scratch_, count), scratch_, nullptr, count);
-    multiply(keys_, keys_, tiling_.keys.factor, count);
-    add(keys_, tiling_.keys.offset, count);
-    mark_between(mask_, keys_, static_cast<int32_t>(low_), static_cast<int32_t>(high_), scratch_,
-                 count);
+    mark_hashes(count);
     return chunk;
   }
 
@@ -303,9 +320,10 @@ class GroupScatterer {
 };
 
 template <RowMethod kMethod>
-__global__ __vector__ void scatter_groups(GM_ADDR index, GM_ADDR updates, uint64_t value,
-                                          GM_ADDR out, GM_ADDR faults, int32_t checked,
-                                          EarlierReports earlier, ScatterGroups tiling) {
+__aicore__ inline void scatter_in_place(GM_ADDR index, GM_ADDR updates, uint64_t value, GM_ADDR out,
+                                        GM_ADDR faults, int32_t checked,
+                                        const EarlierReports& earlier,
+                                        const ScatterGroups& tiling) {
   AscendC::TPipe pipe;
   Report report(faults, checked != 0 && !tiling.checks_first);
   if (report.forbids_writing()) return;
@@ -313,14 +331,30 @@ __global__ __vector__ void scatter_groups(GM_ADDR index, GM_ADDR updates, uint64
       .run(checked != 0 && tiling.checks_first, earlier);
 }
 
+__global__ __vector__ void scatter_groups(GM_ADDR index, GM_ADDR updates, uint64_t value,
+                                          GM_ADDR out, GM_ADDR faults, int32_t checked,
+                                          EarlierReports earlier, ScatterGroups tiling) {
+  scatter_in_place<RowMethod::kGroups>(index, updates, value, out, faults, checked, earlier,
+                                       tiling);
+}
+
+__global__ __vector__ void scatter_last_wins(GM_ADDR index, GM_ADDR updates, uint64_t value,
+                                             GM_ADDR out, GM_ADDR faults, int32_t checked,
+                                             EarlierReports earlier, ScatterGroups tiling) {
+  scatter_in_place<RowMethod::kLastWins>(index, updates, value, out, faults, checked, earlier,
+                                         tiling);
+}
+
 void launch_scatter_groups(const ScatterGroups& tiling, const EarlierReports& earlier,
                            const IndexCall& call, int cores) {
   if (tiling.method == RowMethod::kLastWins) {
-    ACLNN_OPS_LAUNCH(cores, call.stream, scatter_groups<RowMethod::kLastWins>)
-    (call.index, call.updates, call.value, call.out, call.report, call.checked, earlier, tiling);
+    scatter_last_wins<<<cores, nullptr, call.stream>>>(
+        call.index, call.updates, call.value, call.out, call.report, call.checked, earlier, tiling);
+    end_launch("scatter_last_wins");
   } else {
-    ACLNN_OPS_LAUNCH(cores, call.stream, scatter_groups<RowMethod::kGroups>)
-    (call.index, call.updates, call.value, call.out, call.report, call.checked, earlier, tiling);
+    scatter_groups<<<cores, nullptr, call.stream>>>(call.index, call.updates, call.value, call.out,
+                                                    call.report, call.checked, earlier, tiling);
+    end_launch("scatter_groups");
   }
 }
 

@@ -1,9 +1,9 @@
 // The second launch of a sorted scatter of elements. A core holds one window of the lane at a time,
 // and applies that window's part of each chunk in turn.
 #include "kernels/index_report.h"
+#include "kernels/launch.h"
 #include "kernels/sorted_windows.h"
 #include "kernels/totals.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -62,9 +62,10 @@ __global__ __vector__ void scatter_sorted(GM_ADDR data, GM_ADDR updates, uint64_
 }
 
 void launch_scatter_sorted(const SortedScatter& tiling, const IndexCall& call) {
-  ACLNN_OPS_LAUNCH(tiling.cores, call.stream, scatter_sorted)
-  (call.data, call.updates, call.value, call.out, call.workspace, call.report, call.checked,
-   tiling);
+  scatter_sorted<<<tiling.cores, nullptr, call.stream>>>(call.data, call.updates, call.value,
+                                                         call.out, call.workspace, call.report,
+                                                         call.checked, tiling);
+  end_launch("scatter_sorted");
 }
 
 }  // namespace aclnn_ops::ascend

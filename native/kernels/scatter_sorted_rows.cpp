@@ -2,8 +2,8 @@
 // time. Each update costs one copy and one vector instruction, and each slot is moved once.
 #include "kernels/combine.h"
 #include "kernels/index_report.h"
+#include "kernels/launch.h"
 #include "kernels/sorted_windows.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -197,8 +197,9 @@ __global__ __vector__ void scatter_sorted_rows(GM_ADDR data, GM_ADDR updates, GM
 }
 
 void launch_scatter_sorted_rows(const SortedScatter& tiling, const IndexCall& call) {
-  ACLNN_OPS_LAUNCH(tiling.cores, call.stream, scatter_sorted_rows)
-  (call.data, call.updates, call.out, call.workspace, call.report, call.checked, tiling);
+  scatter_sorted_rows<<<tiling.cores, nullptr, call.stream>>>(
+      call.data, call.updates, call.out, call.workspace, call.report, call.checked, tiling);
+  end_launch("scatter_sorted_rows");
 }
 
 }  // namespace aclnn_ops::ascend

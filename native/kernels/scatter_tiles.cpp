@@ -1,9 +1,9 @@
 // Scatters into a tile of the data held in the unified buffer, while the index and the updates
 // stream past it in chunks.
 #include "kernels/index_report.h"
+#include "kernels/launch.h"
 #include "kernels/pick.h"
 #include "kernels/totals.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -284,28 +284,52 @@ class TileScatterer {
 };
 
 template <TileMethod kMethod>
-__global__ __vector__ void scatter_tiles(GM_ADDR data, GM_ADDR index, GM_ADDR given,
-                                         GM_ADDR updates, uint64_t value, GM_ADDR out,
-                                         GM_ADDR faults, int32_t checked, ScatterTiles tiling) {
+__aicore__ inline void scatter_tiles(GM_ADDR data, GM_ADDR index, GM_ADDR given, GM_ADDR updates,
+                                     uint64_t value, GM_ADDR out, GM_ADDR faults, int32_t checked,
+                                     const ScatterTiles& tiling) {
   AscendC::TPipe pipe;
   Report report(faults, checked != 0);
   if (report.forbids_writing()) return;
   TileScatterer<kMethod>(data, index, updates, value, out, tiling, report).run(given);
 }
 
+__global__ __vector__ void scatter_lanes(GM_ADDR data, GM_ADDR index, GM_ADDR given,
+                                         GM_ADDR updates, uint64_t value, GM_ADDR out,
+                                         GM_ADDR faults, int32_t checked, ScatterTiles tiling) {
+  scatter_tiles<TileMethod::kLanes>(data, index, given, updates, value, out, faults, checked,
+                                    tiling);
+}
+
+__global__ __vector__ void scatter_windows(GM_ADDR data, GM_ADDR index, GM_ADDR given,
+                                           GM_ADDR updates, uint64_t value, GM_ADDR out,
+                                           GM_ADDR faults, int32_t checked, ScatterTiles tiling) {
+  scatter_tiles<TileMethod::kWindows>(data, index, given, updates, value, out, faults, checked,
+                                      tiling);
+}
+
+__global__ __vector__ void scatter_selects(GM_ADDR data, GM_ADDR index, GM_ADDR given,
+                                           GM_ADDR updates, uint64_t value, GM_ADDR out,
+                                           GM_ADDR faults, int32_t checked, ScatterTiles tiling) {
+  scatter_tiles<TileMethod::kSelects>(data, index, given, updates, value, out, faults, checked,
+                                      tiling);
+}
+
 void launch_scatter_tiles(const ScatterTiles& tiling, const IndexCall& call, int cores) {
   if (tiling.method == TileMethod::kLanes) {
-    ACLNN_OPS_LAUNCH(cores, call.stream, scatter_tiles<TileMethod::kLanes>)
-    (call.data, call.index, call.given, call.updates, call.value, call.out, call.report,
-     call.checked, tiling);
+    scatter_lanes<<<cores, nullptr, call.stream>>>(call.data, call.index, call.given, call.updates,
+                                                   call.value, call.out, call.report, call.checked,
+                                                   tiling);
+    end_launch("scatter_lanes");
   } else if (tiling.method == TileMethod::kWindows) {
-    ACLNN_OPS_LAUNCH(cores, call.stream, scatter_tiles<TileMethod::kWindows>)
-    (call.data, call.index, call.given, call.updates, call.value, call.out, call.report,
-     call.checked, tiling);
+    scatter_windows<<<cores, nullptr, call.stream>>>(call.data, call.index, call.given,
+                                                     call.updates, call.value, call.out,
+                                                     call.report, call.checked, tiling);
+    end_launch("scatter_windows");
   } else {
-    ACLNN_OPS_LAUNCH(cores, call.stream, scatter_tiles<TileMethod::kSelects>)
-    (call.data, call.index, call.given, call.updates, call.value, call.out, call.report,
-     call.checked, tiling);
+    scatter_selects<<<cores, nullptr, call.stream>>>(call.data, call.index, call.given,
+                                                     call.updates, call.value, call.out,
+                                                     call.report, call.checked, tiling);
+    end_launch("scatter_selects");
   }
 }
 

@@ -1,9 +1,9 @@
 // Overwrites lanes that fit the unified buffer with all their updates. The scalar unit reads no
 // value: it only notes which update wins each slot, and the vector unit then gathers the result.
 #include "kernels/index_report.h"
+#include "kernels/launch.h"
 #include "kernels/pick.h"
 #include "kernels/update_list.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -152,8 +152,9 @@ __global__ __vector__ void scatter_winners(GM_ADDR data, GM_ADDR index, GM_ADDR 
 }
 
 void launch_scatter_winners(const ScatterWinners& tiling, const IndexCall& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, scatter_winners)
-  (call.data, call.index, call.given, call.updates, call.out, call.report, call.checked, tiling);
+  scatter_winners<<<cores, nullptr, call.stream>>>(call.data, call.index, call.given, call.updates,
+                                                   call.out, call.report, call.checked, tiling);
+  end_launch("scatter_winners");
 }
 
 }  // namespace aclnn_ops::ascend

@@ -1,8 +1,8 @@
 // The first launch of a sorted scatter. It cuts the slots into windows that share the work evenly,
 // sorts each chunk of the index by slot, and finds where each window's part of the chunk lies.
 #include "kernels/index_report.h"
+#include "kernels/launch.h"
 #include "kernels/pick.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -282,7 +282,7 @@ class UpdateSorter {
       vector_barrier();
     }
     if (has_rows()) {
-      multiply(payload, keys, 1 << 16, kSortedChunk);
+      shift_left(payload, keys, 16, kSortedChunk);
       add(payload, places_, kSortedChunk);
     } else if (moves_values()) {
       multiply(payload, places_, walk_.element_bytes, kSortedChunk);
@@ -299,8 +299,8 @@ class UpdateSorter {
     clear(as<uint8_t>(offsets), count * 4);
     AscendC::Adds(limits, cuts_, kKeyOffset - 1, count);
     vector_barrier();
-    for (int32_t half = kSortedChunk / 2; half >= 0; half = half > 0 ? half / 2 : -1) {
-      const int32_t step = 8 * (half > 0 ? half : 1);
+    for (int32_t leap = kSortedChunk / 2; leap >= 0; leap = leap > 0 ? leap / 2 : -1) {
+      const int32_t step = 8 * (leap > 0 ? leap : 1);
       AscendC::Gather(probes, sorted_.pairs, as<uint32_t>(offsets), static_cast<uint32_t>(step - 8),
                       static_cast<uint32_t>(count));
       vector_barrier();
@@ -357,8 +357,9 @@ __global__ __vector__ void sort_updates(GM_ADDR index, GM_ADDR updates, GM_ADDR 
 
 void launch_sort_updates(const SortedScatter& tiling, const EarlierReports& earlier,
                          const IndexCall& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, sort_updates)
-  (call.index, call.updates, call.workspace, call.report, earlier, tiling);
+  sort_updates<<<cores, nullptr, call.stream>>>(call.index, call.updates, call.workspace,
+                                                call.report, earlier, tiling);
+  end_launch("sort_updates");
 }
 
 }  // namespace aclnn_ops::ascend

@@ -23,8 +23,7 @@ class SortedWindows {
         entries_(allocate(tiling.spaces.entries)) {}
 
   __aicore__ inline Range own_windows() const {
-    const auto firsts = global<int32_t>(workspace_ + tiling_.at.firsts);
-    return {firsts.GetValue(AscendC::GetBlockIdx()), firsts.GetValue(AscendC::GetBlockIdx() + 1)};
+    return range_at(tiling_.at.firsts, AscendC::GetBlockIdx());
   }
 
   // Starts on a window, and returns its slots.
@@ -32,8 +31,7 @@ class SortedWindows {
     window_ = window;
     chunk_ = 0;
     page_ = -1;
-    const auto cuts = global<int32_t>(workspace_ + tiling_.at.cuts);
-    return {cuts.GetValue(window), cuts.GetValue(window + 1)};
+    return range_at(tiling_.at.cuts, window);
   }
 
   // Loads the window's next parts, with their updates if those were sorted too, and counts them.
@@ -67,6 +65,13 @@ class SortedWindows {
   __aicore__ inline int32_t filled() const { return filled_; }
 
  private:
+  // Two neighbours in an array of int32. The bounds' buffer is free between windows.
+  __aicore__ inline Range range_at(int64_t array, int64_t first) const {
+    Peeker ends(as<uint8_t>(bounds_), 4);
+    ends.fetch(workspace_ + array + first * 4, 2, 1);
+    return {ends[0], ends[1]};
+  }
+
   // The entries at or above the window's first slot, and in the high half those above its last.
   __aicore__ inline uint32_t bounds_of_chunk() {
     constexpr int32_t kPitch = kBlockBytes / 4;

@@ -1,10 +1,10 @@
 // The two kernels of all three statistics operators.
 #include "kernels/statistics.h"
 
+#include "kernels/launch.h"
 #include "kernels/statistics/moments.h"
 #include "kernels/statistics/sums.h"
 #include "kernels/statistics/tile.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend::statistics {
 
@@ -309,14 +309,15 @@ __global__ __vector__ void merge_parts(GM_ADDR mean, GM_ADDR residual, GM_ADDR s
 static uint8_t* bytes(void* address) { return static_cast<uint8_t*>(address); }
 
 void launch_reduce(const Tiling& tiling, const Addresses& at, int cores, void* stream) {
-  ACLNN_OPS_LAUNCH(cores, stream, reduce_tiles)
-  (bytes(at.input), bytes(at.mean), bytes(at.residual), bytes(at.spread), bytes(at.workspace),
-   tiling);
+  reduce_tiles<<<cores, nullptr, stream>>>(bytes(at.input), bytes(at.mean), bytes(at.residual),
+                                           bytes(at.spread), bytes(at.workspace), tiling);
+  end_launch("reduce_tiles");
 }
 
 void launch_merge(const Tiling& tiling, const Addresses& at, int cores, void* stream) {
-  ACLNN_OPS_LAUNCH(cores, stream, merge_parts)
-  (bytes(at.mean), bytes(at.residual), bytes(at.spread), bytes(at.workspace), tiling);
+  merge_parts<<<cores, nullptr, stream>>>(bytes(at.mean), bytes(at.residual), bytes(at.spread),
+                                          bytes(at.workspace), tiling);
+  end_launch("merge_parts");
 }
 
 }  // namespace aclnn_ops::ascend::statistics

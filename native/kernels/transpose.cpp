@@ -1,7 +1,7 @@
 // Transposes up to three operands in one launch, a tile at a time, in rows long enough to travel
 // at full speed on both sides.
 #include "kernels/index_report.h"
-#include "launch.h"
+#include "kernels/launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -149,8 +149,9 @@ __global__ __vector__ void transpose_operands(GM_ADDR from0, GM_ADDR from1, GM_A
 
 void launch_transpose(const Transposes& tiling, uint8_t* const (&from)[kMaxTransposed],
                       uint8_t* const (&to)[kMaxTransposed], const IndexCall& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, transpose_operands)
-  (from[0], from[1], from[2], to[0], to[1], to[2], call.report, call.checked, tiling);
+  transpose_operands<<<cores, nullptr, call.stream>>>(from[0], from[1], from[2], to[0], to[1],
+                                                      to[2], call.report, call.checked, tiling);
+  end_launch("transpose_operands");
 }
 
 }  // namespace aclnn_ops::ascend

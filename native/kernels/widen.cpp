@@ -1,7 +1,7 @@
 // Converts a narrow index to int64. The vector unit has no direct cast for most of these types,
 // so they pass through the floating-point type that holds them exactly.
 #include "kernels/index_walk.h"
-#include "launch.h"
+#include "kernels/launch.h"
 
 namespace aclnn_ops::ascend {
 
@@ -64,7 +64,8 @@ __global__ __vector__ void widen_index(GM_ADDR index, GM_ADDR out, int32_t type_
 }
 
 void launch_widen(aclDataType type, int64_t count, const IndexCall& call, int cores) {
-  ACLNN_OPS_LAUNCH(cores, call.stream, widen_index)(call.index, call.out, type, count);
+  widen_index<<<cores, nullptr, call.stream>>>(call.index, call.out, type, count);
+  end_launch("widen_index");
 }
 
 }  // namespace aclnn_ops::ascend

@@ -1,4 +1,5 @@
-// In saturation mode, float16 and bfloat16 lose inf and NaN, so plans that convert them refuse it.
+// In saturation mode, float16 and bfloat16 lose inf and NaN, and int16 and int32 do not wrap. Plans
+// whose results would show that refuse the mode.
 #pragma once
 
 #include <memory>
@@ -11,9 +12,9 @@
 namespace aclnn_ops::ascend {
 
 // Looks at the mode in stage one, and again in each run, since an executor may be kept.
-class ConvertingPlan final : public Plan {
+class UnsaturatedPlan final : public Plan {
  public:
-  explicit ConvertingPlan(std::unique_ptr<Plan> plan) : plan_(std::move(plan)) { check_mode(); }
+  explicit UnsaturatedPlan(std::unique_ptr<Plan> plan) : plan_(std::move(plan)) { check_mode(); }
 
   uint64_t workspace_size() const override { return plan_->workspace_size(); }
 
@@ -27,7 +28,7 @@ class ConvertingPlan final : public Plan {
     if (!is_saturating()) return;
     fail(ACLNN_ERR_RUNTIME_ERROR,
          "the device is in saturation mode, where float16 and bfloat16 turn NaN into 0 and inf "
-         "into their largest value; use float32, or call "
+         "into their largest value, and int16 and int32 do not wrap; use float32 or int64, or call "
          "aclrtSetDeviceSatMode(ACL_RT_OVERFLOW_MODE_INFNAN) before any stream is made");
   }
 
@@ -37,7 +38,7 @@ class ConvertingPlan final : public Plan {
 // For a plan that converts `type` to or from float.
 inline std::unique_ptr<Plan> converting(aclDataType type, std::unique_ptr<Plan> plan) {
   if (type != ACL_FLOAT16 && type != ACL_BF16) return plan;
-  return std::make_unique<ConvertingPlan>(std::move(plan));
+  return std::make_unique<UnsaturatedPlan>(std::move(plan));
 }
 
 }  // namespace aclnn_ops::ascend

@@ -96,6 +96,10 @@ namespace aclnn_ops {
 std::unique_ptr<Plan> plan_scatter(const ScatterProblem& problem) {
   auto plan = ascend::plan_method(problem, ascend::choose_method(problem));
   if (problem.reduction == Reduction::kOverwrite) return plan;
+  const bool wraps_on_vectors =
+      (problem.type == ACL_INT16 || problem.type == ACL_INT32) &&
+      (problem.reduction == Reduction::kAdd || problem.reduction == Reduction::kMultiply);
+  if (wraps_on_vectors) return std::make_unique<ascend::UnsaturatedPlan>(std::move(plan));
   return ascend::converting(problem.type, std::move(plan));
 }
 

@@ -4,16 +4,16 @@
 namespace aclnn_ops::ascend {
 namespace {
 
-// Multiplying by 2^32 over the golden ratio spreads any stretch of slots evenly over the keys, so
-// the parts share the work even if the indices crowd together. A few slots are better dealt out.
-Keys deal_keys(int64_t slots, int64_t parts) {
-  if (slots <= 8 * parts) return {1, 0, 0, slots - 1, divide_up(slots, parts)};
-  const int64_t count = align_up(slots, int64_t{1} << 32);
-  constexpr uint32_t kFactor = 0x9E3779B1;
-  // The offset gives a skipped index the least key, which no part has unless a slot needs it.
-  const int64_t least = -kMaxInt32 - 1;
-  return {static_cast<int32_t>(kFactor), static_cast<int32_t>(kFactor + 0x80000000),
-          slots > kMaxInt32 ? least : least + 1, least + count - 1, divide_up(count, parts)};
+// The factor is 2^17 over 3 plus the golden ratio. That spreads any stretch of slots evenly over
+// the hashes, so the parts share the work even if the indices crowd together. A few slots are
+// better dealt out.
+Hashes deal_hashes(int64_t slots, int64_t parts) {
+  constexpr int32_t kFactor = 28383, kEnd = 1 << (kHashBits - 1);
+  const bool deals = slots <= std::min<int64_t>(8 * parts, kEnd);
+  // A skipped index has the least hash, which no part has unless a slot needs it.
+  const int32_t first = deals ? 0 : slots > kMaxInt32 ? -kEnd : 1 - kEnd;
+  const int32_t end = deals ? static_cast<int32_t>(slots) : kEnd;
+  return {deals ? 1 : kFactor, first, end - 1, static_cast<int32_t>(divide_up(end - first, parts))};
 }
 
 // For each update. Most slots of a sparse index are hit once, and so are loaded and stored for it.
@@ -94,18 +94,18 @@ ScatterGroups shape_groups(Walk walk, const Update& how, RowMethod method, int c
                             : std::max<int64_t>(1, std::min(kMaxListed / rows, spread));
   const int64_t chunk = method == RowMethod::kLastWins ? 2048 : 1024;
   shape_index_chunk(walk, lanes, chunk, chunk);
-  Keys keys = deal_keys(walk.range.slots, 1);
+  Hashes hashes = deal_hashes(walk.range.slots, 1);
   if (lanes == 1) {
     // Parts of the slots come first: each strip of the run would repeat the scalar work.
     const int64_t most = std::min(walk.range.slots, rows);
     const int64_t least = whole_groups ? std::min(divide_up(rows, kMaxListed * 3 / 4), most) : 1;
-    keys = deal_keys(walk.range.slots, pieces_to_fill(least, most, walk.tasks, cores));
-    walk.slot_parts = divide_up(keys.last - keys.first + 1, keys.per_part);
+    hashes = deal_hashes(walk.range.slots, pieces_to_fill(least, most, walk.tasks, cores));
+    walk.slot_parts = divide_up(hashes.last - hashes.first + 1, hashes.per_part);
     cut_run(pieces_to_fill(strips, lines, lane_count(walk) * walk.slot_parts, cores));
     walk.tasks = count_tasks(walk);
   }
   const bool filtered = walk.slot_parts > 1 && walk.range.slots <= kMaxInt32 && walk.chunk.row == 1;
-  ScatterGroups tiling{walk, how, keys, whole_groups, filtered, false, method, {}};
+  ScatterGroups tiling{walk, how, hashes, whole_groups, filtered, false, method, {}};
   lay_out(tiling);
   return tiling;
 }

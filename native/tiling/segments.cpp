@@ -55,7 +55,7 @@ int64_t common_bytes(const Tiling& tiling) {
 
 int64_t reduce_bytes(const Tiling& tiling) {
   const Sizes& sizes = tiling.sizes;
-  const int64_t lists = 4 * kListChunk * 8 + 2 * kSearchFan * kBlockBytes;
+  const int64_t lists = 4 * kListChunk * 8 + 2 * (kSearchFan + 1) * kBlockBytes;
   const int64_t carry =
       3 * tiling.planes * sizes.row + tiling.planes * sizes.row / 32 + kBlockBytes;
   const int64_t grids = (tiling.input_bytes == 2 ? 1 : 0) + (tiling.fold == Fold::kMoments ? 2 : 0);

@@ -1,5 +1,6 @@
 // Vector arithmetic. An A2 also computes in half, which no kernel needs and the model refuses.
 #include <cmath>
+#include <limits>
 
 #include "model/operands.h"
 
@@ -18,7 +19,7 @@ float apply(float a, float b) {
   return a_is_less == (kOperation == Operation::kMin) ? a : b;
 }
 
-// Integers wrap.
+// Integers wrap, in the default mode.
 template <Operation kOperation, class T>
 T apply(T a, T b) {
   const auto x = static_cast<uint32_t>(a);
@@ -48,9 +49,28 @@ void loop(void* to, const void* a, const void* b, size_t count) {
   }
 }
 
+// In saturation mode, integers stop at their limits [edge].
+template <class T, bool kScalarOperand, Operation kOperation>
+void saturating_loop(void* to, const void* a, const void* b, size_t count) {
+  using Limits = std::numeric_limits<T>;
+  for (size_t i = 0; i < count; ++i) {
+    const int64_t x = element<T>(a, i), y = element<T>(b, kScalarOperand ? 0 : i);
+    const int64_t exact = kOperation == Operation::kAdd   ? x + y
+                          : kOperation == Operation::kSub ? x - y
+                                                          : x * y;
+    set_element(to, i, static_cast<T>(std::clamp<int64_t>(exact, Limits::min(), Limits::max())));
+  }
+}
+
 template <Operation kOperation, bool kScalarOperand, class... Types>
 Loop loop_for(const char* name, Type type) {
   check_type(name, type, {type_of<Types>()...});
+  if constexpr (kOperation <= Operation::kMul) {
+    if (type != Type::kF32 && Core::current().launch.saturates) {
+      return type == Type::kI16 ? saturating_loop<int16_t, kScalarOperand, kOperation>
+                                : saturating_loop<int32_t, kScalarOperand, kOperation>;
+    }
+  }
   Loop found = nullptr;
   ((found = type == type_of<Types>() ? loop<kOperation, Types, kScalarOperand> : found), ...);
   return found;

@@ -53,7 +53,6 @@ class Core {
   Trace* const trace;  // Null unless the launch is timed.
   Flags flags;
   void* pipe = nullptr;  // The kernel's TPipe.
-  uintptr_t last_scalar_piece = 0;
 
  private:
   std::deque<Buffer> buffers_;

@@ -7,14 +7,6 @@
 namespace aclnn_ops::model {
 namespace {
 
-constexpr size_t kCacheLine = 64;
-
-[[noreturn]] void refuse_scalar_read(size_t offset) {
-  violate(rule::kScalarCache,
-          "one launch both stores and reads by GetValue the cache line at byte ",
-          offset / kCacheLine * kCacheLine, " of an allocation");
-}
-
 [[noreturn]] void refuse_race(const char* access, size_t offset, const char* earlier_access) {
   violate(rule::kRace, "DataCopyPad ", access, " global memory that another core ", earlier_access,
           ", near byte ", offset, " of an allocation");
@@ -30,20 +22,20 @@ constexpr size_t kCacheLine = 64;
 Region::Region(std::shared_ptr<sim::Allocation> allocation, bool may_be_unwritten)
     : allocation_(std::move(allocation)), may_be_unwritten_(may_be_unwritten) {}
 
-void Region::check_written(const char* instruction, size_t offset, size_t bytes) const {
+void Region::check_written(size_t offset, size_t bytes) const {
   if (may_be_unwritten_) return;
   const size_t unwritten = allocation_->written->find(offset, offset + bytes, false);
   if (unwritten < offset + bytes) {
-    violate(rule::kUnwritten, instruction, " reads byte ", unwritten, " of an allocation of ",
+    violate(rule::kUnwritten, "DataCopyPad reads byte ", unwritten, " of an allocation of ",
             allocation_->size, ", which nothing has written");
   }
 }
 
-size_t Region::checked_offset(const char* instruction, const GlobalRows& rows) const {
+size_t Region::checked_offset(const GlobalRows& rows) const {
   const size_t offset = rows.address - allocation_->address;
   const size_t span = (rows.rows - 1) * rows.stride + rows.bytes;
   if (!contains(rows.address) || span > allocation_->size - offset) {
-    violate(rule::kBounds, instruction, " touches ", span, " bytes from byte ",
+    violate(rule::kBounds, "DataCopyPad touches ", span, " bytes from byte ",
             static_cast<int64_t>(offset), " of an allocation of ", allocation_->size);
   }
   return offset;
@@ -86,7 +78,7 @@ void Region::record(const Load& load, const Clocks& clocks) {
 }
 
 const std::byte* Region::load(const GlobalRows& rows, int core, const Clocks& clocks) {
-  const size_t offset = checked_offset("DataCopyPad", rows);
+  const size_t offset = checked_offset(rows);
   const Load load{rows, core, clocks.epoch(kLoad)};
   if (pages_.empty()) {
     early_loads_.push_back(load);
@@ -94,13 +86,13 @@ const std::byte* Region::load(const GlobalRows& rows, int core, const Clocks& cl
     record(load, clocks);
   }
   for (uint32_t row = 0; row < rows.rows; ++row) {
-    check_written("DataCopyPad", offset + row * rows.stride, rows.bytes);
+    check_written(offset + row * rows.stride, rows.bytes);
   }
   return allocation_->storage + offset;
 }
 
 std::byte* Region::store(const GlobalRows& rows, int core, const Clocks& clocks) {
-  const size_t first = checked_offset("DataCopyPad", rows);
+  const size_t first = checked_offset(rows);
   if (pages_.empty()) {
     pages_.resize(allocation_->size / (kPageGranules * kBlock) + 1);
     for (const Load& load : std::exchange(early_loads_, {})) record(load, clocks);
@@ -108,7 +100,6 @@ std::byte* Region::store(const GlobalRows& rows, int core, const Clocks& clocks)
   for_each_granule(rows, core, [&](Granule& granule, uint32_t mask, size_t offset) {
     if (granule.written_earlier & mask) refuse_race("writes", offset, "writes");
     if (granule.read_earlier & mask) refuse_race("writes", offset, "reads");
-    if (!scalar_lines_.empty() && scalar_lines_[offset / kCacheLine]) refuse_scalar_read(offset);
     if (clocks.follows(kStore, kLoad, granule.last_load)) granule.loading = 0;
     if (clocks.follows(kLoad, kStore, granule.last_store)) granule.storing_for_loads = 0;
     if (clocks.follows(kStore, kStore, granule.last_store)) granule.storing_for_stores = 0;
@@ -124,24 +115,6 @@ std::byte* Region::store(const GlobalRows& rows, int core, const Clocks& clocks)
     allocation_->written->set(begin, begin + rows.bytes, true);
   }
   return allocation_->storage + first;
-}
-
-void Region::check_scalar_line(size_t offset) const {
-  const size_t first = offset / kCacheLine * (kCacheLine / kBlock);
-  const std::unique_ptr<Page>& page = pages_[first / kPageGranules];
-  for (size_t index = first; page && index < first + kCacheLine / kBlock; ++index) {
-    const Granule& granule = (*page)[index % kPageGranules];
-    if (granule.written | granule.written_earlier) refuse_scalar_read(offset);
-  }
-}
-
-const std::byte* Region::read_scalar(uintptr_t address, uint32_t size) {
-  const size_t offset = checked_offset("GetValue", {address, size, 1, 0});
-  if (!pages_.empty()) check_scalar_line(offset);
-  check_written("GetValue", offset, size);
-  if (scalar_lines_.empty()) scalar_lines_.resize(allocation_->size / kCacheLine + 1);
-  scalar_lines_[offset / kCacheLine] = true;
-  return allocation_->storage + offset;
 }
 
 }  // namespace aclnn_ops::model

@@ -31,7 +31,6 @@ class Region {
   // Each checks an access, records it, and returns the host address of its first byte.
   const std::byte* load(const GlobalRows& rows, int core, const Clocks& clocks);
   std::byte* store(const GlobalRows& rows, int core, const Clocks& clocks);
-  const std::byte* read_scalar(uintptr_t address, uint32_t size);
 
  private:
   // Each mask has one bit for each of 32 bytes.
@@ -56,19 +55,17 @@ class Region {
     Clocks::Epoch epoch;
   };
 
-  size_t checked_offset(const char* instruction, const GlobalRows& rows) const;
-  void check_written(const char* instruction, size_t offset, size_t bytes) const;
+  size_t checked_offset(const GlobalRows& rows) const;
+  void check_written(size_t offset, size_t bytes) const;
   template <class Visit>
   void for_each_granule(const GlobalRows& rows, int core, const Visit& visit);
   void record(const Load& load, const Clocks& clocks);
-  void check_scalar_line(size_t offset) const;
 
   std::shared_ptr<sim::Allocation> allocation_;
   bool may_be_unwritten_;
   // Most operands are only read, so their loads are merely listed until a store comes.
   std::vector<Load> early_loads_;
   std::vector<std::unique_ptr<Page>> pages_;
-  std::vector<bool> scalar_lines_;
 };
 
 }  // namespace aclnn_ops::model

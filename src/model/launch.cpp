@@ -1,4 +1,4 @@
-#include "launch.h"
+#include "model/launch.h"
 
 #include <atomic>
 #include <cstring>
@@ -6,6 +6,7 @@
 
 #include "aclnn_ops/extensions.h"
 #include "api/error.h"
+#include "kernels/launch.h"
 #include "model/core.h"
 #include "model/timeline/recording.h"
 #include "tiling/cores.h"
@@ -89,6 +90,8 @@ void aclnn_ops::ascend::begin_run(const Operands& operands, uint64_t workspace_s
   model::next_notes = {"", computes_with_input ? 0 : reinterpret_cast<uintptr_t>(operands.input),
                        reinterpret_cast<uintptr_t>(operands.workspace), workspace_size};
 }
+
+void aclnn_ops::ascend::end_launch(const char*) {}  // A launch that failed has thrown already.
 
 void aclnn_ops::ascend::name_variant(const char* variant) { model::next_notes.variant = variant; }
 

@@ -26,7 +26,6 @@ inline constexpr Rule kQueue{"queue", "kernel_tquebind_impl.h"};
 inline constexpr Rule kFlags{"flags", "02_npu_check.md, ErrorSync3 and ErrorSync4"};
 inline constexpr Rule kOrder{"order", "02_npu_check.md, ErrorSync1 and ErrorSync2"};
 inline constexpr Rule kRace{"race", "02_npu_check.md, on cores that overwrite each other"};
-inline constexpr Rule kScalarCache{"scalar cache", "the guide's page on scalar reads and writes"};
 }  // namespace rule
 
 class Violation : public std::logic_error {

@@ -1,7 +1,6 @@
 """What the tests of the Ascend gather and scatter share."""
 
 import contextlib
-import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -28,7 +27,7 @@ def watched(cores=simulator.DEFAULT_CORES):
         with simulator.timeline() as launches:
             yield seen
     vars(seen).update(vars(simulator.take_counters()))
-    seen.kernels = [re.sub(r"\w+::", "", launch.kernel) for launch in launches]
+    seen.kernels = [launch.kernel for launch in launches]
     seen.time = sum(launch.time for launch in launches)
     seen.traffic = seen.bytesRead + seen.bytesWritten
 

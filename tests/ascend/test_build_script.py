@@ -23,6 +23,16 @@ case " $* " in
 esac
 """
 
+# Finds both mistakes in the file that has them, one in the toolkit, and any that a test asks for.
+MOCK_CLANG = """#!/bin/bash
+echo "${0##*/} $*" >>"$LOG"
+source=$(head -n 1 "${@: -1}" | cut -d '"' -f 2)
+echo "$ASCEND_HOME_PATH/kernel_reg.h:1:1: error: theirs" >&2
+[[ $source != */wrong_device_code.h || -n $BLIND ]] || printf '%s:1:1: error: ours\\n' "$source"{,}
+[[ -z $HOST_CODE_IN || $source != *$HOST_CODE_IN ]] || echo "$source:1:1: error: host code" >&2
+exit 1
+"""
+
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="build.sh needs g++")
 
 
@@ -40,7 +50,9 @@ class Host:
             shutil.copytree(ROOT / "headers" / part, include / part)
         shutil.copytree(ROOT / "headers/opdev", include / "aclnn/opdev")
         self.write(include / "aclnn/opdev/op_executor.h", "")
-        self.write(self.toolkit / "tools/tikicpulib/lib/include/tikicpulib.h", "")
+        for name in ("tikicpulib.h", "stub_fun.h"):
+            self.write(self.toolkit / "tools/tikicpulib/lib/include" / name, "")
+        self.write(folder / "bin/clang++", MOCK_CLANG)
         for name in ("nnopbase", "ascendcl"):
             self.write(self.toolkit / f"lib64/lib{name}.so", "/* An empty linker script. */")
         for compiler in (self.toolkit / BISHENG, folder / "cxx"):
@@ -55,7 +67,7 @@ class Host:
 
     def run(self, *arguments, **variables):
         defaults = {
-            "PATH": os.environ["PATH"],
+            "PATH": f"{self.folder / 'bin'}:{os.environ['PATH']}",
             "HOME": self.folder / "home",
             "TMPDIR": self.folder / "tmp",
             "ASCEND_HOME_PATH": self.toolkit,
@@ -95,7 +107,8 @@ def test_builds_every_source_and_leaves_only_the_library(host):
         is_kernel = source.parent.name == "kernels"
         (call,) = (c for c in host.calls("bisheng" if is_kernel else "cxx") if str(source) in c)
         assert ("-x asc --npu-arch=dav-2201" if is_kernel else "_CXX11_ABI=0") in call
-        assert ("--cce-auto-sync=off" in call) == is_kernel
+        for flag in ("--cce-auto-sync=off", "-cce-aicore-jump-expand=true", "-DK_MAX_SHAPE_DIM=0"):
+            assert (flag in call) == is_kernel
         assert call.index("toolkit/include") < call.index("packages/headers")
 
 
@@ -163,10 +176,18 @@ def test_check_needs_only_headers_and_covers_every_source(host):
     (host.toolkit / BISHENG).unlink()
     result = host.run("--check")
     assert result.returncode == 0, result.stderr
-    calls = "\n".join(host.calls("cxx -fsyntax-only"))
-    assert all(str(path) in calls for path in host.files("site packages") if path.suffix == ".cpp")
+    calls, device_calls = ("\n".join(host.calls(name)) for name in ("cxx -fsyntax-only", "clang++"))
+    for path in (path for path in host.files("site packages") if path.suffix == ".cpp"):
+        name = f"{path.parent.name}/{path.name}"
+        assert name in calls
+        assert (name in device_calls) == (path.parent.name == "kernels")
     assert not (host.folder / "home").exists()
     assert_fails(host.run("--check", FAIL_ON="kernels/statistics.cpp"), "do not fit")
+
+
+def test_the_check_of_device_code_fails_on_our_errors_or_if_it_sees_none(host):
+    assert_fails(host.run("--check", HOST_CODE_IN="kernels/copy.cpp"), "host code", "do not fit")
+    assert_fails(host.run("--check", BLIND="1"), "cannot read this toolkit's headers")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
-"""Kernels call only device functions, and their launches parse. Neither the model nor
-`build.sh --check` can tell, since `__aicore__` means nothing to g++."""
+"""Kernels call only device functions, and their launches parse. The model cannot tell, since
+`__aicore__` means nothing to g++, and `build.sh --check` needs a toolkit."""
 
 import shutil
 import subprocess
@@ -12,7 +12,7 @@ COMMAND = [
     *("clang++", "-std=c++17", "-fsyntax-only", "-w", "-x", "cuda", "--cuda-host-only"),
     *("-nocudainc", "-nocudalib", "--cuda-path=/nonexistent"),
     *("-Xclang", "-fno-cuda-host-device-constexpr", "-include", "tests/ascend/device_code.h"),
-    *(f"-I{path}" for path in ("native/bisheng", "native", "headers", "src", "src/model/include")),
+    *(f"-I{path}" for path in ("native", "headers", "src", "src/model/include")),
 ]
 
 pytestmark = pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")

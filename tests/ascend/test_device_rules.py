@@ -5,6 +5,8 @@ import pytest
 
 import aclnn_ops
 from tests import simulator
+from tests.ascend import test_indexing_tilings as tilings
+from tests.ascend.indexing import run, values
 
 SATURATION, INF_AND_NAN = 0, 1
 
@@ -31,7 +33,7 @@ CONVERTING = {
 
 @pytest.mark.usefixtures("saturating")
 @pytest.mark.parametrize("name", CONVERTING)
-def test_saturation_mode_is_refused_only_for_half_types(name):
+def test_saturation_mode_is_refused_for_half_types_but_not_for_float32(name):
     with pytest.raises(aclnn_ops.AclError, match="saturation mode"):
         CONVERTING[name](special(np.float16))
     assert np.isnan(CONVERTING[name](special(np.float32))).any()
@@ -50,6 +52,36 @@ def test_moving_bits_works_in_saturation_mode():
     x = special(np.float16)
     np.testing.assert_array_equal(aclnn_ops.gather(x, INDEX, 0, device="sim"), x[:1])
     np.testing.assert_array_equal(aclnn_ops.scatter(x, 0, INDEX, x[:1], device="sim"), x)
+
+
+@pytest.mark.usefixtures("saturating")
+@pytest.mark.parametrize("name", tilings.SCATTERS)
+def test_no_scatter_needs_its_slots_to_wrap(name):
+    tiling, rng = tilings.SCATTERS[name], np.random.default_rng(0)
+    data, updates = values(rng, tiling.shape, "float32"), values(rng, tiling.visited, "float32")
+    index, negative = tiling.draw_index(rng, len(name))
+    reduce = tiling.modes[0][1] and "add"
+    tiling.check_ran(tilings.scatter(tiling, data, index, updates, reduce, negative=negative))
+
+
+@pytest.mark.usefixtures("saturating")
+@pytest.mark.parametrize(("slots", "count"), [(50_000, 20_000), (300_000, 1000)])
+@pytest.mark.parametrize("reduce", [None, "add"])
+def test_rows_of_a_large_table_are_found_in_saturation_mode(slots, count, reduce):
+    rng = np.random.default_rng(0)
+    data, updates = values(rng, (slots, 8), "float32"), values(rng, (count, 8), "float32")
+    index = rng.integers(-slots // 9, slots, count)
+    run("scatter_slices", data, 0, index, updates, reduce, negative="skip", in_place=True)
+
+
+@pytest.mark.usefixtures("saturating")
+@pytest.mark.parametrize("dtype", ["int16", "int32"])
+def test_saturation_mode_is_refused_for_integers_that_must_wrap(dtype):
+    x = np.full((3, 1237), np.iinfo(dtype).max, dtype)
+    for reduce in ("add", "multiply"):
+        with pytest.raises(aclnn_ops.AclError, match="saturation mode"):
+            aclnn_ops.scatter(x, 0, INDEX, x[:1], reduce, device="sim")
+    run("scatter", x, 0, INDEX, x[:1], "amin")
 
 
 def unwritten(shape, dtype=np.float32):

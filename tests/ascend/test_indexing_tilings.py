@@ -33,9 +33,9 @@ REDUCTIONS = PLAIN + COUNTING + SCALAR
 ALL = REDUCTIONS + OVERWRITES
 
 TRANSPOSE = "transpose_operands"
-GATHER_LANES, GATHER_WINDOWS = "gather_tiles<kLanes>", "gather_tiles<kWindows>"
-LANES, WINDOWS, SELECTS = (f"scatter_tiles<k{name}>" for name in ("Lanes", "Windows", "Selects"))
-GROUPS, LAST_WINS = "scatter_groups<kGroups>", "scatter_groups<kLastWins>"
+GATHER_LANES, GATHER_WINDOWS = "gather_lanes", "gather_windows"
+LANES, WINDOWS, SELECTS = "scatter_lanes", "scatter_windows", "scatter_selects"
+GROUPS, LAST_WINS = "scatter_groups", "scatter_last_wins"
 
 
 class Tiling(NamedTuple):

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 import aclnn_ops
 from tests import simulator
@@ -53,3 +55,27 @@ def test_rows_move_once_and_the_cores_share_them_evenly(work, case):
     figures = modelled.measure(sim_segments.as_case("", work, case))
     assert 1 <= figures.requested < 1.1
     assert figures.share < 1.5
+
+
+@pytest.mark.parametrize("operator", ["segment_reduce", "segment_std_mean"])
+@settings(max_examples=settings().max_examples // 2)
+@given(
+    rows=st.sampled_from([6, 100, 3000]),
+    width=st.sampled_from([7, 300]),
+    segments=st.sampled_from([3, 40, 700]),
+    faults=st.sampled_from([1, 3, 1000]),
+    seed=st.integers(0, 1000),
+)
+def test_bad_offsets_leave_no_result_unwritten(operator, rows, width, segments, faults, seed):
+    rng = np.random.default_rng(seed)
+    offsets = np.int64(np.sort(rng.random(segments + 1)) ** 8 * rows)  # The last may be hubs.
+    offsets[rng.integers(0, segments + 1, faults)] = rng.integers(-2, rows + 3, faults)
+    assume((np.diff(offsets, prepend=0, append=rows) < 0).any())
+    with aclnn_ops.Device("sim") as device:
+        x, offsets = map(aclnn_ops.to_device, (np.ones((rows, width), np.float32), offsets))
+        device.empty_cache()  # So that nothing has written the results' memory before.
+        results = getattr(aclnn_ops, operator)(x, offsets)
+        for result in results if isinstance(results, tuple) else [results]:
+            # The model stops a kernel that reads unwritten memory, which would hide the cause.
+            with pytest.raises(aclnn_ops.BadIndexError):
+                aclnn_ops.std_mean_correction(result).mean.numpy()

@@ -10,10 +10,6 @@ __aicore__ inline int64_t within(int64_t value, int64_t low, int64_t high) {
   return value < low ? low : lesser(value, high);
 }
 
-__aicore__ inline int64_t integer_at(const Bytes& buffer, int32_t size, int32_t i) {
-  return size == 8 ? as<int64_t>(buffer).GetValue(i) : as<int32_t>(buffer).GetValue(i);
-}
-
 // Hands the scalar unit consecutive integers. The next chunk loads while it reads this one.
 class ListReader {
  public:
@@ -80,16 +76,15 @@ class CheckedLists {
       : lists_(lists),
         offsets_address_(offsets),
         report_(report),
+        peeked_(allocate(2 * kBlockBytes), lists.offset_bytes),
         offsets_(offsets, lists.offset_bytes),
         index_(index, lists.index_bytes) {}
 
-  // One offset straight from global memory, which is slow, moved into [0, members].
-  __aicore__ inline int64_t peek_offset(int64_t entry) const {
-    if (lists_.offset_bytes == 0) return entry * lists_.length;
-    const int64_t value = lists_.offset_bytes == 8
-                              ? global<int64_t>(offsets_address_).GetValue(entry)
-                              : global<int32_t>(offsets_address_).GetValue(entry);
-    return within(value, 0, lists_.members);
+  // Two offsets out of turn, which is slow, each moved into [0, members].
+  __aicore__ inline Range peek_offsets(int64_t first, int64_t second) {
+    if (lists_.offset_bytes == 0) return {first * lists_.length, second * lists_.length};
+    peeked_.fetch(offsets_address_ + first * lists_.offset_bytes, 2, second - first);
+    return {within(peeked_[0], 0, lists_.members), within(peeked_[1], 0, lists_.members)};
   }
 
   __aicore__ inline void start_offsets(const Range& entries) {
@@ -147,6 +142,7 @@ class CheckedLists {
   const Lists& lists_;
   GM_ADDR offsets_address_;
   Report& report_;
+  Peeker peeked_;
   ListReader offsets_;
   ListReader index_;
   int64_t entry_ = 0;

@@ -40,32 +40,26 @@ class Stages {
   }
 
   // Takes the members that follow the last ones, and returns how many were not skipped.
+  // All is inlined, so each call of advance() in the source is another copy of most of the kernel.
   __aicore__ inline int64_t add(const Range& members, const Target& target) {
-    const int32_t room = tiling_.grids.rows;
-    const bool is_piece = target.kind != Target::kSegment;
-    const bool is_long = members.end - members.begin > room;
-    if (is_piece || filling().groups == tiling_.grids.results ||
-        members.end - members.begin > room - filling().members) {
-      advance();
-    }
+    const int64_t room = tiling_.grids.rows;
     int64_t rows = 0;
     int64_t position = members.begin;
-    for (; members.end - position > room; position += room) {
-      begin_stage(position, target, Stage::kCarried);
-      rows += add_group(room);
-      advance();
-    }
-    if (filling().groups == 0) {
-      begin_stage(position, target, is_long ? Stage::kLastOfMany : Stage::kWhole);
-    }
-    rows += add_group(static_cast<int32_t>(members.end - position));
-    if (is_piece) advance();
+    do {
+      const int64_t left = members.end - position;
+      if (!may_join(filling(), left, target)) advance();
+      if (filling().groups == 0) {
+        const Stage::Start last = position > members.begin ? Stage::kLastOfMany : Stage::kWhole;
+        begin_stage(position, target, left > room ? Stage::kCarried : last);
+      }
+      rows += add_group(static_cast<int32_t>(lesser(left, room)));
+      position += room;
+    } while (position < members.end);
     return rows;
   }
 
   __aicore__ inline void flush() {
-    advance();
-    reduce(waiting());
+    while (filling().groups + waiting().groups > 0) advance();
   }
 
   __aicore__ inline void close() {
@@ -93,6 +87,13 @@ class Stages {
   }
   __aicore__ inline Stage& filling() { return stages_[filling_]; }
   __aicore__ inline Stage& waiting() { return stages_[1 - filling_]; }
+
+  // A hub's piece has a stage to itself.
+  __aicore__ inline bool may_join(const Stage& stage, int64_t members, const Target& target) const {
+    return stage.groups > 0 && stage.groups < tiling_.grids.results &&
+           members <= tiling_.grids.rows - stage.members && stage.target.kind == Target::kSegment &&
+           target.kind == Target::kSegment;
+  }
 
   __aicore__ inline void begin_stage(int64_t position, const Target& target, Stage::Start start) {
     Stage& stage = filling();
@@ -126,8 +127,8 @@ class Stages {
   // Ends the stage that is filling, and reduces the one before it.
   __aicore__ inline void advance() {
     const Stage& stage = filling();
-    if (stage.groups == 0) return;
     reduce(waiting());
+    if (stage.groups == 0) return;
     const int32_t size = tiling_.input_bytes;
     if (stage.rows > 0 && tiling_.lists.index_bytes == 0) {
       GM_ADDR first = at_.input + (stage.position * tiling_.width + strip_.first) * size;

@@ -10,12 +10,12 @@ constexpr uint32_t kMaxRowBytes = (1 << 21) - 1;
 
 uint64_t whole_blocks(uint64_t bytes) { return (bytes + kBlock - 1) / kBlock * kBlock; }
 
-Region& region_of(const char* instruction, const Global& at, uint32_t element_size) {
+Region& region_of(const Global& at, uint32_t element_size) {
   if (at.region == nullptr) {
-    violate(rule::kBounds, instruction, " uses an address that lies in no allocation");
+    violate(rule::kBounds, kName, " uses an address that lies in no allocation");
   }
   if ((at.address & (element_size - 1)) != 0) {
-    violate(rule::kAlignment, instruction, " uses a global address that splits an element");
+    violate(rule::kAlignment, kName, " uses a global address that splits an element");
   }
   return *at.region;
 }
@@ -48,23 +48,6 @@ Global resolve(const void* pointer) {
   return {Core::current().launch.find_region(address), address};
 }
 
-const std::byte* read_global(const Global& at, uint32_t size) {
-  Core& core = Core::current();
-  const std::byte* data = region_of("GetValue", at, size).read_scalar(at.address, size);
-  ++core.memory.scalar_accesses;
-  if (core.trace != nullptr) core.trace->read_scalar(transfer_of(at, {at.address, size, 1, 0}));
-  // The scalar cache is credited with one piece: the one that it read last.
-  const uintptr_t piece = at.address / kPiece;
-  aclnnOpsModelCounters& counters = core.launch.counters;
-  if (piece == core.last_scalar_piece) {
-    counters.bytesRead += size;
-  } else {
-    core.count_traffic({at.address, size, 1, 0}, counters.bytesRead, counters.roundedBytesRead);
-  }
-  core.last_scalar_piece = piece;
-  return data;
-}
-
 void load(const Local& to, const Global& from, uint32_t element_size,
           const AscendC::DataCopyExtParams& params, const Padding& padding) {
   Core& core = Core::current();
@@ -82,7 +65,7 @@ void load(const Local& to, const Global& from, uint32_t element_size,
   const uint64_t filled = whole_blocks(left + rows.bytes + right);
   const uint64_t pitch = filled + uint64_t{params.dstStride} * kBlock;
   const std::byte* source =
-      region_of(kName, from, element_size).load(rows, core.index, core.memory.clocks);
+      region_of(from, element_size).load(rows, core.index, core.memory.clocks);
   core.memory.write(kName, kLoad, {to, filled, rows.rows, pitch});
 
   for (uint32_t row = 0; row < rows.rows; ++row) {
@@ -106,8 +89,7 @@ void store(const Global& to, const Local& from, uint32_t element_size,
   const GlobalRows rows = checked_rows(to, element_size, params, params.dstStride);
   const uint64_t pitch = whole_blocks(rows.bytes) + uint64_t{params.srcStride} * kBlock;
   core.memory.read(kName, kStore, {from, rows.bytes, rows.rows, pitch});
-  std::byte* target =
-      region_of(kName, to, element_size).store(rows, core.index, core.memory.clocks);
+  std::byte* target = region_of(to, element_size).store(rows, core.index, core.memory.clocks);
 
   for (uint32_t row = 0; row < rows.rows; ++row) {
     std::memcpy(target + row * rows.stride, core.memory.data(from + row * pitch), rows.bytes);

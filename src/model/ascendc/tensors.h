@@ -16,7 +16,6 @@ struct Global {
 };
 
 Global resolve(const void* pointer);
-const std::byte* read_global(const Global& at, uint32_t size);
 
 }  // namespace aclnn_ops::model
 
@@ -66,7 +65,7 @@ class LocalTensor {
 
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
 
-// There is no SetValue: scalar stores go through a cache that no other core or copy sees.
+// There is no GetValue or SetValue: they go through a cache that no other core or copy sees.
 template <class T>
 class GlobalTensor {
  public:
@@ -78,10 +77,6 @@ class GlobalTensor {
     GlobalTensor rest = *this;
     rest.global_.address += offset * sizeof(T);
     return rest;
-  }
-
-  T GetValue(uint64_t offset) const {
-    return model::element<T>(model::read_global((*this)[offset].global_, sizeof(T)));
   }
 
   const model::Global& global() const { return global_; }

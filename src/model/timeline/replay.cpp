@@ -155,14 +155,9 @@ class CoreReplay {
     const double latency = pipe == kStore ? kStoreLatencyCycles
                            : copy_.missed ? kLoadLatencyCycles
                                           : kL2LatencyCycles * scale_;
-    if (pipe == kScalar) {
-      free_[pipe] += latency;
-      busy_[pipe] += latency;
-    } else {
-      free_[pipe] = std::max(free_[pipe], copy_.start + kCopyCycles);
-      done_[pipe] = std::max(done_[pipe], free_[pipe] + latency);
-      busy_[pipe] += std::max(copy_.own_cycles, kCopyCycles);
-    }
+    free_[pipe] = std::max(free_[pipe], copy_.start + kCopyCycles);
+    done_[pipe] = std::max(done_[pipe], free_[pipe] + latency);
+    busy_[pipe] += std::max(copy_.own_cycles, kCopyCycles);
     copy_ = {};
     ++step_;
     ++transfer_;

@@ -37,18 +37,6 @@ void Trace::copy(Pipe pipe, const Transfer& transfer) {
   transfers.push_back(transfer);
 }
 
-void Trace::read_scalar(const Transfer& element) {
-  Transfer line = element;
-  line.offset -= line.offset % kCacheLineBytes;
-  line.bytes = kCacheLineBytes;
-  const uintptr_t address = line.allocation + line.offset;
-  uintptr_t& cached = cached_lines_[address / kCacheLineBytes % kCacheLines];
-  if (cached == address) return;
-  cached = address;
-  add(Step::kCopy, kScalar, 0);
-  transfers.push_back(line);
-}
-
 void Trace::set(Pipe pipe, int flag) {
   add(Step::kSet, pipe, kFlagIssueCycles).flag = static_cast<uint8_t>(flag);
 }

@@ -46,7 +46,6 @@ class Trace {
 
   void compute(double cycles);
   void copy(Pipe pipe, const Transfer& transfer);
-  void read_scalar(const Transfer& element);
   void set(Pipe pipe, int flag);
   void wait(Pipe pipe, int flag);
   void barrier(Pipe pipe);
@@ -56,17 +55,11 @@ class Trace {
   std::deque<Transfer> transfers;
 
  private:
-  // The scalar unit reads global memory through a cache of 32 KiB [limits]. Its ways are not
-  // published; this one has one.
-  static constexpr uint32_t kCacheLineBytes = 64;
-  static constexpr size_t kCacheLines = 512;
-
   Step& add(Step::Kind kind, Pipe pipe, double issue_cycles);
   Step* open_run();
 
   const uint64_t* accesses_;
   uint64_t accesses_seen_ = 0;
-  std::array<uintptr_t, kCacheLines> cached_lines_{};
 };
 
 }  // namespace aclnn_ops::model

@@ -4,11 +4,13 @@ foreach(name rules values statistics_plan sort)
   add_test(NAME model_${name} COMMAND model_${name})
 endforeach()
 
-# It moves 4 GB, which takes too long under a sanitizer or an emulator.
+# The first moves 4 GB and the second times the host. Neither suits a sanitizer or an emulator.
 if(NOT ACLNN_OPS_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   add_executable(model_published_times published_times.cpp)
   target_link_libraries(model_published_times PRIVATE sim_kernels sim_runtime)
   add_test(NAME model_published_times COMMAND model_published_times)
+  add_executable(model_planning_times planning_times.cpp)
+  target_link_libraries(model_planning_times PRIVATE sim_kernels sim_runtime)
 endif()
 
 add_executable(npu_launch npu_launch.cpp ${PROJECT_SOURCE_DIR}/native/api/error.cpp)

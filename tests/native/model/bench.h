@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "kernels/common.h"
-#include "launch.h"
+#include "model/launch.h"
 
 namespace model_test {
 
 using namespace AscendC;
 using namespace aclnn_ops::ascend;
+using aclnn_ops::model::launcher;
 
 constexpr int32_t kLanes = 1024;  // The floats of each buffer, and of the global memory.
 
@@ -79,7 +80,7 @@ class Bench {
 
   // Returns the stream's error, or nothing.
   std::string run(int cores, const std::function<void(Kernel&)>& body) {
-    ACLNN_OPS_LAUNCH(cores, stream_, entry)(static_cast<uint8_t*>(memory_), &body);
+    launcher("entry", cores, stream_, entry)(static_cast<uint8_t*>(memory_), &body);
     return aclrtSynchronizeStream(stream_) == ACL_SUCCESS ? "" : aclGetRecentErrMsg();
   }
 

@@ -19,6 +19,12 @@ static const char* soc_name = "Ascend910B3";
 static aclrtFloatOverflowMode overflow_mode = ACL_RT_OVERFLOW_MODE_INFNAN;
 static int error_readings = 0;
 static int table_readings = 0;
+static uint32_t task_id = 0;
+
+static aclError aclrtGetThreadLastTaskId(uint32_t* task) {
+  *task = task_id;
+  return ACL_SUCCESS;
+}
 
 static aclError aclrtGetLastError(int) {
   ++error_readings;
@@ -61,23 +67,30 @@ static void expect(bool holds, const char* what) {
   failures += !holds;
 }
 
-static aclnnStatus run_three_launches_leaving(aclError status) {
-  return guarded([status] {
+// The stream numbers its tasks from `first_task`, and the second launch ends with `status`.
+static aclnnStatus run_three_launches(uint32_t first_task, aclError status) {
+  error_readings = 0;
+  return guarded([=] {
     begin_run({}, 0);
+    task_id = first_task;
     end_launch("first");
+    if (status == ACL_SUCCESS) ++task_id;
     if (status != ACL_SUCCESS) last_error = status;
     end_launch("second");
+    ++task_id;
     end_launch("third");
   });
 }
 
 static void a_failed_launch_is_noticed() {
   last_error = ACL_ERROR_RT_MEMORY_ALLOCATION;
-  expect(run_three_launches_leaving(ACL_SUCCESS) == ACLNN_SUCCESS, "an earlier error is not ours");
-  expect(error_readings == 4, "the last error is read once for a run and once for each launch");
+  expect(run_three_launches(1, ACL_SUCCESS) == ACLNN_SUCCESS, "an earlier error is not ours");
+  expect(error_readings == 0, "launches that succeed do not read the last error");
   last_error = ACL_ERROR_RT_STREAM_CONTEXT;
-  expect(run_three_launches_leaving(last_error) == ACL_ERROR_RT_STREAM_CONTEXT,
-         "a repeated one is");
+  expect(run_three_launches(7, last_error) == ACL_ERROR_RT_STREAM_CONTEXT, "a repeated one is");
+  expect(error_readings == 1, "a failure reads it once");
+  expect(run_three_launches(task_id, ACL_SUCCESS) == ACLNN_SUCCESS && error_readings == 1,
+         "another stream may give a task the same number");
 }
 
 // First, since a chip that has passed is not checked again.

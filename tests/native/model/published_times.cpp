@@ -131,7 +131,7 @@ int main() {
 
   const auto copies = [&](const char* name, double published, const Reading& reading) {
     compare(name, published, stream,
-            [&] { ACLNN_OPS_LAUNCH(kCores, stream, read_tiles)(address, reading); });
+            [&] { launcher("read_tiles", kCores, stream, read_tiles)(address, reading); });
   };
   copies("12288 x 12288 in tiles of 1 x 64", 564.84, {kSide, kSide, 1, 64});
   copies("In tiles of 64 x 64", 233.54, {kSide, kSide, 64, 64});
@@ -144,7 +144,7 @@ int main() {
 
   const auto adds = [&](const char* name, double published, int cores, int tile, uint8_t buffers) {
     compare(name, published, stream,
-            [&] { ACLNN_OPS_LAUNCH(cores, stream, add_arrays)(address, tile, buffers); });
+            [&] { launcher("add_arrays", cores, stream, add_arrays)(address, tile, buffers); });
   };
   adds("Adding 8192 x 8192 on one core", 6909.6, 1, 4096, 1);
   adds("On 48 cores", 306.58, kCores, 4096, 1);

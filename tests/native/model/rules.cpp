@@ -130,7 +130,7 @@ void placement(Cases& c) {
   c.check("bounds", "from byte -4",
           [](Kernel& k, bool wrong) { store(k.memory[wrong ? -1 : 0], k.a, 1); });
   c.check("bounds", "lies in no allocation",
-          [](Kernel& k, bool wrong) { global<float>(wrong ? nullptr : k.address).GetValue(0); });
+          [](Kernel& k, bool wrong) { load(k.a, global<float>(wrong ? nullptr : k.address), 1); });
 }
 
 // Moves 16 rows of 8 floats into 8 rows of 16.
@@ -164,8 +164,6 @@ void transposes(Cases& c) {
 void definedness(Cases& c) {
   c.check("unwritten", "DataCopyPad reads byte 4096",
           [](Kernel& k, bool wrong) { load(k.a, k.memory[kLanes - 3], 3 + wrong); });
-  c.check("unwritten", "GetValue reads byte 4096",
-          [](Kernel& k, bool wrong) { k.memory.GetValue(kLanes - 1 + wrong); });
   c.check("unwritten", "reads byte 4140", [](Kernel& k, bool wrong) {
     store(k.memory[kLanes + 8], k.a, 3);
     PipeBarrier<PIPE_ALL>();
@@ -327,14 +325,6 @@ void between_cores(Cases& c) {
   c.check("race", "writes global memory that another core writes", write_write, 2);
   c.check("race", "writes global memory that another core reads", read_write, 2);
   c.check("race", "reads global memory that another core writes", write_read, 2);
-  c.check("scalar cache", "line at byte 64", [](Kernel& k, bool wrong) {
-    store(k.memory[31], k.a, 1);
-    k.memory.GetValue(15 + wrong);
-  });
-  c.check("scalar cache", "line at byte 0", [](Kernel& k, bool wrong) {
-    k.memory.GetValue(0);
-    store(k.memory[16 - wrong], k.a, 1);
-  });
 }
 
 }  // namespace

@@ -150,11 +150,38 @@ void nan_is_not_even_unequal(Kernel& k) {
   expect(bits(CMPMODE::LE) == 3 && bits(CMPMODE::GE) == 6 && bits(CMPMODE::NE) == 5, "LE, GE, NE");
 }
 
-void saturation_mode_loses_inf_and_nan(Bench& bench) {
+using Steps = std::vector<int32_t>;
+
+// What Add, Sub, Mul, Adds and Muls make of two integers.
+template <class T>
+Steps after_each_step(Kernel& k, T a, T b) {
+  constexpr int32_t kBlock = kBlockBytes / sizeof(T);
+  const auto x = as<T>(k.a), y = x[kBlock], to = as<T>(k.b);
+  x.SetValue(0, a);
+  y.SetValue(0, b);
+  settle();
+  Add(to, x, y, 1);
+  Sub(to[kBlock], x, y, 1);
+  Mul(to[2 * kBlock], x, y, 1);
+  Adds(to[3 * kBlock], x, b, 1);
+  Muls(to[4 * kBlock], x, b, 1);
+  settle();
+  Steps results;
+  for (int32_t i = 0; i < 5; ++i) results.push_back(to.GetValue(i * kBlock));
+  return results;
+}
+
+void saturation_mode_stops_at_the_limits(Bench& bench) {
   must(aclrtSetDeviceSatMode(ACL_RT_OVERFLOW_MODE_SATURATION));
   const std::string error = bench.run(1, [](Kernel& k) {
     expect(cast<float, half, uint16_t>(k, -kInf) == 0xfbff, "-inf saturates");
     expect(cast<float, bfloat16_t, uint16_t>(k, std::nanf("")) == 0, "NaN becomes 0");
+    expect(after_each_step<int32_t>(k, INT32_MAX, 2) ==
+               Steps{INT32_MAX, INT32_MAX - 2, INT32_MAX, INT32_MAX, INT32_MAX},
+           "int32 saturates");
+    expect(after_each_step<int16_t>(k, INT16_MIN, 2) ==
+               Steps{INT16_MIN + 2, INT16_MIN, INT16_MIN, INT16_MIN + 2, INT16_MIN},
+           "int16 saturates");
   });
   expect(error.empty(), error);
   must(aclrtSetDeviceSatMode(ACL_RT_OVERFLOW_MODE_INFNAN));
@@ -256,7 +283,7 @@ int main() {
     const std::string error = bench.run(1, kernel);
     expect(error.empty(), error);
   }
-  saturation_mode_loses_inf_and_nan(bench);
+  saturation_mode_stops_at_the_limits(bench);
   pipes_overlap_unless_one_waits(bench);
   a_new_run_forgets_its_workspace(bench);
   a_copy_keeps_bytes_unwritten();

@@ -1,4 +1,4 @@
-// How a kernel starts on sim. The build for an NPU finds native/bisheng/launch.h instead.
+// What stands for <<<>>> on sim: see native/kernels/launch.h.
 #pragma once
 
 #include <functional>
@@ -20,6 +20,3 @@ auto launcher(const char* name, int cores, aclrtStream stream, void (*kernel)(Pa
 }
 
 }  // namespace aclnn_ops::model
-
-#define ACLNN_OPS_LAUNCH(cores, stream, ...) \
-  ::aclnn_ops::model::launcher(#__VA_ARGS__, (cores), (stream), &__VA_ARGS__)
