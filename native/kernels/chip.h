@@ -19,11 +19,23 @@ constexpr int32_t kMaxRepeats = 255;    // Also the largest repeat stride, in bl
 constexpr int32_t kMaxCopyRows = 4095;  // [api]
 constexpr int32_t kBlockLanes = kBlockBytes / 4;    // The floats of a block,
 constexpr int32_t kRepeatLanes = kRepeatBytes / 4;  // and of a repeat.
-// A row of a copy travels in aligned pieces of 128, 256 or 512 bytes [limits]. The largest that
-// the row could fill fits the published times of unaligned rows [copies].
-constexpr int32_t kPieceBytes = 128;
+constexpr int32_t kPieceBytes = 128;                // The least that a copy moves [limits].
 constexpr int32_t kLineBytes = 512;      // Cores that meet on one line take turns [lines].
 constexpr int64_t kL2Bytes = 192 << 20;  // [copies]
+
+// Room in the unified buffer: `count` buffers of `bytes` each. See tiling/budget.h.
+struct Space {
+  int32_t bytes;
+  int32_t count;
+};
+
+// For the host. A row of a copy travels in aligned pieces of 128, 256 or 512 bytes [limits]. The
+// largest that the row could fill fits the published times of unaligned rows [copies].
+constexpr int64_t piece_bytes(int64_t row_bytes) {
+  return row_bytes >= kLineBytes        ? kLineBytes
+         : row_bytes >= 2 * kPieceBytes ? 2 * kPieceBytes
+                                        : kPieceBytes;
+}
 
 // The tilings rank their choices by these costs, and sim's timeline is built from them.
 namespace cost {
@@ -36,6 +48,9 @@ constexpr double kMemoryBytesPerCycle = 1000;
 constexpr double kMemoryLineCycles = 0.107;  // For each line that L2 does not hold yet.
 constexpr double kL2BytesPerCycle = 2889;    // 5.2 TB/s [copies].
 constexpr double kMeetingCycles = 0.36;      // Of a request that meets another core's [copies].
+
+// A stored line goes to memory once this much else has come into L2 after it. Fitted to [add].
+constexpr int64_t kUnsavedBytes = 128 << 20;
 
 // A core's copies. One keeps its pipe for the longest of its start, its rows and its bytes.
 constexpr double kCopyCycles = 20;           // [copies]
@@ -57,22 +72,25 @@ constexpr double kTransposeCycles =
 constexpr double kGatheredPerCycle = 5;  // Elements, not repeats [rates].
 constexpr double kSortedPerCycle = 2;    // Elements of Sort32 or MrgSort [rates].
 constexpr double kDrainCycles = 24;      // What a barrier or flag waits after the last one [fits].
+// A repeat that adds to the result of the one before. Not published; taken to be as for a
+// reduction.
+constexpr double kChainedCycles = kReductionCycles;
 
-// Guesses: no measurement is published. A choice must hold with them halved and doubled.
-constexpr double kLaunchCycles = 3600;
-constexpr double kCoreStartCycles = 72;    // More for a launch, for each of its cores.
-constexpr double kIssueCycles = 8;         // The scalar unit's, for a copy or a vector instruction.
-constexpr double kFlagIssueCycles = 2;     // The same, for a flag or a barrier.
-constexpr double kFlagCycles = 10;         // From the setting of a flag to its effect.
-constexpr double kAccessCycles = 5;        // GetValue or SetValue, with the arithmetic around it.
-constexpr double kShortRowCycles = 8;      // In place of kRowCycles, for less than a piece.
-constexpr double kPartialStoreCycles = 8;  // More for a stored row that splits a block.
-constexpr double kL2LatencyCycles = 200;   // Of a load that L2 serves.
+// The scalar unit, fitted to [add]. Only the sum of four instructions and eight flags is measured.
+constexpr double kAccessCycles = 11.3;  // GetValue or SetValue, with the arithmetic around it.
+constexpr double kIssueCycles = 4.5;    // For a copy or a vector instruction.
+constexpr double kFlagIssueCycles = 1;  // For a flag or a barrier.
+
+// A launch, and each of its cores. Fitted to [launches].
+constexpr double kLaunchCycles = 2700;
+constexpr double kCoreStartCycles = 63;
+
+// Guesses: no measurement is published. The timeline can halve and double them.
+constexpr double kFlagCycles = 10;             // From the setting of a flag to its effect.
+constexpr double kShortRowCycles = 8;          // In place of kRowCycles, for less than a piece.
+constexpr double kPartialStoreCycles = 8;      // More for a stored row that splits a block.
+constexpr double kL2LatencyCycles = 200;       // Of a load that L2 serves.
 constexpr double kMeetingWindowCycles = 1000;  // Requests for one line meet if they are this close.
-
-// What follows from the above when 48 cores stream whole lines from memory.
-constexpr double kStreamBytesPerCycle =
-    kLineBytes / (kLineBytes / kMemoryBytesPerCycle + kMemoryLineCycles) / 48;
 
 }  // namespace cost
 }  // namespace aclnn_ops::ascend

@@ -80,17 +80,18 @@ __aicore__ inline void run_as_scalar_type(aclDataType type, const Loop& loop) {
   loop.template run<float>();
 }
 
-template <class T>
+// `form` is a count, or a mask, a number of repeats and their strides.
+template <class T, class... Form>
 __aicore__ inline void combine_as(Combine combine, const Bytes& to, const Bytes& old,
-                                  const Bytes& update, int32_t count) {
+                                  const Bytes& update, Form... form) {
   if (combine == Combine::kAdd) {
-    AscendC::Add(as<T>(to), as<T>(old), as<T>(update), count);
+    AscendC::Add(as<T>(to), as<T>(old), as<T>(update), form...);
   } else if (combine == Combine::kMultiply) {
-    AscendC::Mul(as<T>(to), as<T>(old), as<T>(update), count);
+    AscendC::Mul(as<T>(to), as<T>(old), as<T>(update), form...);
   } else if (combine == Combine::kMax) {
-    AscendC::Max(as<T>(to), as<T>(old), as<T>(update), count);
+    AscendC::Max(as<T>(to), as<T>(old), as<T>(update), form...);
   } else {
-    AscendC::Min(as<T>(to), as<T>(old), as<T>(update), count);
+    AscendC::Min(as<T>(to), as<T>(old), as<T>(update), form...);
   }
 }
 
@@ -104,6 +105,25 @@ __aicore__ inline void combine_vectors(const Update& how, const Bytes& to, const
     combine_as<int32_t>(how.combine, to, old, update, count);
   } else {
     combine_as<float>(how.combine, to, old, update, count);
+  }
+}
+
+// Combines `count` rows, `pitch` bytes apart, into `total` one after another, with a repeat for
+// each. That works for 32-bit types only, and with the total as the second source. No barrier
+// follows.
+__aicore__ inline void combine_chain(const Update& how, const Bytes& total, const Bytes& rows,
+                                     int32_t count, int32_t pitch, int32_t width) {
+  const AscendC::BinaryRepeatParams strides{1, 1, 1, 0, static_cast<uint8_t>(pitch / kBlockBytes),
+                                            0};
+  const auto repeats = static_cast<uint8_t>(count);
+  for (int32_t column = 0; column < width; column += kRepeatInts) {
+    const auto mask = static_cast<uint64_t>(lesser(kRepeatInts, width - column));
+    const Bytes to = total[column * 4];
+    if (how.type == ACL_INT32) {
+      combine_as<int32_t>(how.combine, to, rows[column * 4], to, mask, repeats, strides);
+    } else {
+      combine_as<float>(how.combine, to, rows[column * 4], to, mask, repeats, strides);
+    }
   }
 }
 

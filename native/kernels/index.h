@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "acl/acl.h"
+#include "kernels/chip.h"
 
 namespace aclnn_ops::ascend {
 
@@ -68,17 +69,10 @@ struct Walk {
 constexpr int32_t kChunkBits = 13;
 constexpr int32_t kMaxChunk = 1 << kChunkBits;
 
-// Room in the unified buffer: `count` buffers of `bytes` each. The tiling sets all of a kernel's
-// spaces, and the kernel allocates just those.
-struct Space {
-  int32_t bytes;
-  int32_t count;
-};
-
 // What a kernel allocates beside its spaces: a report, and two bits for each place in a chunk.
 constexpr int32_t kReportSlots = 64;
-constexpr int32_t kReportBufferBytes = 32 + 16 * kReportSlots;
-constexpr int32_t kGuardBytes = 2 * kMaxChunk / 8;
+constexpr int32_t kReportBufferBytes = kRepeatBytes + 16 * kReportSlots;  // A sort may follow it.
+constexpr int32_t kCheckingBytes = kReportBufferBytes + 2 * kMaxChunk / 8;
 
 // The data that a task keeps in the unified buffer: `window` slots of each of its lanes.
 struct Tile {
@@ -131,6 +125,19 @@ enum class TileMethod : int32_t {
   kLanes,    // The tile holds every slot, and the scalar unit applies each update.
   kWindows,  // It holds some slots, and the vector unit first picks out their updates.
   kSelects,  // It holds every slot, and the vector unit tries each for each row of updates.
+  kInverts,  // It holds every slot, and the vector unit finds the updates of each.
+};
+
+// kInverts takes chunks of up to this many places, which four passes sort.
+constexpr int32_t kMaxInverted = 2048;
+// A round of its reductions costs about as much for this many places as a place costs on the scalar
+// unit, and its barriers as much as that many more. The last round may read past the last update.
+constexpr int32_t kPlacesPerStraggler = 96;
+constexpr int32_t kRoundOverheadPlaces = 640;
+constexpr int32_t kMaxRounds = 63;
+
+struct InverterSpaces {
+  Space sorted, merged, markers, offsets, sources;
 };
 
 struct ScatterTiles {
@@ -142,18 +149,11 @@ struct ScatterTiles {
   bool repeats;
   Pitches update_pitches;
   int32_t update_column_pitch;
+  int32_t stretch;  // The places that kInverts takes at a time, in whole repeats.
   struct {
     Space tile, index, updates, picked, wide_updates, places, lanes, sources, slots, scratch, mask;
     TotalsSpaces totals;
-  } spaces;
-};
-
-// Each task is one chunk.
-struct ScatterWinners {
-  Walk walk;
-  Tile tile;
-  struct {
-    Space sources, output, index, places, winners, keepers, lanes, slots, scratch, mask;
+    InverterSpaces inverter;
   } spaces;
 };
 
@@ -285,7 +285,6 @@ void launch_check_index(const Walk& walk, const EarlierReports& earlier, const I
 void launch_gather_tiles(const GatherTiles& tiling, const IndexCall& call, int cores);
 void launch_gather_rows(const GatherRows& tiling, const IndexCall& call, int cores);
 void launch_scatter_tiles(const ScatterTiles& tiling, const IndexCall& call, int cores);
-void launch_scatter_winners(const ScatterWinners& tiling, const IndexCall& call, int cores);
 void launch_scatter_groups(const ScatterGroups& tiling, const EarlierReports& earlier,
                            const IndexCall& call, int cores);
 // It writes the report even if the call is `checked`, for the two below to read.

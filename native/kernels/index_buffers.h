@@ -61,6 +61,10 @@ __aicore__ inline Bytes allocate(const Space& space) {
 
 __aicore__ inline Ints allocate_ints(const Space& space) { return as<int32_t>(allocate(space)); }
 
+__aicore__ inline AscendC::LocalTensor<float> allocate_floats(const Space& space) {
+  return as<float>(allocate(space));
+}
+
 __aicore__ inline Ints allocate_ints(int32_t count) { return as<int32_t>(allocate(count * 4)); }
 
 __aicore__ inline void finish_set_up() { AscendC::PipeBarrier<PIPE_ALL>(); }

@@ -5,6 +5,18 @@
 
 namespace aclnn_ops::ascend {
 
+// Folds whole blocks into the first with And, for the scalar unit to read.
+__aicore__ inline void keep_common_bits(const Bytes& bits, int32_t bytes) {
+  for (int32_t blocks = bytes / kBlockBytes; blocks > 1;) {
+    const int32_t folded = blocks / 2;
+    blocks -= folded;
+    vector_barrier();
+    AscendC::And(as<uint16_t>(bits), as<uint16_t>(bits), as<uint16_t>(bits[blocks * kBlockBytes]),
+                 folded * kBlockBytes / 2);
+  }
+  wait_for<HardEvent::V_S>();
+}
+
 // The array of aclnnOpsIndexFault. Each core writes its own slot, and core 0 the spare ones too.
 class Report {
  public:
@@ -87,7 +99,7 @@ class Report {
  private:
   static constexpr int32_t kSlots = kReportSlots;
   static constexpr int32_t kSlotBytes = 16;
-  static_assert(kReportBufferBytes == kBlockBytes + kSlots * kSlotBytes);
+  static_assert(kReportBufferBytes >= kBlockBytes + kSlots * kSlotBytes);
 
   __aicore__ inline void fetch(GM_ADDR first, int32_t slots) const {
     AscendC::PipeBarrier<PIPE_ALL>();
@@ -97,10 +109,10 @@ class Report {
 
   __aicore__ inline bool holds_fault(GM_ADDR report) const {
     fetch(report, kSlots);
-    for (int32_t slot = 0; slot < kSlots; ++slot) {
-      if (as<int64_t>(buffer_).GetValue(2 * slot) >= 0) return true;
-    }
-    return false;
+    wait_for<HardEvent::S_V>();
+    keep_common_bits(buffer_, kSlots * kSlotBytes);
+    // Two slots remain. Only a position of a fault has no sign bit.
+    return (as<int64_t>(buffer_).GetValue(0) & as<int64_t>(buffer_).GetValue(2)) >= 0;
   }
 
   GM_ADDR address_;
@@ -149,13 +161,7 @@ class IndexGuard {
   }
 
   __aicore__ inline bool any_bad() const {
-    for (int32_t blocks = bytes_ / kBlockBytes; blocks > 1;) {
-      const int32_t folded = blocks / 2;
-      blocks -= folded;
-      vector_barrier();
-      keep_common(all_valid_[blocks * kBlockBytes], folded * kBlockBytes);
-    }
-    wait_for<HardEvent::V_S>();
+    keep_common_bits(all_valid_, bytes_);
     int64_t bits = -1;
     for (int32_t i = 0; i < kBlockBytes / 8; ++i) bits &= as<int64_t>(all_valid_).GetValue(i);
     return bits != -1;

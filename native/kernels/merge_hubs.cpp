@@ -13,9 +13,10 @@ class HubMerger {
         at_(at),
         pitch_(tiling.grids.pitch),
         results_(tiling, at),
-        records_(allocate(kMaxCells * kRecordBytes)),
-        grids_(allocate(tiling.planes * tiling.sizes.grid)),
-        counts_(allocate_floats((1 + kBlockLanes) * tiling.sizes.numbers)) {}
+        records_(allocate(tiling.spaces.records)),
+        grids_(allocate(tiling.spaces.pieces)),
+        counts_(allocate_floats(tiling.spaces.piece_rows)),
+        blocks_(allocate_floats(tiling.spaces.piece_blocks)) {}
 
   // After a fault the records may name pieces that were never written, so nothing is merged.
   __aicore__ inline void run(const Strip& strip, const Range& cells, const Report& report) {
@@ -46,7 +47,7 @@ class HubMerger {
   }
 
   __aicore__ inline Floats plane(int32_t which) const {
-    return as<float>(grids_[which * tiling_.sizes.grid]);
+    return as<float>(grids_[which * tiling_.spaces.pieces.bytes]);
   }
   __aicore__ inline Grid grid(Plane which) const { return {plane(which), pitch_}; }
 
@@ -88,7 +89,8 @@ class HubMerger {
       const int64_t end = count > 0 ? cell + 1 : cell;
       Box box = piece_box(tiling_, at_.pieces, cell == first, end - run, strip);
       box.rows = static_cast<int32_t>(run);
-      load_box(grids_[(pieces - box.rows) * pitch_ * 4], box, {tiling_.sizes.grid / 4, pitch_});
+      load_box(grids_[(pieces - box.rows) * pitch_ * 4], box,
+               {tiling_.spaces.pieces.bytes / 4, pitch_});
       run = 0;
     }
     wait_for<HardEvent::MTE2_V>();
@@ -99,7 +101,7 @@ class HubMerger {
   // Moves all deviations to the first piece's pivot. Each piece's squares then grow by its count
   // times the square of its mean's distance from the hub's.
   __aicore__ inline void merge_moments(int16_t pieces, int64_t rows) const {
-    const Grid counts = spread_numbers(counts_[tiling_.sizes.numbers / 4], counts_, pieces);
+    const Grid counts = spread_numbers(blocks_, counts_, pieces);
     const Grid distances = grid(kPivot);
     const Floats pivot = results_.plane(kPivot);
     const Floats mean = results_.plane(kTotal);
@@ -124,7 +126,8 @@ class HubMerger {
   Results results_;
   Bytes records_;
   Bytes grids_;
-  Floats counts_;  // Each piece's rows, and then a block for each.
+  Floats counts_;  // Each piece's rows,
+  Floats blocks_;  // and a block for each.
   bool is_sound_ = false;
 };
 

@@ -47,16 +47,17 @@ __global__ __vector__ void normalize_tiles(GM_ADDR x, GM_ADDR mean, GM_ADDR scal
   AscendC::TPipe pipe;
   Buffers<HardEvent::V_MTE2> inputs;
   Buffers<HardEvent::MTE3_V> outputs;
-  inputs.open(2, tiling.input_bytes);
-  outputs.open(2, tiling.out_bytes);
-  const Floats work = allocate_floats(tiling.work_floats), ones = allocate_floats(tiling.ones);
+  inputs.open(tiling.spaces.input);
+  outputs.open(tiling.spaces.output);
+  const Floats work = allocate_floats(tiling.spaces.work),
+               ones = allocate_floats(tiling.spaces.ones);
   GM_ADDR addresses[kTables] = {mean, scale, weight, bias};
   Parameter parameters[kTables];
   for (int32_t i = 0; i < kTables; ++i) {
     parameters[i].open(tiling, i, addresses[i], work, parameters);
   }
   vector_barrier();
-  ascend::fill(ones, 1.0f, tiling.ones);
+  ascend::fill(ones, 1.0f, tiling.spaces.ones.bytes / 4);
 
   const Range share = core_share(tiling.tiles);
   for (int64_t number = share.begin; number < share.end; ++number) {

@@ -50,7 +50,7 @@ struct Table {
   int32_t span;
   // The table whose offsets Gather uses to put the entries in order, or -1 if they already are.
   int32_t offsets_of;
-  int32_t floats;  // The size of the table's buffer.
+  Space floats, offsets;
 };
 
 struct Tiling {
@@ -74,8 +74,9 @@ struct Tiling {
   bool scale_is_std;
   float root_eps;
 
-  // The other buffers. There are two each for the input and the output.
-  int32_t input_bytes, out_bytes, work_floats, ones;
+  struct {
+    Space input, output, work, ones;
+  } spaces;
 };
 
 struct Addresses {

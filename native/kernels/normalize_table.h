@@ -13,10 +13,6 @@ struct Tile {
   int32_t row_extent, column_extent;
 };
 
-__aicore__ inline Floats allocate_floats(int32_t count) {
-  return as<float>(allocate(count * static_cast<int32_t>(sizeof(float))));
-}
-
 // The copy that moves an operand's part of a tile. Rows without gaps become one.
 __aicore__ inline Rows rows_of(const Tiling& tiling, const Tile& tile, const Part& part,
                                int32_t operand) {
@@ -49,7 +45,7 @@ class Parameter {
     if (!has_table()) return;
     floats_ = allocate_floats(table_->floats);
     if (table_->offsets_of < 0) return;
-    offsets_ = table_->offsets_of == index ? allocate_floats(table_->entries)
+    offsets_ = table_->offsets_of == index ? allocate_floats(table_->offsets)
                                            : all[table_->offsets_of].offsets_;
   }
 

@@ -14,7 +14,7 @@ class CellWalker {
         lists_(lists),
         search_(tiling.lists, offsets),
         stages_(tiling, at, lists),
-        records_(as<int64_t>(allocate(kMaxCells * kRecordBytes))) {}
+        records_(as<int64_t>(allocate(tiling.spaces.records))) {}
 
   __aicore__ inline void run(const Strip& strip, const Range& cells) {
     cells_ = cells;

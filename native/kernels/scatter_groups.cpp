@@ -190,8 +190,10 @@ class GroupScatterer {
 
   __aicore__ inline void list_chunk(const Bytes& chunk, int64_t first_row, int32_t rows) {
     for (int32_t batch = 0; batch < task_.batches; ++batch) {
+      uint64_t pair = 0;
       for (int32_t i = 0; i < rows; ++i) {
-        const int32_t row = tiling_.filtered ? kept_.GetValue(i) : i;
+        if (tiling_.filtered) pair = i % 2 == 0 ? as<uint64_t>(kept_).GetValue(i / 2) : pair >> 32;
+        const int32_t row = tiling_.filtered ? static_cast<int32_t>(pair & 0xFFFFFFFF) : i;
         for (int32_t column = 0; column < task_.columns; ++column) {
           const int64_t value =
               index_at(chunk, walk_, batch * walk_.chunk.batch + row * walk_.chunk.row + column);
@@ -267,11 +269,13 @@ class GroupScatterer {
   // Unless `complete`, the list holds one group, and the next list continues it.
   __aicore__ inline void apply_list(bool complete) {
     const int32_t buckets = link_groups();
-    for (int32_t bucket = 0; bucket < buckets; ++bucket) {
-      const int32_t head = heads_.GetValue(bucket);
-      if (head == 0) continue;
-      heads_.SetValue(bucket, static_cast<uint16_t>(0));
-      apply_group(head, complete);
+    const auto fours = as<uint64_t>(heads_);  // Most buckets are empty.
+    for (int32_t i = 0; i < buckets / 4; ++i) {
+      uint64_t heads = fours.GetValue(i);
+      if (heads != 0) fours.SetValue(i, uint64_t{0});
+      for (; heads != 0; heads >>= 16) {
+        if ((heads & 0xFFFF) != 0) apply_group(static_cast<int32_t>(heads & 0xFFFF), complete);
+      }
     }
     combiner_.flush();
     listed_ = 0;

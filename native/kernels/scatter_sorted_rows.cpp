@@ -1,5 +1,6 @@
 // The second launch of a sorted scatter of rows. A core holds a strip of one window's rows at a
-// time. Each update costs one copy and one vector instruction, and each slot is moved once.
+// time. Each update costs half a copy and one vector instruction at most, and each slot is moved
+// once.
 #include "kernels/combine.h"
 #include "kernels/index_report.h"
 #include "kernels/launch.h"
@@ -46,6 +47,8 @@ class SortedRowScatterer {
   }
 
  private:
+  static constexpr int32_t kWidestChain = 4 * kRepeatInts;  // Beyond that a barrier costs less.
+
   __aicore__ inline bool counts_hits() const { return how_.mean || !how_.include_self; }
 
   __aicore__ inline Box strip_of(GM_ADDR address, const Range& slots, int64_t stride) const {
@@ -84,22 +87,41 @@ class SortedRowScatterer {
     wait_for<HardEvent::V_S>();
   }
 
-  // A part is sorted, so a slot comes again only at once, or in a later part.
+  // A part is sorted, so a slot comes again only at once, or in a later part. Starting a copy takes
+  // longer than moving a short row, and any two rows lie at some stride, so they go two at a time.
   __aicore__ inline void stage_part(const SortedPart& part, int64_t first_slot) {
     const auto pairs = as<uint64_t>(windows_.entries()[part.place * 4]);
-    uint64_t pair = 0;
     int32_t previous = -1;
-    for (int32_t i = 0; i < part.count; ++i) {
-      pair = i % 2 == 0 ? pairs.GetValue(i / 2) : pair >> 32;
-      const int32_t slot = static_cast<uint16_t>((pair >> 16) - static_cast<uint64_t>(first_slot));
-      const int64_t row = part.first + static_cast<int64_t>(pair & 0xFFFF);
-      if (staged_ == stage_rows_) combine_stage();
+    for (int32_t i = 0; i < part.count; i += 2) {
+      const uint64_t pair = pairs.GetValue(i / 2);
+      const int32_t count = lesser(2, part.count - i);
+      if (staged_ + count > stage_rows_) combine_stage();
       if (staged_ == 0) stage_ = stages_.acquire();
-      load(stage_[staged_ * pitch_ * size_],
-           global<uint8_t>(updates_ + (row * walk_.along.strides.updates + column_) * size_),
-           width_ * size_);
-      targets_[staged_++] = {static_cast<uint16_t>(slot), i == 0 || slot == previous};
-      previous = slot;
+      const int64_t rows[] = {static_cast<int64_t>(pair & 0xFFFF),
+                              static_cast<int64_t>(pair >> 32 & 0xFFFF)};
+      // A copy only goes forwards. One slot's rows are in that order, and others may change places.
+      const int32_t lower = count == 2 && rows[1] < rows[0] ? 1 : 0;
+      for (int32_t k = 0; k < count; ++k) {
+        const auto slot =
+            static_cast<uint16_t>((pair >> (16 + 32 * k)) - static_cast<uint64_t>(first_slot));
+        targets_[staged_ + (k ^ lower)] = {slot, (i == 0 && k == lower) || slot == previous};
+        previous = slot;
+      }
+      load_rows(part.first + rows[lower], rows[1 - lower] - rows[lower], count);
+      staged_ += count;
+    }
+  }
+
+  // One row of the updates, or two that are `apart` rows apart.
+  __aicore__ inline void load_rows(int64_t first, int64_t apart, int32_t count) const {
+    const int64_t stride = walk_.along.strides.updates * size_;
+    const int32_t bytes = width_ * size_;
+    // A copy can only skip forwards, by less than 4 GiB.
+    const int32_t together = stride >= bytes && stride * kSortedChunk <= 0xFFFFFFFF ? count : 1;
+    for (int32_t k = 0; k < count; k += together) {
+      load(stage_[(staged_ + k) * pitch_ * size_],
+           global<uint8_t>(updates_ + (first + k * apart) * stride + column_ * size_),
+           Rows{together, bytes, apart * stride, pitch_ * size_});
     }
   }
 
@@ -111,9 +133,19 @@ class SortedRowScatterer {
     }
     const Bytes rows = how_.widened ? wide_stage_ : stage_;
     if (how_.mean) scale_floats(rows, how_.scale, staged_ * pitch_);
+    const bool may_chain = !how_.mean && total_pitch_ == 4 * pitch_ && width_ <= kWidestChain;
     for (int32_t i = 0; i < staged_; ++i) {
       if (targets_[i].may_repeat) vector_barrier();
-      combine_row(targets_[i].slot, rows[i * total_pitch_]);
+      const int32_t slot = targets_[i].slot;
+      combine_row(slot, rows[i * total_pitch_]);
+      // The further rows of a hub need no barrier between them.
+      int32_t more = 0;
+      while (may_chain && i + more + 1 < staged_ && targets_[i + more + 1].slot == slot) ++more;
+      if (more < 2) continue;
+      vector_barrier();
+      combine_chain(how_, totals_[slot * total_pitch_], rows[(i + 1) * total_pitch_], more,
+                    total_pitch_, width_);
+      i += more;
     }
     vector_barrier();
     if (!how_.widened) stages_.release();

@@ -1,6 +1,7 @@
 // Scatters into a tile of the data held in the unified buffer, while the index and the updates
 // stream past it in chunks.
 #include "kernels/index_report.h"
+#include "kernels/inverter.h"
 #include "kernels/launch.h"
 #include "kernels/pick.h"
 #include "kernels/totals.h"
@@ -21,7 +22,8 @@ class TileScatterer {
         tile_(tiling.tile),
         how_(tiling.update),
         size_(walk_.element_bytes),
-        tile_places_(tile_.margin + static_cast<int32_t>(walk_.batch.step) * tile_.pitches.batch),
+        tile_places_(tiling.spaces.tile.bytes / size_),
+        inverter_(how_, size_, tiling.stretch, tiling.spaces.inverter),
         guard_(walk_, report),
         totals_(how_, tiling.spaces.totals),
         index_buffer_(allocate(tiling.spaces.index)),
@@ -94,7 +96,7 @@ class TileScatterer {
     return buffers[space.count == 2 ? step.turn * space.bytes : 0];
   }
 
-  __aicore__ inline void map_chunk() const {
+  __aicore__ inline void map_chunk() {
     const int32_t count = walk_.capacity;
     if (tiling_.spaces.sources.count > 0) {
       const Pitches& pitches = tiling_.update_pitches;
@@ -104,6 +106,17 @@ class TileScatterer {
     if (kMethod == TileMethod::kSelects) return;
     map_places(lanes_, slots_, scratch_, walk_, {tile_.pitches.batch, 0}, 1);
     if (kMethod == TileMethod::kLanes) return add(lanes_, tile_.margin, count);
+    if (kMethod == TileMethod::kInverts) {
+      // A tile may have several batches, so padding is whatever is not mapped to itself.
+      const Ints& itself = inverter_.scratch();
+      map_places(itself, slots_, scratch_, walk_, walk_.chunk, 1);
+      enumerate(slots_, count);
+      subtract(slots_, slots_, itself, count);
+      multiply(slots_, slots_, 2 * kMaxTilePlaces, count);
+      add(lanes_, slots_, count);
+      add(lanes_, 1, count);
+      return inverter_.set_up(slots_, scratch_, mask_);
+    }
     // Padding lands far outside the window.
     multiply(slots_, slots_, -2 * kMaxTilePlaces, count);
     add(lanes_, slots_, count);
@@ -138,8 +151,9 @@ class TileScatterer {
 
   __aicore__ inline void store_tile(const Step& step) {
     totals_.finish(step.tile, tile_places_);
-    const bool is_finished_by_vectors =
-        how_.widened || how_.mean || kMethod == TileMethod::kSelects;
+    const bool is_finished_by_vectors = how_.widened || how_.mean ||
+                                        kMethod == TileMethod::kSelects ||
+                                        kMethod == TileMethod::kInverts;
     if (is_finished_by_vectors) wait_for<HardEvent::V_MTE3>();
     wait_for<HardEvent::S_MTE3>();
     store_box(window_of<Operand::kOut>(out_, step.task), step.tile[tile_.margin * size_],
@@ -193,12 +207,15 @@ class TileScatterer {
                    count);
       pack_places(list.places, slots_, count);
       join_rows(list);
-      if (tiling_.repeats) multiply(slots_, sources_, 1, count);
     }
     if (spaces.sources.count > 0) {
       const Bytes picked = turn_of(picked_, spaces.picked, step);
-      // Selects have elements of 2 or 4 bytes, for which pick() leaves the offsets alone.
-      const Ints& offsets = kMethod == TileMethod::kSelects ? sources_ : slots_;
+      // pick() leaves the offsets of 2- and 4-byte elements alone, which is all that selects have.
+      const bool copies = kMethod == TileMethod::kLanes || kMethod == TileMethod::kInverts;
+      const Ints& offsets = kMethod == TileMethod::kInverts             ? inverter_.scratch()
+                            : copies || kMethod == TileMethod::kWindows ? slots_
+                                                                        : sources_;
+      if (copies) multiply(offsets, sources_, 1, count);
       pick(picked, list.values, offsets, scratch_, mask_, size_, count);
       list.values = picked;
     }
@@ -209,10 +226,17 @@ class TileScatterer {
     }
   }
 
-  __aicore__ inline void apply(Step& step) const {
+  __aicore__ inline void apply(Step& step) {
     if (!kPreparesAhead) prepare(step);
     if constexpr (kMethod == TileMethod::kSelects) {
       select_rows(step.list);
+    } else if constexpr (kMethod == TileMethod::kInverts) {
+      const int32_t span = chunk_span(walk_, step.task, step.list.rows);
+      locate_slots(slots_, lanes_, mask_, scratch_, walk_.range, 0, tile_.window, tile_.pitches.row,
+                   round_up(span, kRepeatInts));
+      inverter_.apply(totals_.elements(),
+                      round_up<int32_t>(step.task.batches * tile_.pitches.batch, kRepeatInts),
+                      slots_, step.list.values, span);
     } else {
       if (!kPreparesAhead) wait_for<HardEvent::V_S>();
       totals_.apply(step.list);
@@ -267,6 +291,7 @@ class TileScatterer {
   const Update& how_;
   int32_t size_;
   int32_t tile_places_;  // Its margin and padding included.
+  Inverter inverter_;
   IndexGuard guard_;
   IndexLoader loader_;
   Totals totals_;
@@ -314,6 +339,13 @@ __global__ __vector__ void scatter_selects(GM_ADDR data, GM_ADDR index, GM_ADDR 
                                       tiling);
 }
 
+__global__ __vector__ void scatter_inverts(GM_ADDR data, GM_ADDR index, GM_ADDR given,
+                                           GM_ADDR updates, uint64_t value, GM_ADDR out,
+                                           GM_ADDR faults, int32_t checked, ScatterTiles tiling) {
+  scatter_tiles<TileMethod::kInverts>(data, index, given, updates, value, out, faults, checked,
+                                      tiling);
+}
+
 void launch_scatter_tiles(const ScatterTiles& tiling, const IndexCall& call, int cores) {
   if (tiling.method == TileMethod::kLanes) {
     scatter_lanes<<<cores, nullptr, call.stream>>>(call.data, call.index, call.given, call.updates,
@@ -325,6 +357,11 @@ void launch_scatter_tiles(const ScatterTiles& tiling, const IndexCall& call, int
                                                      call.updates, call.value, call.out,
                                                      call.report, call.checked, tiling);
     end_launch("scatter_windows");
+  } else if (tiling.method == TileMethod::kInverts) {
+    scatter_inverts<<<cores, nullptr, call.stream>>>(call.data, call.index, call.given,
+                                                     call.updates, call.value, call.out,
+                                                     call.report, call.checked, tiling);
+    end_launch("scatter_inverts");
   } else {
     scatter_selects<<<cores, nullptr, call.stream>>>(call.data, call.index, call.given,
                                                      call.updates, call.value, call.out,

@@ -57,16 +57,22 @@ struct Grids {
   int32_t results;  // That are finished at a time.
 };
 
-// The sizes of the buffers, in bytes. The host works them out, and counts how many there are.
-struct Sizes {
-  int32_t input;    // The rows of a stage, as they are loaded.
-  int32_t grid;     // The same in float32.
-  int32_t numbers;  // Four bytes for each of those rows. Eight times that is a block for each.
-  int32_t plane;    // One plane of the results.
-  int32_t output;   // The results as they are stored.
-  int32_t counts;   // Four bytes for each result.
-  int32_t row;      // One plane of one result.
+// One plane of a grid of rows, of the results or of one result takes whole repeats.
+struct Spaces {
+  // Of both kernels. A number is four bytes, and `blocks` and `weight_blocks` have a block for
+  // each.
+  Space records, planes, mask, counts, blocks, outputs;
+  // Of the first kernel: its stages, and the running planes of a long segment.
+  Space inputs, widened, deviations, weights, weight_blocks, picks;
+  Space kept, added, lost, carry_mask;
+  // Of the second.
+  Space pieces, piece_rows, piece_blocks;
 };
+
+// What the first kernel allocates beside its spaces and its report, to read and search the lists.
+constexpr int32_t kReaderBytes = 2 * kListChunk * 8;
+constexpr int32_t kPeekedBytes = 2 * kBlockBytes;
+constexpr int32_t kSampleBytes = 2 * kSearchFan * kBlockBytes;
 
 struct Tiling {
   Lists lists;
@@ -86,7 +92,8 @@ struct Tiling {
   int64_t longest_whole;  // A longer segment is a hub. At least cell_places.
   bool may_have_hubs;
   Grids grids;
-  Sizes sizes;
+  int32_t weights_at;  // Where they lie in an input buffer, after the rows.
+  Spaces spaces;
 };
 
 // `checked` is as in IndexCall.

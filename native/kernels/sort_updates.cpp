@@ -3,43 +3,17 @@
 #include "kernels/index_report.h"
 #include "kernels/launch.h"
 #include "kernels/pick.h"
+#include "kernels/sort.h"
 
 namespace aclnn_ops::ascend {
 
 // Sort32 wants more alignment than a block, so these are the kernel's first buffers.
-struct SortBuffers {
-  Ints pairs;  // A key and a payload each.
-  Ints spare;
+struct SortBuffers : Sorter {
   Ints keys;
   Ints payload;
 
-  // Sorts the keys and the payload into the pairs, from the highest key down. Equal keys keep their
-  // order, and with it a slot's updates do.
-  __aicore__ inline void sort() const {
-    static_assert(kSortedChunk == 32 * 4 * 4 * 4 * 2);
-    AscendC::Sort32(as<float>(pairs), as<float>(keys), as<uint32_t>(payload), kSortedChunk / 32);
-    vector_barrier();
-    merge(spare, pairs, 32, 4);
-    merge(pairs, spare, 128, 4);
-    merge(spare, pairs, 512, 4);
-    merge(pairs, spare, 2048, 2);
-  }
-
-  __aicore__ inline static void merge(const Ints& to, const Ints& from, int32_t length,
-                                      int32_t ways) {
-    const auto lists = as<float>(from);
-    const int32_t pitch = 2 * length;
-    AscendC::MrgSort4Info shape;
-    for (int32_t i = 0; i < ways; ++i) shape.elementLengths[i] = static_cast<uint16_t>(length);
-    shape.validBit = static_cast<uint16_t>((1 << ways) - 1);
-    shape.repeatTimes = static_cast<uint8_t>(kSortedChunk / (length * ways));
-    // With two ways, the last two lists are not read.
-    AscendC::MrgSort(as<float>(to),
-                     AscendC::MrgSortSrcList<float>{lists, lists[pitch], lists[2 % ways * pitch],
-                                                    lists[3 % ways * pitch]},
-                     shape);
-    vector_barrier();
-  }
+  // Equal keys keep their order, and with it a slot's updates do.
+  __aicore__ inline void sort() const { Sorter::sort(keys, payload, kSortedChunk); }
 };
 
 // Shares out the slots by a sorted sample of the index. Every core comes to the same cuts, and the
@@ -249,12 +223,12 @@ class UpdateSorter {
 
     const int32_t entry_bytes = has_rows() ? 4 : 2;
     if (has_rows()) {
-      take_every<uint32_t>(entries_, kSecondOfTwo);
+      take_from_pairs<uint32_t>(as<int32_t>(entries_), sorted_.pairs, kSecondOfTwo, kSortedChunk);
     } else {
-      take_every<uint16_t>(entries_, kFirstOfFour);
+      take_from_pairs<uint16_t>(as<int32_t>(entries_), sorted_.pairs, kFirstOfFour, kSortedChunk);
     }
     if (moves_values()) {
-      take_every<uint32_t>(as<uint8_t>(sorted_.keys), kSecondOfTwo);
+      take_from_pairs<uint32_t>(sorted_.keys, sorted_.pairs, kSecondOfTwo, kSortedChunk);
       wait_for<HardEvent::MTE2_V>();
       pick(as<uint8_t>(sorted_.spare), values_, sorted_.keys, sorted_.pairs, mask_, size,
            kSortedChunk);
@@ -274,13 +248,7 @@ class UpdateSorter {
   __aicore__ inline void make_pairs(int32_t length) const {
     const Ints& keys = sorted_.keys;
     const Ints& payload = sorted_.payload;
-    if (length < kSortedChunk) {
-      multiply(payload, places_, -1, kSortedChunk);
-      add(payload, length - 1, kSortedChunk);
-      shift_right(payload, payload, 31, kSortedChunk);
-      bitwise_or(as<uint8_t>(keys), as<uint8_t>(keys), as<uint8_t>(payload), kSortedChunk * 4);
-      vector_barrier();
-    }
+    if (length < kSortedChunk) drop_tail(keys, places_, payload, length, kSortedChunk);
     if (has_rows()) {
       shift_left(payload, keys, 16, kSortedChunk);
       add(payload, places_, kSortedChunk);
@@ -313,19 +281,6 @@ class UpdateSorter {
     convert(as<int16_t>(bounds_), offsets, RoundMode::CAST_NONE, count);
   }
 
-  // GatherMask's fixed patterns.
-  static constexpr uint8_t kSecondOfTwo = 2;
-  static constexpr uint8_t kFirstOfFour = 3;
-
-  template <class T>
-  __aicore__ inline void take_every(const Bytes& to, uint8_t pattern) const {
-    uint64_t found = 0;
-    AscendC::GatherMask(as<T>(to), as<T>(sorted_.pairs), pattern, true,
-                        static_cast<uint32_t>(kSortedChunk * 8 / sizeof(T)),
-                        AscendC::GatherMaskParams{1, 1, 8, 8}, found);
-    vector_barrier();
-  }
-
   GM_ADDR index_;
   GM_ADDR updates_;
   GM_ADDR workspace_;
@@ -348,8 +303,9 @@ __global__ __vector__ void sort_updates(GM_ADDR index, GM_ADDR updates, GM_ADDR 
                                         SortedScatter tiling) {
   AscendC::TPipe pipe;
   const auto& spaces = tiling.sort_spaces;
-  const SortBuffers buffers{allocate_ints(spaces.pairs), allocate_ints(spaces.spare),
-                            allocate_ints(spaces.keys), allocate_ints(spaces.payload)};
+  const SortBuffers buffers{{allocate_ints(spaces.pairs), allocate_ints(spaces.spare)},
+                            allocate_ints(spaces.keys),
+                            allocate_ints(spaces.payload)};
   Report report(faults, false);
   report.inherit(earlier, first_task(), task_step());
   UpdateSorter(index, updates, workspace, tiling, buffers, report).run();

@@ -190,7 +190,7 @@ class Merger {
         moments_(pipe, tiling, tiling.merger),
         scratch_{make_buffer(pipe, tiling.merger, kFirstScratch),
                  make_buffer(pipe, tiling.merger, kSecondScratch)} {
-    pipe.InitBuffer(queue_, kQueueDepth, tiling.merger.bytes[kInput] / kQueueDepth);
+    pipe.InitBuffer(queue_, kQueueDepth, tiling.merger.spaces[kInput].bytes);
   }
 
   __aicore__ inline Moments& moments() { return moments_; }

@@ -71,7 +71,7 @@ enum Buffer : int32_t {
 // A kernel's share of the unified buffer. tiling/statistics_buffers.cpp works it out.
 struct Buffers {
   int32_t lanes;  // Of each plane.
-  int32_t bytes[kBuffers];
+  Space spaces[kBuffers];
 };
 
 struct Tiling {

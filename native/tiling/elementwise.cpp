@@ -1,20 +1,14 @@
-// The plans of normalize, cast and fill, and the search for a normalize's tiling.
-#include <cmath>
+// The plans of normalize, cast and fill.
 #include <cstring>
-#include <numeric>
 
 #include "api/error.h"
 #include "kernels/index.h"
-#include "tiling/cores.h"
 #include "tiling/device.h"
-#include "tiling/normalize_cut.h"
+#include "tiling/normalize_search.h"
 #include "tiling/saturation.h"
 
 namespace aclnn_ops::ascend::normalize {
 namespace {
-
-// Every core loads the parameters that its tiles need, so a tiling can waste traffic on them.
-constexpr double kMostTraffic = 1.045;
 
 // Returns the bytes of all operands, or refuses what the kernels cannot address.
 double check_operands(const NormalizeProblem& problem) {
@@ -38,71 +32,6 @@ double check_operands(const NormalizeProblem& problem) {
   return bytes;
 }
 
-class Search {
- public:
-  explicit Search(const NormalizeProblem& problem)
-      : problem_(problem), compulsory_(check_operands(problem)), cores_(core_count()) {
-    for (int column_axis = 0; column_axis < problem.axes.size(); ++column_axis) {
-      const int64_t size = problem.axes[column_axis].size, inner = stride(column_axis);
-      if (inner > kMaxTileElements) continue;
-      try_sizes({-1, column_axis, 1, 1, false});
-      for (int row_axis = 0; row_axis < column_axis; ++row_axis) {
-        try_sizes({row_axis, column_axis, 1, size, true});
-        for (int64_t run = kShortestRun; run <= kLongestRun && run < size * inner; run *= 2) {
-          if (run < inner) continue;
-          try_sizes({row_axis, column_axis, 1, even_extent(column_axis, run / inner), false});
-        }
-        if (row_axis < column_axis - 1) try_sizes({row_axis, column_axis, 1, size, false});
-      }
-    }
-  }
-
-  // There always is one, since a piece of the last axis fits.
-  const Candidate& best() const { return best_; }
-
- private:
-  static constexpr int64_t kShortestRun = 128, kLongestRun = 8192;
-
-  int64_t stride(int axis) const { return problem_.axes[axis].strides[kSelf]; }
-
-  // About `most`, in equal pieces that end on a line, or as near to one as they can.
-  int64_t even_extent(int axis, int64_t most) const {
-    const int64_t size = problem_.axes[axis].size;
-    if (most >= size) return size;
-    constexpr int64_t kHalvesInLine = kLineBytes / 2;
-    int64_t multiple = kHalvesInLine / std::gcd(kHalvesInLine, stride(axis));
-    while (multiple > most) multiple /= 2;
-    const int64_t pieces = divide_up(size, align_down(most, multiple));
-    return align_up(divide_up(size, pieces), multiple);
-  }
-
-  // Tries ever smaller tiles by shrinking the outer axis, until they are too many to be of use.
-  void try_sizes(Cut cut) {
-    const bool one_row = cut.row_axis < 0;
-    const int axis = one_row ? cut.column_axis : cut.row_axis;
-    const int64_t unit =
-        one_row || cut.all_rows ? stride(axis) : cut.column_extent * stride(cut.column_axis);
-    int64_t& extent = one_row ? cut.column_extent : cut.row_extent;
-    int fitting = 0;
-    for (int64_t most = kMaxTileElements / unit; most >= (one_row ? 1 : 2);
-         most = std::min(most, extent) * 4 / 5) {
-      extent = even_extent(axis, most);
-      Candidate candidate;
-      if (!evaluate(problem_, cut, cores_, candidate)) continue;
-      const double waste = std::max(0.0, candidate.bytes / compulsory_ - kMostTraffic);
-      const double score = candidate.cycles * (waste > 0 ? 2 + waste : 1);
-      if (score < score_) best_ = candidate, score_ = score;
-      if (++fitting >= 3 && (candidate.tiling.tiles > 4 * cores_ || extent * unit < 1024)) return;
-    }
-  }
-
-  const NormalizeProblem& problem_;
-  const double compulsory_;
-  const int cores_;
-  Candidate best_{};
-  double score_ = HUGE_VAL;
-};
-
 // For tests: how the mean's table is made.
 const char* variant_of(const Tiling& tiling) {
   const Table& table = tiling.tables[kMean];
@@ -117,7 +46,7 @@ const char* variant_of(const Tiling& tiling) {
 class NormalizePlan final : public Plan {
  public:
   explicit NormalizePlan(const NormalizeProblem& problem)
-      : problem_(problem), choice_(Search(problem).best()) {}
+      : problem_(problem), choice_(choose_tiling(problem, check_operands(problem))) {}
 
   uint64_t workspace_size() const override { return 0; }
 
@@ -139,16 +68,9 @@ class NormalizePlan final : public Plan {
   const Candidate choice_;
 };
 
-// Each further core saves its share of the time, and delays the launch.
-int cores_to_stream(int64_t bytes) {
-  const double cycles = static_cast<double>(bytes) / cost::kLoadBytesPerCycle;
-  return static_cast<int>(
-      std::clamp<double>(std::sqrt(cycles / cost::kCoreStartCycles), 1, core_count()));
-}
-
 class CopyPlan final : public Plan {
  public:
-  explicit CopyPlan(int64_t bytes) : bytes_(bytes), cores_(cores_to_stream(2 * bytes)) {}
+  explicit CopyPlan(int64_t bytes) : bytes_(bytes), cores_(cores_for(travel_cycles(2 * bytes))) {}
 
   uint64_t workspace_size() const override { return 0; }
 
@@ -168,7 +90,7 @@ class CopyPlan final : public Plan {
 class FillPlan final : public Plan {
  public:
   explicit FillPlan(const FillProblem& problem)
-      : problem_(problem), cores_(cores_to_stream(problem.count * problem.size)) {}
+      : problem_(problem), cores_(cores_for(travel_cycles(problem.count * problem.size))) {}
 
   uint64_t workspace_size() const override { return 0; }
 

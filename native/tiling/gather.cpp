@@ -16,16 +16,16 @@ class GatherKernel final : public TileKernel {
     return lay_out(shape, tiling);
   }
 
-  Work chunk_work(const TileShape& shape, double misses) const override {
+  Work chunk_work(const TileShape& shape, Misses misses) const override {
     const Walk& walk = shape.walk;
-    Traffic output = shape.chunk.traffic(walk.element_bytes, misses);
+    Traffic output = shape.chunk.traffic(walk.element_bytes, misses.stores);
     if (walk.along.step == 1) output.copies = 1;  // Even if the index takes one for each batch.
     Work work = store_work(output) + guard_work(walk.index_bytes, walk.capacity) +
                 vector_work(2, 3, walk.capacity) + pick_work(walk.element_bytes, walk.capacity);
     // IndexLoader keeps a chunk that all tasks share.
     const bool is_kept = walk.batch.strides.index == 0 && walk.loop_count == 0 &&
                          walk.column.step == walk.column.size && walk.along.step == walk.along.size;
-    if (!is_kept) work += load_work(shape.chunk.traffic(walk.index_bytes, misses));
+    if (!is_kept) work += load_work(shape.chunk.traffic(walk.index_bytes, misses.loads));
     if (shape.is_windowed()) work += load_work(output) + vector_work(4, 5, walk.capacity);
     return work;
   }
@@ -48,7 +48,7 @@ class GatherKernel final : public TileKernel {
     tiling.tile = {shape.tile.pitches, static_cast<int32_t>(shape.window),
                    static_cast<int32_t>((kBlockBytes + zeros) / size)};
     tiling.fill = fill_;
-    Budget budget;
+    Budget budget(kCheckingBytes);
     auto& spaces = tiling.spaces;
     spaces.tile = budget.take(kBlockBytes + 2 * zeros + shape.places() * size, shape.buffers);
     spaces.input = budget.take(places * (walk.index_bytes + (shape.is_windowed() ? size : 0)), 2);
@@ -89,7 +89,7 @@ Method gather_by_rows(Walk walk, uint64_t fill, int cores) {
       place(walk, walk.along.step, walk.along.size, kIndex, kBlockBytes / walk.index_bytes);
   all += load_work(index.traffic(walk.index_bytes, 1)) * (real(walk.tasks) / cores);
 
-  Budget budget;
+  Budget budget(kCheckingBytes);
   const GatherRows tiling{
       walk,
       fill,
@@ -105,16 +105,17 @@ Method gather_by_rows(Walk walk, uint64_t fill, int cores) {
 Method choose_method(const IndexProblem& problem) {
   const Walk rows = walk_for_rows(problem);
   const double count = real(lane_count(rows) * rows.along.size);
-  const int cores = cores_for(row_work(rows.run.size * rows.element_bytes).overlapped(1) * count);
-  Method best = gather_by_rows(rows, problem.fill, cores);
-  if (rows.run.size > 1) return best;
+  const double cycles = row_work(rows.run.size * rows.element_bytes).overlapped(1) * count;
+  const int cores = cores_for(cycles);
+  if (rows.run.size > 1) return gather_by_rows(rows, problem.fill, cores);
 
   const Walk walk = walk_for_tiles(problem);
-  const auto kernel = std::make_shared<GatherKernel>(problem.fill);
-  const int tile_cores = cores_for_tiles(walk, 1);
-  keep_faster(best, tile_directly(walk, kernel, tile_cores));
-  if (best.cycles > 4 * launch_cycles(tile_cores))
-    keep_faster(best, tile_transposed(walk, kernel, tile_cores));
+  Method best;
+  keep_faster_tiles(best, walk, std::make_shared<GatherKernel>(problem.fill),
+                    cores_for_tiles(walk, 1), 0, true);
+  if (launch_cycles(cores) + cycles / cores < best.cycles) {
+    keep_faster(best, gather_by_rows(rows, problem.fill, cores));
+  }
   return best;
 }
 

@@ -1,52 +1,11 @@
-// What the gather and scatter tilings expect their choices to take, from the costs in chip.h.
+// The work of the steps that the gather and scatter kernels share.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
-#include "kernels/chip.h"
 #include "kernels/index.h"
-#include "tiling/cores.h"
+#include "tiling/budget.h"
+#include "tiling/cost.h"
 
 namespace aclnn_ops::ascend {
-
-// In cycles: of one core's four pipes, and of the bandwidth that all cores share.
-struct Work {
-  double scalar = 0;
-  double vector = 0;
-  double load = 0;
-  double store = 0;
-  double memory = 0;
-  double l2 = 0;
-
-  Work operator+(const Work& other) const {
-    return {scalar + other.scalar, vector + other.vector, load + other.load,
-            store + other.store,   memory + other.memory, l2 + other.l2};
-  }
-  Work operator*(double times) const {
-    return {scalar * times, vector * times, load * times,
-            store * times,  memory * times, l2 * times};
-  }
-  Work& operator+=(const Work& other) { return *this = *this + other; }
-
-  // While `cores` do the same, with all pipes at once or with one after another.
-  double overlapped(int cores) const {
-    return std::max({scalar, vector, load, store, memory * cores, l2 * cores});
-  }
-  double in_turn(int cores) const {
-    return scalar + vector + std::max({load + store, memory * cores, l2 * cores});
-  }
-};
-
-constexpr double real(int64_t n) { return static_cast<double>(n); }
-
-inline Work scalar_work(double accesses) { return {accesses * cost::kAccessCycles}; }
-
-// A chain of instructions over `elements`, which take `cycles` in all for each 64 of them.
-inline Work vector_work(double instructions, double cycles, double elements) {
-  return {instructions * (cost::kIssueCycles + cost::kFlagIssueCycles),
-          instructions * cost::kDrainCycles + cycles * elements / 64};
-}
 
 // Of pick().
 inline Work pick_work(int size, double elements) {
@@ -61,78 +20,10 @@ inline Work guard_work(int index_bytes, double elements) {
   return index_bytes == 8 ? vector_work(5, 6, elements) : vector_work(4, 4, elements);
 }
 
-// The rows of some copies.
-struct Traffic {
-  double copies;
-  double rows;
-  int64_t row_bytes;
-  int64_t grain_bytes;  // Rows start on multiples of this.
-  double meetings = 0;  // The share of requests that meet another core's on their line.
-  double misses = 1;    // The share that L2 cannot serve.
-};
-
-inline Work copy_work(const Traffic& traffic, bool stores) {
-  const int64_t bytes = traffic.row_bytes;
-  const int64_t piece = bytes >= kLineBytes        ? kLineBytes
-                        : bytes >= 2 * kPieceBytes ? 2 * kPieceBytes
-                                                   : kPieceBytes;
-  // A row that starts inside a piece may touch one piece more.
-  const int64_t grain = std::min(traffic.grain_bytes, piece);
-  const double moved = real(align_up(bytes, grain) + piece - grain);
-  const bool splits_block = stores && (grain | bytes) % kBlockBytes != 0;
-  const double row =
-      std::max(bytes < kPieceBytes ? cost::kShortRowCycles : cost::kRowCycles,
-               moved / (stores ? cost::kStoreBytesPerCycle : cost::kLoadBytesPerCycle));
-  Work work{traffic.copies * cost::kIssueCycles};
-  (stores ? work.store : work.load) =
-      std::max(traffic.copies * cost::kCopyCycles,
-               traffic.rows * (row + (splits_block ? cost::kPartialStoreCycles : 0)));
-  work.memory = traffic.misses * traffic.rows *
-                ((piece > kPieceBytes ? moved : real(bytes)) / cost::kMemoryBytesPerCycle +
-                 real(bytes) / kLineBytes * cost::kMemoryLineCycles);
-  work.l2 =
-      traffic.rows * (moved / cost::kL2BytesPerCycle +
-                      traffic.meetings * std::min(2.0, moved / real(piece)) * cost::kMeetingCycles);
-  return work;
-}
-
-inline Work load_work(const Traffic& traffic) { return copy_work(traffic, false); }
-inline Work store_work(const Traffic& traffic) { return copy_work(traffic, true); }
-
 // One copy of a row from anywhere, which shares its pieces with no other.
 inline Traffic lone_row(int64_t bytes) {
   return {1, 1, std::max<int64_t>(bytes, kPieceBytes),
           bytes < kPieceBytes ? kPieceBytes : bytes & -bytes};
 }
-
-// What one core alone takes to move consecutive bytes.
-constexpr double travel_cycles(int64_t bytes) { return real(bytes) / cost::kLoadBytesPerCycle; }
-
-// The launch, the first load and the last store.
-constexpr double launch_cycles(int cores) {
-  return cost::kLaunchCycles + cores * cost::kCoreStartCycles + cost::kLoadLatencyCycles +
-         cost::kStoreLatencyCycles;
-}
-
-// Starting a core has a price too. This many finish what takes one core `cycles` soonest.
-inline int cores_for(double cycles) {
-  return static_cast<int>(
-      std::clamp<double>(std::sqrt(cycles / cost::kCoreStartCycles), 1, core_count()));
-}
-
-// Adds up a kernel's spaces as they are set.
-class Budget {
- public:
-  Space take(int64_t bytes, int64_t count = 1) {
-    const int64_t size = align_up(bytes, kBlockBytes);
-    bytes_ += size * count;
-    return {static_cast<int32_t>(std::min<int64_t>(size, kBufferBytes)),
-            static_cast<int32_t>(size == 0 ? 0 : count)};
-  }
-  int64_t spare() const { return kBufferBytes - bytes_; }
-
- private:
-  int64_t bytes_ = kReportBufferBytes + kGuardBytes;
-};
 
 }  // namespace aclnn_ops::ascend

@@ -12,15 +12,15 @@ namespace aclnn_ops::ascend {
 constexpr int64_t kReportBytes = kReportSlots * sizeof(aclnnOpsIndexFault);
 
 struct Method {
-  double cycles;  // An estimate, launches included.
+  double cycles = HUGE_VAL;  // An estimate, launches included. The default stands for no method.
   std::function<void(const IndexCall&, const EarlierReports&)> launch;
   int64_t workspace_bytes = 0;
   // It reads the whole index, and the earlier reports, before it writes. Others get none of those.
   bool checks_first = false;
 };
 
-inline void keep_faster(Method& best, std::optional<Method> other) {
-  if (other && other->cycles < best.cycles) best = std::move(*other);
+inline void keep_faster(Method& best, Method other) {
+  if (other.cycles < best.cycles) best = std::move(other);
 }
 
 // Adds the check of the index beforehand, where a call needs it.

@@ -17,10 +17,12 @@ class Shaper {
   }
 
   // With `split`, the work of one strip goes to several cores if they would otherwise idle.
-  std::optional<TileShape> shape(bool split) {
-    if (walk_.along.step * chunk_row_ > kMaxChunk || (spare() < 0 && !cut_windows()))
-      return std::nullopt;
-    if (split && !has_windows()) return std::nullopt;
+  // Returns whether the shape fits.
+  bool finish(bool split) {
+    if (walk_.along.step * chunk_row_ >
+            (kernel_.fixed_chunk > 0 ? kernel_.fixed_chunk : kMaxChunk) ||
+        (spare() < 0 && !cut_windows()))
+      return false;
     if (split) split_strips();
     const int64_t most = chunk_limit();
     const bool has_more_tiles = count_tasks(walk_) > cores_ || (!kernel_.scatters && windowed());
@@ -32,16 +34,15 @@ class Shaper {
     if (walk_.along.step == walk_.along.size && !windowed() && !kernel_.whole_repeats) {
       add_batches(most);
     }
-    return spare() >= 0 ? std::optional(shape_) : std::nullopt;
+    return spare() >= 0;
   }
+
+  TileShape& shape() { return shape_; }
 
  private:
   bool windowed() const { return shape_.is_windowed(); }
 
-  bool has_windows() const { return !kernel_.whole_repeats && !kernel_.whole_lanes; }
-
   int64_t rows_of(int64_t places) const {
-    if (kernel_.whole_lanes) return walk_.along.size;
     return std::clamp<int64_t>(places / chunk_row_, 1, walk_.along.size);
   }
 
@@ -78,7 +79,7 @@ class Shaper {
   }
 
   bool cut_windows() {
-    if (!has_windows() || walk_.range.slots == 1) return false;
+    if (!kernel_.has_windows || walk_.range.slots == 1) return false;
     shape_.window = 1;
     if (spare() < 0) return false;
     grow(shape_.window, std::min<int64_t>(walk_.range.slots - 1, kBufferBytes));
@@ -105,13 +106,16 @@ class Shaper {
     constexpr double kPlacesWorthAStart = 400;
     const double strips = real(lane_count(walk_) * walk_.slot_parts) / real(walk_.column.step);
     const double places = strips * place_chunk(walk_.along.size).pitches.batch / cores_;
-    return std::clamp<int64_t>(static_cast<int64_t>(std::sqrt(kPlacesWorthAStart * places)),
-                               kLeastChunk, kMaxChunk);
+    const int64_t most = std::clamp<int64_t>(
+        static_cast<int64_t>(std::sqrt(kPlacesWorthAStart * places)), kLeastChunk, kMaxChunk);
+    return kernel_.fixed_chunk > 0 ? kernel_.fixed_chunk : most;
   }
 
   // A second tile is not worth the smallest chunks, as saving a window is.
   void add_second_tile(int64_t most) {
-    const int64_t step = std::exchange(walk_.along.step, rows_of(std::min(most, 2 * kLeastChunk)));
+    const int64_t step =
+        std::exchange(walk_.along.step,
+                      rows_of(kernel_.fixed_chunk > 0 ? most : std::min(most, 2 * kLeastChunk)));
     shape_.buffers = 2;
     if (spare() < 0) shape_.buffers = 1;
     walk_.along.step = step;
@@ -120,6 +124,7 @@ class Shaper {
   // Short lanes go many at a time, with all their rows in one chunk.
   void add_batches(int64_t most) {
     const int64_t size = walk_.batch.size;
+    if (size == 1) return;
     spare();
     grow(walk_.batch.step, std::min(size, most / walk_.chunk.batch));
     const int64_t limit = std::exchange(walk_.batch.step, size);
@@ -129,7 +134,9 @@ class Shaper {
       return divide_up(divide_up(size, step) * others, cores_) * (step * walk_.chunk.batch + 64);
     };
     int64_t best = limit;
-    for (int64_t step = limit; step > limit / 4; step -= step / 16 + 1) {
+    const int64_t rounds = divide_up(divide_up(size, limit) * others, cores_);
+    for (const int64_t more : {rounds, rounds + 1}) {
+      const int64_t step = divide_up(size, more * cores_ / others);
       if (busiest(step) < busiest(best)) best = step;
     }
     walk_.batch.step = even_step(size, best);
@@ -142,24 +149,25 @@ class Shaper {
   int64_t chunk_row_;
 };
 
-double estimate(const TileShape& shape, const TileKernel& kernel, int cores, double misses) {
+double estimate(const TileShape& shape, const TileKernel& kernel, int cores, Misses misses) {
   const Walk& walk = shape.walk;
   cores = cores_of(walk, cores);
   const double windows = real(divide_up(walk.range.slots, shape.window));
-  Traffic loading = shape.tile.traffic(walk.element_bytes, misses / real(walk.row_parts));
+  Traffic loading = shape.tile.traffic(walk.element_bytes, misses.loads / real(walk.row_parts));
   if (walk.row_parts > 1) loading.meetings = 1;  // Several cores load the same tile at once.
   Work tile = load_work(loading);
-  const Work storing = store_work(shape.tile.traffic(walk.element_bytes, misses));
-  if (kernel.scatters) tile += storing;
-  const Work chunk = kernel.chunk_work(shape, misses / windows);
+  if (kernel.scatters) {
+    loading.misses = misses.stores;
+    tile += store_work(loading);
+  }
+  const Work chunk = kernel.chunk_work(shape, {misses.loads / windows, misses.stores / windows});
   const double tiles = real(divide_up(walk.tasks, cores)) * (kernel.scatters ? 1 : windows);
   const double chunks = tiles * real(walk.rows_per_part) / real(walk.along.step);
 
   // The first and last chunk overlap nothing, and neither does a tile without a second buffer.
   const double ends = chunk.in_turn(cores) - chunk.overlapped(cores);
-  const double exposed = kernel.whole_lanes ? storing.in_turn(cores)
-                                            : (shape.buffers == 2 ? 1 : tiles) *
-                                                  (tile.in_turn(cores) + cost::kLoadLatencyCycles);
+  const double exposed =
+      (shape.buffers == 2 ? 1 : tiles) * (tile.in_turn(cores) + cost::kLoadLatencyCycles);
   // Only two chunks are under way at a time, so small ones wait for the latency of their copies.
   const double trip = (chunk + tile * (tiles / chunks)).in_turn(1) + cost::kLoadLatencyCycles +
                       cost::kStoreLatencyCycles;
@@ -171,52 +179,89 @@ double estimate(const TileShape& shape, const TileKernel& kernel, int cores, dou
   return launch_cycles(cores) + ends + std::max(all.overlapped(cores), exposed + chunks * period);
 }
 
+// The most columns that a tile can hold and has a use for, from `narrowest` up.
+int64_t widest_strip(const Walk& walk, const TileKernel& kernel, int64_t narrowest) {
+  const int64_t lane_bytes = walk.range.slots * kernel.place_bytes(walk);
+  const int64_t fitting = kBufferBytes * 3 / 4 / lane_bytes;
+  // Rows longer than a line travel no faster, and help only if the tile would be small.
+  int64_t most = std::max<int64_t>(kLineBytes / walk.element_bytes, fitting / 6);
+  most = std::min({most, fitting, kernel.whole_repeats ? kMaxChunk / 4 : 2 * kLeastChunk});
+  if (kernel.fixed_chunk > 0) most = std::min(most, 2 * kernel.fixed_chunk / walk.along.size);
+  int64_t width = narrowest;
+  while (2 * width <= most && width < walk.column.size) width *= 2;
+  // Whole rows travel together.
+  return walk.column.size <= std::min(3 * most / 2, fitting) ? std::max(width, walk.column.size)
+                                                             : width;
+}
+
 }  // namespace
 
 std::optional<TileShape> best_tile_shape(const Walk& walk, const TileKernel& kernel, int cores,
-                                         double misses) {
+                                         Misses misses) {
   // The kernels count slots and hits in int32.
   if (walk.range.slots > kMaxInt32 || walk.along.size >= kMaxInt32) return std::nullopt;
   std::optional<TileShape> best;
-  // Returns whether a wider strip could still do better.
+  // Returns whether it fits.
   const auto consider = [&](int64_t width, bool split) {
-    std::optional<TileShape> shape = Shaper(walk, kernel, cores, width).shape(split);
-    if (!shape) return false;
-    shape->cycles = estimate(*shape, kernel, cores, misses);
-    if (!best || shape->cycles < best->cycles) best = shape;
-    return !shape->is_windowed() || width * walk.element_bytes < kPieceBytes;
+    Shaper shaper(walk, kernel, cores, width);
+    if (!shaper.finish(split)) return false;
+    TileShape& shape = shaper.shape();
+    shape.cycles = estimate(shape, kernel, cores, misses);
+    if (!best || shape.cycles < best->cycles) best = shape;
+    return true;
   };
 
+  // Every call pays for this choice, so only a few widths are tried: those near the widest strips
+  // that are of use. They are whole blocks, or narrower to fill the cores, or shared between cores.
   const int64_t columns = walk.column.size;
   const int64_t others = lane_count(walk) / columns;
   const int64_t narrowest = kernel.whole_repeats ? kRepeatPlaces : kBlockBytes / walk.element_bytes;
-  for (int64_t width = narrowest; width < kMaxChunk; width *= 2) {
-    // A strip four times as wide is better if it is small, and still gives every core several
-    // tasks.
-    const int64_t wider = 4 * width;
-    if (wider * walk.element_bytes * walk.range.slots <= kBufferBytes / 8 && wider <= kLeastChunk &&
-        columns / wider * others >= 2 * cores) {
-      continue;
-    }
-    // Strips of whole blocks; narrower ones that fill the cores; and strips shared between cores.
-    const int64_t strips = divide_up(columns, width);
-    const int64_t whole = std::min(align_up(divide_up(columns, strips), narrowest), columns);
-    const int64_t filling = pieces_to_fill(strips, columns, others, cores);
-    const bool promising = consider(whole, false);
-    if (filling > strips) consider(divide_up(columns, filling), false);
-    if (strips * others < 4 * cores) consider(whole, true);
-    if (strips == 1 || !promising) break;
+  const auto whole = [&](int64_t width) {
+    return std::min(align_up(even_step(columns, width), narrowest), columns);
+  };
+  int64_t width = widest_strip(walk, kernel, narrowest);
+  while (!consider(whole(width), false) && width > narrowest)
+    width = std::max(width / 2, narrowest);
+  if (!best || (best->is_windowed() && best->walk.tasks >= 2 * cores)) return best;
+  const int64_t strips = divide_up(columns, width);
+  const bool fills = 5 * strips * others >= 4 * align_up(strips * others, cores);
+  if (!fills && strips < columns && !best->is_windowed()) {
+    consider(divide_up(columns, pieces_to_fill(strips, columns, others, cores)), false);
+  }
+  if (!fills && kernel.has_windows && strips * others < cores) {
+    consider(whole(width), true);
+  } else if (width > narrowest &&
+             (best->buffers == 1 || !fills ||
+              (kernel.fixed_chunk > 0 && best->walk.along.step < walk.along.size))) {
+    consider(whole(width / 2), false);
   }
   return best;
 }
 
-std::optional<Method> tile_directly(const Walk& walk, std::shared_ptr<const TileKernel> kernel,
-                                    int cores) {
-  const std::optional<TileShape> shape = best_tile_shape(walk, *kernel, cores, 1);
-  if (!shape) return std::nullopt;
-  return Method{shape->cycles, [=](const IndexCall& call, const EarlierReports&) {
-                  kernel->launch(*shape, call, cores_of(shape->walk, cores));
-                }};
+void keep_faster_tiles(Method& best, const Walk& walk,
+                       const std::shared_ptr<const TileKernel>& kernel, int cores, double least,
+                       bool may_transpose) {
+  const double bytes = moved_bytes(walk, kernel->scatters);
+  const double launch = launch_cycles(cores);
+  // The output may stay in L2, and constant updates are not loaded.
+  const double spared =
+      real(lane_count(walk) * ((kernel->scatters ? walk.range.slots : 0) + walk.along.size) *
+           walk.element_bytes);
+  const double loading =
+      load_work({0, (bytes - spared) / kLineBytes, kLineBytes, kLineBytes}).memory;
+  if (launch + std::max(least, loading) >= best.cycles) return;
+  const auto shape = best_tile_shape(walk, *kernel, cores, {1, store_misses(bytes)});
+  if (shape && shape->cycles < best.cycles) {
+    best = {shape->cycles, [=](const IndexCall& call, const EarlierReports&) {
+              kernel->launch(*shape, call, cores_of(shape->walk, cores));
+            }};
+  }
+  // Everything passes through L2 twice more. Rows of a few columns would travel too slowly.
+  may_transpose = may_transpose && walk.column.size * walk.element_bytes >= kBlockBytes;
+  if (may_transpose &&
+      3 * launch + least + loading + bytes / cost::kL2BytesPerCycle < best.cycles) {
+    keep_faster(best, tile_transposed(walk, kernel, cores));
+  }
 }
 
 }  // namespace aclnn_ops::ascend

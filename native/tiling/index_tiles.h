@@ -17,13 +17,28 @@ struct TileShape {
   int64_t places() const { return walk.batch.step * tile.pitches.batch; }
 };
 
+// The shares of a kernel's loads, and of its stores, that go beyond L2.
+struct Misses {
+  double loads;
+  double stores;
+};
+
+// About all that a call's operands hold.
+inline double moved_bytes(const Walk& walk, bool scatters) {
+  const int64_t size = walk.element_bytes;
+  return real(lane_count(walk)) * real(walk.range.slots * (scatters ? 2 : 1) * size +
+                                       walk.along.size * (size + walk.index_bytes));
+}
+
 // What the choice needs to know about a kernel.
 class TileKernel {
  public:
   virtual ~TileKernel() = default;
   // What its spaces leave of the unified buffer; below 0 if they do not fit.
   virtual int64_t spare_bytes(const TileShape& shape) const = 0;
-  virtual Work chunk_work(const TileShape& shape, double misses) const = 0;
+  // About what its spaces need for each place in a tile.
+  virtual int64_t place_bytes(const Walk& walk) const { return walk.element_bytes; }
+  virtual Work chunk_work(const TileShape& shape, Misses misses) const = 0;
   virtual void launch(const TileShape& shape, const IndexCall& call, int cores) const = 0;
 
   unsigned tile_operands = 0;
@@ -31,17 +46,20 @@ class TileKernel {
   // A scatter's windows are tasks, and are stored. A gather's task takes its windows in turn, and
   // its rows may be split.
   bool scatters = false;
-  bool whole_lanes = false;    // One chunk and one window. Only the last store is not overlapped.
-  bool whole_repeats = false;  // One batch and one window, with rows that are whole repeats.
+  bool has_windows = true;
+  int64_t fixed_chunk = 0;     // If not 0, a chunk may have this many places, and is best with all.
+  bool whole_repeats = false;  // One batch, with rows that are whole repeats.
 };
 
-// The shape that finishes first, if any fits. `misses` is the share of the operands not in L2.
+// The shape that finishes first, if any fits.
 std::optional<TileShape> best_tile_shape(const Walk& walk, const TileKernel& kernel, int cores,
-                                         double misses);
+                                         Misses misses);
 
-// One launch of the kernel on the operands as they lie.
-std::optional<Method> tile_directly(const Walk& walk, std::shared_ptr<const TileKernel> kernel,
-                                    int cores);
+// Tries the kernel on the operands as they lie and, if it `may_transpose`, between two transposes.
+// It is tiled only where the `least` cycles of a core's own work leave it a chance.
+void keep_faster_tiles(Method& best, const Walk& walk,
+                       const std::shared_ptr<const TileKernel>& kernel, int cores, double least,
+                       bool may_transpose);
 
 // The cores for a walk whose indices take `cycles` each, beside moving the data.
 inline int cores_for_tiles(const Walk& walk, double cycles) {
@@ -51,7 +69,6 @@ inline int cores_for_tiles(const Walk& walk, double cycles) {
 }
 
 // The kernel between two transposes, which make each lane consecutive.
-std::optional<Method> tile_transposed(const Walk& walk, std::shared_ptr<const TileKernel> kernel,
-                                      int cores);
+Method tile_transposed(const Walk& walk, std::shared_ptr<const TileKernel> kernel, int cores);
 
 }  // namespace aclnn_ops::ascend

@@ -42,12 +42,12 @@ void set_spaces(Transposes& tiling) {
     if (shape.from_bytes != shape.to_bytes) narrowed = tile;
     if (shape.to_bytes == 8) offsets = std::max<int64_t>(offsets, 16 * shape.tile_rows);
   }
-  Budget budget;
+  Budget budget(kCheckingBytes);
   tiling.spaces = {budget.take(input, 2), budget.take(output, 2), budget.take(narrowed),
                    budget.take(offsets)};
 }
 
-double estimate(const Transposes& tiling, int cores, double load_misses, double store_misses) {
+double estimate(const Transposes& tiling, int cores, Misses misses) {
   Work all;
   Work tile;
   for (const Matrices& shape : tiling.operands) {
@@ -57,9 +57,9 @@ double estimate(const Transposes& tiling, int cores, double load_misses, double 
     const auto grain = [](int64_t bytes) { return bytes == 0 ? kLineBytes : bytes & -bytes; };
     const double bytes = real(rows * columns * shape.to_bytes);
     tile = load_work({1, real(rows), columns * shape.from_bytes,
-                      grain(shape.from_row * shape.from_bytes), 0, load_misses}) +
+                      grain(shape.from_row * shape.from_bytes), 0, misses.loads}) +
            store_work({1, real(columns), rows * shape.to_bytes,
-                       grain(shape.to_row * shape.to_bytes), 0, store_misses}) +
+                       grain(shape.to_row * shape.to_bytes), 0, misses.stores}) +
            vector_work(3, shape.to_bytes == 8 ? 16 / cost::kGatheredPerCycle : 0.5, bytes);
     all += tile * (real(shape.batches * shape.rows * shape.columns) / real(rows * columns) / cores);
   }
@@ -90,16 +90,15 @@ class Panels {
     third_at_ = index_at_ + align_up(batches_ * columns_ * row_pitch_ * 4, kLineBytes);
   }
 
-  std::optional<Method> plan() {
-    // Only the first panel's stores to the workspace reach memory, and a gather's output is one.
+  Method plan() {
     const double panels = real(walk_.batch.size * walk_.column.size) / real(batches_ * columns_);
-    const double misses = 1 / panels;
     const std::optional<TileShape> shape =
-        best_tile_shape(lanes(batches_, columns_), *kernel_, cores_, 0.2 * misses);
-    if (!shape) return std::nullopt;
+        best_tile_shape(lanes(batches_, columns_), *kernel_, cores_, {0, 0});
+    if (!shape) return {};
     shape_ = *shape;
-    const double cycles = estimate(inward(batches_, columns_), cores_, 1, misses) + shape->cycles +
-                          estimate(outward(batches_, columns_), cores_, 0, 1);
+    const double cycles = estimate(inward(batches_, columns_), cores_, {1, 0}) + shape->cycles +
+                          estimate(outward(batches_, columns_), cores_,
+                                   {0, store_misses(moved_bytes(walk_, kernel_->scatters))});
     return Method{panels * cycles,
                   [*this](const IndexCall& call, const EarlierReports&) { launch(call); },
                   third_at_ + (has_third_ ? batches_ * columns_ * row_pitch_ * size_ : 0)};
@@ -211,9 +210,8 @@ class Panels {
 
 }  // namespace
 
-std::optional<Method> tile_transposed(const Walk& walk, std::shared_ptr<const TileKernel> kernel,
-                                      int cores) {
-  if (walk.column.size == 1 || walk.loop_count > 0) return std::nullopt;
+Method tile_transposed(const Walk& walk, std::shared_ptr<const TileKernel> kernel, int cores) {
+  if (walk.loop_count > 0) return {};
   return Panels(walk, std::move(kernel), cores).plan();
 }
 

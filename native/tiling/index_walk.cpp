@@ -56,7 +56,9 @@ bool all_equal(const Strides& strides, unsigned operands, int64_t stride) {
          (!(operands & kOut) || strides.out == stride);
 }
 
-int64_t steps(const WalkAxis& axis) { return divide_up(axis.size, axis.step); }
+int64_t steps(const WalkAxis& axis) {
+  return axis.step >= axis.size ? 1 : divide_up(axis.size, axis.step);
+}
 
 int64_t loop_steps(const Walk& walk) {
   int64_t count = 1;
@@ -115,10 +117,10 @@ Placement place(const Walk& walk, int64_t rows, int64_t all_rows, unsigned opera
                          (whole_rows && all_equal(walk.along.strides, operands, columns));
   const bool batches_join = rows_join && whole_rows && rows == all_rows &&
                             all_equal(walk.batch.strides, operands, rows * columns);
-  const int64_t row = rows_join ? columns : align_up(columns, alignment);
-  const int64_t batch = batches_join ? rows * row : align_up(rows * row, alignment);
-  const int64_t elements = walk.batch.step * rows * columns;
-  const int64_t span = batches_join ? elements : rows_join ? rows * columns : columns;
+  const int64_t row = rows_join ? columns : (columns + alignment - 1) & -alignment;
+  const int64_t batch = batches_join ? rows * row : (rows * row + alignment - 1) & -alignment;
+  const int64_t spans = batches_join ? 1 : walk.batch.step * (rows_join ? 1 : rows);
+  const int64_t span = columns * (rows_join ? rows : 1) * (batches_join ? walk.batch.step : 1);
   // The lowest set bit of all the distances between spans.
   const auto stride = operands & kData       ? &Strides::data
                       : operands == kUpdates ? &Strides::updates
@@ -127,14 +129,13 @@ Placement place(const Walk& walk, int64_t rows, int64_t all_rows, unsigned opera
                             (batches_join ? 0 : walk.batch.strides.*stride);
   // One copy takes spans that follow one another upwards.
   const bool one_level = rows_join || rows == 1;
-  const int64_t copies = (one_level ? walk.batch : walk.along).strides.*stride < span
-                             ? elements / span
+  const int64_t copies = (one_level ? walk.batch : walk.along).strides.*stride < span ? spans
                          : one_level ? 1
                                      : walk.batch.step;
   // A box that overflows a Pitches is far too large for the unified buffer, and stays so.
   const Pitches pitches{static_cast<int32_t>(std::min(batch, kMaxInt32)),
                         static_cast<int32_t>(row)};
-  return {pitches, elements / span, span, distances & -distances, copies, !whole_rows};
+  return {pitches, spans, span, distances & -distances, copies, !whole_rows};
 }
 
 // Staggered cores stay apart on a line if the rows of a copy keep them so for long enough.

@@ -56,7 +56,8 @@ struct Placement {
 };
 
 // Lays out `rows` of an axis of `all_rows`. What is consecutive in all `operands` stays so; other
-// rows and batches start on a multiple of `alignment` elements. With no operands, all of them do.
+// rows and batches start on a multiple of `alignment` elements, a power of two. With no operands,
+// all of them do.
 Placement place(const Walk& walk, int64_t rows, int64_t all_rows, unsigned operands,
                 int64_t alignment);
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "tiling/cores.h"
+#include "tiling/budget.h"
 
 namespace aclnn_ops::ascend::normalize {
 namespace {
@@ -12,6 +12,7 @@ static_assert(kTables == kParameters && kData == kSelf && kMaxAxes == kMaxRank);
 // Spans in this range are spread faster than they are gathered.
 constexpr int32_t kShortestSpan = 12, kLongestSpan = 1024;
 constexpr int32_t kLeastFold = 256;
+constexpr double kTooManyRows = 0.5;  // What to shrink a tile by if no copy can move it.
 
 int32_t aligned(int64_t count, int64_t step) { return static_cast<int32_t>(align_up(count, step)); }
 
@@ -53,6 +54,10 @@ int32_t folded_width(const Tiling& tiling) {
 // Chooses the form of a parameter's table. Returns false if no copy can move its part.
 bool shape_table(Tiling& tiling, int index) {
   Table& table = tiling.tables[index];
+  if (is_like_previous(tiling, index)) {
+    table = tiling.tables[index - 1];
+    return true;
+  }
   const int32_t rows = rows_in(tiling, index), columns = columns_in(tiling, index);
   const int32_t all_rows = rows_in(tiling, kData), all_columns = columns_in(tiling, kData);
   Part& part = table.part = part_of(tiling, index);
@@ -68,16 +73,13 @@ bool shape_table(Tiling& tiling, int index) {
   if (columns == 1) {
     table.form = Form::kByRow;
     table.entries = rows == 1 ? 1 : all_rows;
-    table.floats = aligned(table.entries, kBlockLanes) * kBlockLanes;
     in_order = rows == 1 || (rows == all_rows && part.pitch == 1);
   } else if (rows == 1 && tiling.width < tiling.floats && tiling.width >= kRepeatLanes) {
     table.form = Form::kByColumn;
-    table.floats = tiling.width;
     table.entries = std::min(all_columns, tiling.width);
     in_order = columns == table.entries;
   } else {
     table.form = Form::kByElement;
-    table.floats = tiling.floats;
     if (all_rows == 1) {
       int32_t span = 1;
       for (int i = tiling.rank - 1; tiling.axes[i].strides[index] == 0; --i) {
@@ -88,7 +90,6 @@ bool shape_table(Tiling& tiling, int index) {
     table.entries = all_rows == 1 ? all_columns / table.span : tiling.floats;
     in_order = like_data || (all_rows == 1 && columns == table.entries);
   }
-  table.floats = std::max(table.floats, table.staged);
 
   table.offsets_of = in_order ? -1 : index;
   for (int other = index - 1; other >= 0 && !in_order; --other) {
@@ -105,46 +106,47 @@ bool shape_table(Tiling& tiling, int index) {
   return can_copy(part, rows, columns);
 }
 
-// Sizes the buffers, and returns the bytes that they take together.
-int32_t lay_out_buffers(Tiling& tiling) {
-  const auto blocks = [](int32_t bytes) { return aligned(bytes, kBlockBytes); };
-  tiling.input_bytes = blocks(tiling.floats * element_size(tiling.input_type));
-  tiling.out_bytes = blocks(tiling.floats * element_size(tiling.out_type));
-  tiling.work_floats = tiling.out_type == ACL_FLOAT ? kBlockLanes : tiling.floats;
-  tiling.ones = kBlockLanes;
-  int32_t tables = 0;
+// Sets the spaces, and returns the bytes that they leave free.
+int64_t lay_out(Tiling& tiling) {
+  Budget budget;
+  int32_t input = aligned(tiling.floats * element_size(tiling.input_type), kBlockBytes);
+  int32_t work = tiling.out_type == ACL_FLOAT ? kBlockLanes : tiling.floats;
+  int32_t ones = kBlockLanes;
   for (int i = 0; i < kTables; ++i) {
     Table& table = tiling.tables[i];
     if (table.form <= Form::kNumber) continue;
-    table.staged_at = tiling.input_bytes;
-    tiling.input_bytes += blocks(table.staged * element_size(table.type));
-    tables += blocks(table.floats * 4) + (table.offsets_of == i ? blocks(table.entries * 4) : 0);
-    // The widened part, then the entries in order, and then a block for each.
+    table.staged_at = input;
+    input += aligned(table.staged * element_size(table.type), kBlockBytes);
     const int32_t entries = aligned(table.entries, kBlockLanes);
+    const int32_t floats = table.form == Form::kByRow      ? entries * kBlockLanes
+                           : table.form == Form::kByColumn ? tiling.width
+                                                           : tiling.floats;
+    table.floats = budget.take(std::max(floats, table.staged) * 4);
+    table.offsets = budget.take(table.offsets_of == i ? entries * 4 : 0);
+    // The widened part, then the entries in order, and then a block for each.
     const int32_t beside = table.span > 1               ? entries * (1 + kBlockLanes)
                            : table.form == Form::kByRow ? entries
                                                         : kBlockLanes;
-    tiling.work_floats = std::max({tiling.work_floats, table.offsets_of == i ? entries : 0,
-                                   aligned(table.staged, kBlockLanes) + beside});
-    tiling.ones = std::max(tiling.ones, table.span + kBlockLanes);
+    work = std::max(
+        {work, table.offsets_of == i ? entries : 0, aligned(table.staged, kBlockLanes) + beside});
+    ones = std::max(ones, table.span + kBlockLanes);
   }
-  return 2 * (tiling.input_bytes + tiling.out_bytes) + tables + blocks(tiling.work_floats * 4) +
-         blocks(tiling.ones * 4);
+  tiling.spaces = {budget.take(input, 2),
+                   budget.take(tiling.floats * element_size(tiling.out_type), 2),
+                   budget.take(work * 4), budget.take(ones * 4)};
+  return budget.spare();
 }
 
 // Axes along which a large table changes go slowest, so that it is rarely made again.
 void order_axes(Tiling& tiling) {
-  const auto changes = [&tiling](int axis) {
-    int32_t entries = 0;
-    for (int i = 0; i < kTables; ++i) {
-      if (tiling.axes[axis].strides[i] != 0) entries += tiling.tables[i].entries;
-    }
-    return entries;
-  };
+  int32_t changes[kMaxAxes] = {};
   for (int i = 0; i < tiling.rank; ++i) {
-    int at = i;
     const int axis = tiling.rank - 1 - i;
-    for (; at > 0 && changes(tiling.order[at - 1]) > changes(axis); --at) {
+    for (int table = 0; table < kTables; ++table) {
+      if (tiling.axes[axis].strides[table] != 0) changes[axis] += tiling.tables[table].entries;
+    }
+    int at = i;
+    for (; at > 0 && changes[tiling.order[at - 1]] > changes[axis]; --at) {
       tiling.order[at] = tiling.order[at - 1];
     }
     tiling.order[at] = axis;
@@ -153,8 +155,8 @@ void order_axes(Tiling& tiling) {
 
 }  // namespace
 
-bool evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Candidate& candidate) {
-  Tiling& tiling = candidate.tiling = {};
+double evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Candidate& candidate) {
+  Tiling& tiling = candidate.tiling;
   tiling.rank = problem.axes.size();
   tiling.row_axis = cut.row_axis;
   tiling.column_axis = cut.column_axis;
@@ -167,7 +169,7 @@ bool evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Candid
                            : whole                ? from.size
                                                   : 1;
     Axis& axis = tiling.axes[i];
-    axis = {from.size, divide_up(from.size, extent), {}, static_cast<int32_t>(extent)};
+    axis = {from.size, whole ? 1 : divide_up(from.size, extent), {}, static_cast<int32_t>(extent)};
     std::copy_n(from.strides, kData + 1, axis.strides);
     tiling.tiles *= axis.tiles;
   }
@@ -183,26 +185,28 @@ bool evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Candid
   tiling.data.pitch = gapless ? columns : aligned(columns, kBlockBytes / narrowest);
   tiling.width = folded_width(tiling);
   tiling.floats = aligned(int64_t{rows} * tiling.data.pitch, tiling.width);
-  if (tiling.floats > kMaxTileElements || !can_copy(tiling.data, rows, columns)) return false;
+  if (tiling.floats > kMaxTileElements) return real(kMaxTileElements) / tiling.floats;
+  if (!can_copy(tiling.data, rows, columns)) return kTooManyRows;
 
   bool computes = false;
   for (int i = 0; i < kTables; ++i) {
     const Parameter& parameter = problem.parameters[i];
-    Table& table = tiling.tables[i];
+    Table& table = tiling.tables[i] = {};
     table.type = parameter.type;
     table.form = parameter.kind == Parameter::kAbsent ? Form::kAbsent : Form::kNumber;
     table.number = 1;  // Until a call brings its own.
-    if (parameter.kind == Parameter::kTensor && !shape_table(tiling, i)) return false;
+    if (parameter.kind == Parameter::kTensor && !shape_table(tiling, i)) return kTooManyRows;
     computes |= table.form != Form::kAbsent;
   }
   // Some instruction has to take the values from the input's buffer to the output's.
   if (!computes && narrowest == sizeof(float)) tiling.tables[kScale].form = Form::kNumber;
-  if (lay_out_buffers(tiling) > kBufferBytes) return false;
+  const double growth = kBufferBytes / real(kBufferBytes - lay_out(tiling));
+  if (growth < 1) return growth;
 
   order_axes(tiling);
   candidate.cores = static_cast<int>(divide_up(tiling.tiles, divide_up(tiling.tiles, cores)));
   estimate(problem, candidate);
-  return true;
+  return growth;
 }
 
 }  // namespace aclnn_ops::ascend::normalize

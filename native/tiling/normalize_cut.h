@@ -3,6 +3,7 @@
 
 #include "api/elementwise.h"
 #include "kernels/normalize.h"
+#include "tiling/cost.h"
 
 namespace aclnn_ops::ascend::normalize {
 
@@ -36,10 +37,22 @@ inline int32_t columns_in(const Tiling& tiling, int operand) {
   return distinct(tiling, operand, tiling.column_axis, tiling.rank);
 }
 
+// Whether a parameter varies as the one before it does, as a bias and a weight usually do. Their
+// tables are then alike.
+inline bool is_like_previous(const Tiling& tiling, int index) {
+  if (index == 0 || tiling.tables[index - 1].form <= Form::kNumber ||
+      tiling.tables[index - 1].type != tiling.tables[index].type)
+    return false;
+  return std::all_of(tiling.axes, tiling.axes + tiling.rank, [index](const Axis& axis) {
+    return axis.strides[index] == axis.strides[index - 1];
+  });
+}
+
 // Works out the candidate's cycles and bytes from its tiling and cores.
 void estimate(const NormalizeProblem& problem, Candidate& candidate);
 
-// Returns false if the tile does not fit the unified buffer, or no copy can move it.
-bool evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Candidate& candidate);
+// Returns about the factor by which the tile could grow. If that is below 1, the tile does not fit
+// the unified buffer or no copy can move it, and the candidate is incomplete.
+double evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Candidate& candidate);
 
 }  // namespace aclnn_ops::ascend::normalize

@@ -49,13 +49,22 @@ bool covers_every_lane(const ScatterProblem& problem) {
          std::all_of(problem.inner.begin(), problem.inner.end(), covered);
 }
 
+double copy_cycles(int64_t bytes) {
+  if (bytes == 0) return 0;
+  const int cores = cores_for(travel_cycles(bytes));
+  Traffic share{1, 1, divide_up(bytes, cores), kLineBytes};
+  const Work loading = load_work(share);
+  share.misses = store_misses(2 * real(bytes));
+  return launch_cycles(cores) + (loading + store_work(share)).overlapped(cores);
+}
+
 // Copies the data to the output, and runs the method in place there.
 Method after_copy(Method method, int64_t bytes) {
   if (bytes == 0) return method;
   const int cores = cores_for(travel_cycles(bytes));
-  const Traffic share{1, 1, divide_up(bytes, cores), kLineBytes};
-  method.cycles += launch_cycles(cores) + (load_work(share) + store_work(share)).overlapped(cores);
-  method.launch = [=, launch = method.launch](IndexCall call, const EarlierReports& earlier) {
+  method.cycles += copy_cycles(bytes);
+  method.launch = [=, launch = std::move(method.launch)](IndexCall call,
+                                                         const EarlierReports& earlier) {
     launch_copy(bytes, call, cores);
     call.data = call.out;
     launch(call, earlier);
@@ -73,18 +82,25 @@ Method choose_method(const ScatterProblem& problem) {
   }
 
   const Walk rows = walk_for_rows(problem);
-  Method best = after_copy(scatter_by_groups(rows, how, problem.in_place), *bytes);
-  // The others carry the data to the output themselves, unless the index leaves lanes out.
+  // Sorting and tiles carry the data to the output themselves, unless the index leaves lanes out.
   const bool needs_no_copy = covers_every_lane(problem) || problem.in_place;
-  const std::optional<Method> sorted = needs_no_copy ? scatter_by_sorting(rows, how) : std::nullopt;
-  std::optional<Method> tiles;
-  if (rows.run.size == 1) tiles = scatter_by_tiles(walk_for_tiles(problem), how);
+  Method best = needs_no_copy ? scatter_by_sorting(rows, how) : Method{};
+  const auto try_groups = [&] {
+    if (copy_cycles(*bytes) + least_cycles_by_groups(rows, how) >= best.cycles) return;
+    keep_faster(best, after_copy(scatter_by_groups(rows, how, problem.in_place), *bytes));
+  };
+  // The likely winner goes first, which often spares the other its tiling.
+  const bool is_sparse = rows.along.size < rows.range.slots / 64;
   // Cores that share one lane in equal windows idle if its indices crowd, so tiles must beat
   // sorting clearly.
-  const double margin = core_count() > 1 ? 1.25 : 1;
-  const bool sorts = sorted && (!tiles || sorted->cycles < margin * tiles->cycles);
-  if (sorts) keep_faster(best, sorted);
-  if (!sorts && tiles) keep_faster(best, after_copy(*tiles, needs_no_copy ? 0 : *bytes));
+  const double sorting = best.cycles / (core_count() > 1 ? 1.25 : 1);
+  if (is_sparse) try_groups();
+  if (rows.run.size == 1) {
+    const int64_t copied = needs_no_copy ? 0 : *bytes;
+    const double limit = std::min(sorting, best.cycles) - copy_cycles(copied);
+    keep_faster(best, after_copy(scatter_by_tiles(walk_for_tiles(problem), how, limit), copied));
+  }
+  if (!is_sparse) try_groups();
   return best;
 }
 

@@ -40,7 +40,7 @@ void lay_out(ScatterGroups& tiling) {
     while (buckets < 2 * entries) buckets *= 2;
     return buckets;
   };
-  Budget budget;
+  Budget budget(kCheckingBytes);
   auto& spaces = tiling.spaces;
   spaces.index = budget.take(places * walk.index_bytes, 2);
   if (tiling.method == RowMethod::kLastWins) {
@@ -147,6 +147,15 @@ Method by_groups(const Walk& given, const Update& how, RowMethod method, bool in
 }
 
 }  // namespace
+
+double least_cycles_by_groups(const Walk& walk, const Update& how) {
+  const RowMethod method =
+      how.combine == Combine::kOverwrite ? RowMethod::kLastWins : RowMethod::kGroups;
+  const double cycles = update_work(how, method, walk.run.size, walk.element_bytes).scalar *
+                        real(lane_count(walk) * walk.along.size);
+  const int cores = cores_for(cycles);
+  return launch_cycles(cores) + 2 * cost::kLoadLatencyCycles + cycles / cores;
+}
 
 Method scatter_by_groups(const Walk& walk, const Update& how, bool in_place) {
   Method best = by_groups(walk, how, RowMethod::kGroups, in_place);

@@ -27,7 +27,7 @@ int64_t entry_bytes(const Walk& walk) { return has_rows(walk) ? 4 : 2; }
 
 // These three return the bytes that they leave free.
 int64_t lay_out_sort(SortedScatter& tiling) {
-  Budget budget;
+  Budget budget(kCheckingBytes);
   auto& spaces = tiling.sort_spaces;
   spaces.pairs = budget.take(kSortedChunk * 8);
   spaces.spare = budget.take(kSortedChunk * 8);
@@ -56,7 +56,7 @@ int64_t lay_out_elements(SortedScatter& tiling, Budget& budget) {
 }
 
 int64_t lay_out_rows(SortedScatter& tiling, Budget& budget) {
-  constexpr int64_t kStageBytes = 12 * 1024;
+  constexpr int64_t kStageBytes = 16 * 1024;
   const Update& how = tiling.update;
   const int64_t size = tiling.walk.element_bytes;
   const int64_t pitch = align_up(tiling.strip, kBlockBytes / size);
@@ -77,7 +77,7 @@ int64_t lay_out_rows(SortedScatter& tiling, Budget& budget) {
 
 int64_t lay_out_window(SortedScatter& tiling, int64_t window) {
   tiling.window = static_cast<int32_t>(window);
-  Budget budget;
+  Budget budget(kCheckingBytes);
   tiling.spaces.bounds = budget.take(kSortedPage * kBlockBytes);
   tiling.spaces.entries = budget.take(kSortedChunk * entry_bytes(tiling.walk));
   return has_rows(tiling.walk) ? lay_out_rows(tiling, budget) : lay_out_elements(tiling, budget);
@@ -96,8 +96,9 @@ Work update_work(const SortedScatter& tiling) {
   const Walk& walk = tiling.walk;
   const Update& how = tiling.update;
   if (!has_rows(walk)) return scalar_work(accesses_to_apply(how, walk.element_bytes));
-  Work work = scalar_work(counts_hits(how) ? 2.5 : 0.5) +
-              load_work(lone_row(tiling.strip * walk.element_bytes)) +
+  Traffic row = lone_row(tiling.strip * walk.element_bytes);
+  row.copies = 0.5;
+  Work work = scalar_work(counts_hits(how) ? 2.5 : 0.5) + load_work(row) +
               vector_work(0, how.mean ? 5 : 3, tiling.strip);
   work.scalar += cost::kIssueCycles;
   return work;
@@ -105,8 +106,8 @@ Work update_work(const SortedScatter& tiling) {
 
 }  // namespace
 
-std::optional<Method> scatter_by_sorting(const Walk& given, const Update& how) {
-  if (!suits(given, how)) return std::nullopt;
+Method scatter_by_sorting(const Walk& given, const Update& how) {
+  if (!suits(given, how)) return {};
   SortedScatter tiling{};
   tiling.update = how;
   Walk& walk = tiling.walk = given;
@@ -133,9 +134,9 @@ std::optional<Method> scatter_by_sorting(const Walk& given, const Update& how) {
                           kRepeatPlaces, kSortedChunk / 2));
   widen_window(tiling);
   const int64_t windows = cores + slots / tiling.window;
-  if (windows >= kMaxCuts) return std::nullopt;
+  if (windows >= kMaxCuts) return {};
   tiling.cuts = static_cast<int32_t>(align_up(windows + 1, kRepeatPlaces));
-  if (lay_out_sort(tiling) < 0) return std::nullopt;
+  if (lay_out_sort(tiling) < 0) return {};
 
   int64_t workspace = 0;
   const auto reserve = [&](int64_t count) {

@@ -1,4 +1,4 @@
-// Tiles scatter_tiles and scatter_winners.
+// Tiles the kernels of scatter_tiles.cpp.
 #include "tiling/index_tiles.h"
 #include "tiling/scatter.h"
 
@@ -12,38 +12,46 @@ int32_t margin_of(const Walk& walk) { return walk.range.skips ? kBlockBytes : 0;
 
 class ScatterKernel final : public TileKernel {
  public:
-  ScatterKernel(const Update& how, bool repeats, bool selects) : how_(how), repeats_(repeats) {
+  // kLanes stands for kWindows too, where the slots do not fit.
+  ScatterKernel(const Update& how, bool repeats, TileMethod method)
+      : how_(how), repeats_(repeats), method_(method) {
     tile_operands = kData | kOut;
     chunk_operands = how.constant || repeats ? kIndex : kIndex | kUpdates;
     scatters = true;
-    whole_repeats = selects;
+    whole_repeats = method == TileMethod::kSelects;
+    has_windows = method == TileMethod::kLanes;
+    if (inverts()) fixed_chunk = kMaxInverted;
   }
 
   int64_t spare_bytes(const TileShape& shape) const override {
     ScatterTiles tiling;
-    const int64_t spare = lay_out(shape, tiling);
+    const int64_t spare = lay_out(shape, kLeastStretch, tiling);
     if (whole_repeats) return spare;
     return std::min(
         spare, (kMaxTilePlaces - tiling.tile.margin - shape.places()) * shape.walk.element_bytes);
   }
 
-  Work chunk_work(const TileShape& shape, double misses) const override {
+  int64_t place_bytes(const Walk& walk) const override {
+    const int64_t totals = 4 * (how_.widened + counts_hits(how_) + how_.mean);
+    return (walk.element_bytes + totals) * (inverts() ? 2 : 1);  // The inverter needs half of all.
+  }
+
+  Work chunk_work(const TileShape& shape, Misses misses) const override {
     const Walk& walk = shape.walk;
     const int size = walk.element_bytes;
     const double share = real(shape.window) / real(walk.range.slots);
-    Work work = load_work(shape.chunk.traffic(walk.index_bytes, misses)) +
+    Work work = load_work(shape.chunk.traffic(walk.index_bytes, misses.loads)) +
                 guard_work(walk.index_bytes, walk.capacity);
-    if (!how_.constant) work += load_work(place_updates(shape).traffic(size, misses));
+    if (!how_.constant) work += load_work(place_updates(shape).traffic(size, misses.loads));
     if (picks(shape)) work += pick_work(size, walk.capacity * share);
+    if (inverts()) return work + inverting_work(shape);
     if (whole_repeats) {
       const double tries = real(walk.along.step * walk.range.slots);
       const bool combines = how_.combine != Combine::kOverwrite;
       const double selecting = size == 2 && !how_.widened ? 1 : 2;
       work += vector_work(2 * (combines ? tries : real(walk.along.step)),
                           (1 + selecting + (combines ? 2 : 0)) * tries, walk.chunk.row);
-      // Two instructions a try. Their cost is a guess, so the strips must be wide enough for twice
-      // it.
-      work.scalar += 2 * tries * 2 * cost::kIssueCycles;
+      work.scalar += 2 * tries * cost::kIssueCycles;
       return work;
     }
     const Work applying =
@@ -57,12 +65,55 @@ class ScatterKernel final : public TileKernel {
 
   void launch(const TileShape& shape, const IndexCall& call, int cores) const override {
     ScatterTiles tiling;
-    lay_out(shape, tiling);
+    lay_out(shape, stretch_of(shape), tiling);
     tiling.walk = shape.walk;
     launch_scatter_tiles(tiling, call, cores);
   }
 
  private:
+  static constexpr int64_t kLeastStretch = 512, kLongestStretch = 2048;
+
+  bool inverts() const { return method_ == TileMethod::kInverts; }
+
+  // As long as the other spaces allow, since each stretch pays for its barriers.
+  int64_t stretch_of(const TileShape& shape) const {
+    if (!inverts()) return 0;
+    ScatterTiles tiling;
+    const int64_t least = lay_out(shape, kLeastStretch, tiling);
+    const int64_t most = lay_out(shape, kLongestStretch, tiling);
+    // The bytes grow a little faster than in proportion, so a stretch in between fits.
+    const int64_t longest =
+        most >= 0 ? kLongestStretch
+                  : kLeastStretch + (kLongestStretch - kLeastStretch) * least / (least - most);
+    const int64_t repeats = divide_up(shape.places(), kRepeatPlaces);
+    return even_step(repeats,
+                     std::max(longest / kRepeatPlaces - 1, kLeastStretch / kRepeatPlaces)) *
+           kRepeatPlaces;
+  }
+
+  Work inverting_work(const TileShape& shape) const {
+    const Walk& walk = shape.walk;
+    const double places = real(shape.places()), stretches = std::ceil(places / (2 * kLeastStretch));
+    const double passing = kRepeatPlaces / cost::kSortedPerCycle,
+                 gathering = kRepeatPlaces / cost::kGatheredPerCycle;
+    const double passes = walk.capacity > 512 ? 4 : walk.capacity > 128 ? 3 : 2;
+    Work work = vector_work(passes + 8, passes * passing + 11, walk.capacity) +
+                vector_work(7 * stretches, passing + 12, places + walk.capacity);
+    if (how_.combine == Combine::kOverwrite) {
+      return work + vector_work(5 * stretches, gathering + 9, places) +
+             pick_work(walk.element_bytes, places / stretches) * stretches;
+    }
+    // With evenly spread indices, about this many rounds leave only a few places unfinished. Those
+    // wait for the scalar unit, as each round's count does.
+    const double hits = real(walk.along.step) / real(walk.range.slots);
+    const double rounds = std::min<double>(hits + 2.3 * std::sqrt(hits), kMaxRounds);
+    work += vector_work((5 + 6 * rounds) * stretches, (1 + rounds) * (gathering + 7), places);
+    work.vector +=
+        scalar_work(6 * places / kPlacesPerStraggler / 2 + std::max(0.0, hits - rounds) * places)
+            .scalar;
+    return work;
+  }
+
   bool picks(const TileShape& shape) const {
     return !how_.constant && (repeats_ || shape.is_windowed());
   }
@@ -78,12 +129,10 @@ class ScatterKernel final : public TileKernel {
                  kBlockBytes / walk.element_bytes);
   }
 
-  int64_t lay_out(const TileShape& shape, ScatterTiles& tiling) const {
+  int64_t lay_out(const TileShape& shape, int64_t stretch, ScatterTiles& tiling) const {
     const Walk& walk = shape.walk;
     tiling.update = how_;
-    tiling.method = whole_repeats         ? TileMethod::kSelects
-                    : shape.is_windowed() ? TileMethod::kWindows
-                                          : TileMethod::kLanes;
+    tiling.method = shape.is_windowed() ? TileMethod::kWindows : method_;
     const bool lanes = tiling.method == TileMethod::kLanes;
     tiling.tile = {shape.tile.pitches, static_cast<int32_t>(shape.window),
                    lanes ? margin_of(walk) : 0};
@@ -98,9 +147,10 @@ class ScatterKernel final : public TileKernel {
 
     const int64_t size = walk.element_bytes;
     const int64_t places = walk.capacity;
-    const int64_t tile = tiling.tile.margin + shape.places();
+    const int64_t tile = align_up(tiling.tile.margin + shape.places(),
+                                  inverts() ? kRepeatPlaces : kBlockBytes / size);
     const int64_t turns = lanes ? 2 : 1;  // Of what the vector unit makes for the scalar unit.
-    Budget budget;
+    Budget budget(kCheckingBytes);
     auto& spaces = tiling.spaces;
     spaces.tile = budget.take(tile * size, shape.buffers);
     spaces.totals = take_totals(budget, how_, tile);
@@ -108,106 +158,63 @@ class ScatterKernel final : public TileKernel {
     spaces.updates = budget.take(updates * size, how_.constant ? 1 : 2);
     spaces.picked = budget.take(picks(shape) ? places * size : 0, turns);
     spaces.wide_updates = budget.take(how_.widened ? places * 4 : 0, turns);
-    spaces.places = budget.take(whole_repeats ? kBlockBytes : places * 2, turns);
+    spaces.places = budget.take(has_windows ? places * 2 : kBlockBytes, turns);
     spaces.lanes = budget.take(whole_repeats ? 0 : places * 4);
     spaces.sources = budget.take(picks(shape) ? places * 4 : 0);
-    spaces.slots = budget.take(places * 4);
-    spaces.scratch = budget.take(places * (picks(shape) ? std::max<int64_t>(size, 4) : 4));
+
+    // The inverter merges a chunk with a stretch of markers and one more.
+    tiling.stretch = static_cast<int32_t>(stretch = inverts() ? std::min(stretch, tile) : 0);
+    const int64_t markers = inverts() ? stretch + kRepeatPlaces : 0, merged = places + markers;
+    spaces.slots = budget.take(std::max(places, stretch) * 4);
+    spaces.scratch = budget.take(std::max(picks(shape) ? places * size : 0, merged * 4));
     spaces.mask = budget.take(
-        whole_repeats ? shape.window * align_up(walk.chunk.row / 8, kBlockBytes) : places / 8);
+        whole_repeats ? shape.window * align_up(walk.chunk.row / 8, kBlockBytes) : merged / 8);
+    spaces.inverter = {};
+    if (!inverts()) return budget.spare();
+    const bool overwrites = how_.combine == Combine::kOverwrite;
+    spaces.inverter = {budget.take(places * 8), budget.take(merged * 8), budget.take(markers * 8),
+                       budget.take(merged * 4), budget.take(overwrites ? merged * size : 0)};
     return budget.spare();
   }
 
   Update how_;
   bool repeats_;
-};
-
-class WinnerKernel final : public TileKernel {
- public:
-  WinnerKernel() {
-    tile_operands = kData | kOut;
-    chunk_operands = kIndex | kUpdates;
-    scatters = whole_lanes = true;
-  }
-
-  int64_t spare_bytes(const TileShape& shape) const override {
-    ScatterWinners tiling;
-    return lay_out(shape, tiling);
-  }
-
-  Work chunk_work(const TileShape& shape, double misses) const override {
-    const Walk& walk = shape.walk;
-    const double updates = real(walk.batch.step * walk.along.step * walk.column.step);
-    return load_work(shape.chunk.traffic(walk.index_bytes, misses)) +
-           load_work(shape.chunk.traffic(walk.element_bytes, misses)) +
-           guard_work(walk.index_bytes, walk.capacity) + vector_work(5, 7, walk.capacity) +
-           pick_work(walk.element_bytes, real(shape.places())) +
-           scalar_work(updates * (1.25 + 0.4 / real(shape.chunk.span_elements)));
-  }
-
-  void launch(const TileShape& shape, const IndexCall& call, int cores) const override {
-    ScatterWinners tiling;
-    lay_out(shape, tiling);
-    tiling.walk = shape.walk;
-    launch_scatter_winners(tiling, call, cores);
-  }
-
- private:
-  static int64_t lay_out(const TileShape& shape, ScatterWinners& tiling) {
-    const Walk& walk = shape.walk;
-    tiling.tile = {shape.tile.pitches, static_cast<int32_t>(shape.window), margin_of(walk)};
-    const int64_t size = walk.element_bytes;
-    const int64_t places = walk.capacity;
-    const int64_t tile = align_up(tiling.tile.margin + shape.places(), kRepeatPlaces);
-    Budget budget;
-    auto& spaces = tiling.spaces;
-    spaces.sources = budget.take((tile + places) * size);
-    spaces.output = budget.take(tile * size);
-    spaces.index = budget.take(places * walk.index_bytes);
-    spaces.places = budget.take(places * 2, 2);
-    spaces.winners = budget.take(tile * 4, 2);
-    spaces.keepers = budget.take(tile * 4);
-    spaces.lanes = budget.take(places * 4);
-    spaces.slots = budget.take(places * 4);
-    // Only elements of 1 or 8 bytes need scratch to be picked.
-    spaces.scratch = budget.take(std::max(places * 4, size == 1   ? tile * 4
-                                                      : size == 8 ? tile * 8
-                                                                  : 0));
-    spaces.mask = budget.take(std::max(places, tile) / 8);
-    return budget.spare();
-  }
+  TileMethod method_;
 };
 
 }  // namespace
 
-std::optional<Method> scatter_by_tiles(const Walk& walk, const Update& how) {
+Method scatter_by_tiles(const Walk& walk, const Update& how, double limit) {
   const bool repeats = !how.constant && (repeats_along(walk.batch) || repeats_along(walk.along) ||
                                          repeats_along(walk.column));
   const int size = walk.element_bytes;
-  const int cores = cores_for_tiles(walk, accesses_to_apply(how, size) * cost::kAccessCycles);
-  const double updates = real(lane_count(walk)) * real(walk.along.size) / cores;
-  Method best{HUGE_VAL, nullptr};
-  // A kernel is tiled only if its work for each update leaves it a chance.
-  const auto consider = [&](double cycles, bool may_transpose,
-                            std::shared_ptr<const TileKernel> kernel) {
-    const double least = updates * cycles;
-    if (least + launch_cycles(cores) < best.cycles)
-      keep_faster(best, tile_directly(walk, kernel, cores));
-    if (may_transpose && least + 4 * launch_cycles(cores) < best.cycles) {
-      keep_faster(best, tile_transposed(walk, kernel, cores));
-    }
-  };
-  const double applying = scalar_work(accesses_to_apply(how, size)).scalar;
-  const double selecting = real(walk.range.slots) * 2 / 64;
-  if (!counts_hits(how) && (size == 2 || size == 4) && selecting < applying) {
-    consider(selecting, false, std::make_shared<ScatterKernel>(how, repeats, true));
+  const double updates = real(lane_count(walk)) * real(walk.along.size);
+  const double slots = real(walk.range.slots);
+  const bool overwrites = how.combine == Combine::kOverwrite;
+  // About the least cycles that each method takes for an update.
+  std::pair<double, TileMethod> methods[] = {
+      {scalar_work(accesses_to_apply(how, size)).scalar, TileMethod::kLanes},
+      {HUGE_VAL, TileMethod::kSelects},
+      {HUGE_VAL, TileMethod::kInverts}};
+  if (!counts_hits(how) && (size == 2 || size == 4)) {
+    const double strips = real(divide_up(walk.column.size, kRepeatPlaces));
+    const double barriers = (overwrites ? 2 : 2 * slots) * cost::kDrainCycles;
+    methods[1].first = (slots * (overwrites ? 2 : 5) * strips + barriers) / real(walk.column.size);
   }
-  if (how.combine == Combine::kOverwrite && !how.constant && !repeats) {
-    consider(scalar_work(1.25).scalar, true, std::make_shared<WinnerKernel>());
+  if (!counts_hits(how) && (overwrites || how.widened || size == 4)) {
+    const double markers = slots / real(std::min<int64_t>(walk.along.size, kMaxInverted));
+    methods[2].first = 3.5 + (overwrites ? 1.4 : 2) * markers;
   }
-  consider(applying, !repeats, std::make_shared<ScatterKernel>(how, repeats, false));
-  if (!best.launch) return std::nullopt;
-  return best;
+  std::sort(std::begin(methods), std::end(methods));
+  Method best{limit, nullptr};
+  for (const auto& [cycles, method] : methods) {
+    const int cores = cores_for_tiles(walk, cycles + 1);
+    if (cycles == HUGE_VAL || launch_cycles(cores) + updates * cycles / cores >= 0.9 * best.cycles)
+      break;
+    keep_faster_tiles(best, walk, std::make_shared<ScatterKernel>(how, repeats, method), cores,
+                      updates * cycles / cores, !repeats && method != TileMethod::kSelects);
+  }
+  return best.launch ? std::move(best) : Method{};
 }
 
 }  // namespace aclnn_ops::ascend

@@ -6,9 +6,7 @@
 #include <numeric>
 
 #include "api/error.h"
-#include "kernels/chip.h"
 #include "kernels/segments.h"
-#include "tiling/cores.h"
 #include "tiling/device.h"
 #include "tiling/index_plan.h"
 #include "tiling/saturation.h"
@@ -31,40 +29,56 @@ constexpr int64_t kLeastHubRows = 128;
 // With less to move, a core's search for its segments and its report would be a large share.
 constexpr double kLeastCoreBytes = 48 << 10;
 
-int32_t in_repeats(int64_t bytes) { return static_cast<int32_t>(align_up(bytes, kRepeatBytes)); }
+int64_t in_repeats(int64_t bytes) { return align_up(bytes, kRepeatBytes); }
 
-Sizes sizes_of(const Tiling& tiling) {
+// What both kernels have.
+void lay_out_results(Tiling& tiling, Budget& budget) {
   const Grids& grids = tiling.grids;
-  const int64_t outputs = tiling.fold == Fold::kMoments ? 2 : 1;
-  const int64_t piece = int64_t{tiling.planes} * grids.pitch * 4;
-  return {in_repeats(grids.rows * grids.pitch * tiling.input_bytes),
-          in_repeats(grids.rows * grids.pitch * 4),
-          static_cast<int32_t>(align_up(grids.rows * 4, kBlockBytes)),
-          in_repeats(grids.results * grids.pitch * 4),
-          in_repeats(std::max(outputs * grids.results * grids.pitch * tiling.out_bytes, piece)),
-          static_cast<int32_t>(align_up(grids.results * 4, kBlockBytes)),
-          in_repeats(grids.pitch * 4)};
+  const bool moments = tiling.fold == Fold::kMoments;
+  const int64_t plane = in_repeats(grids.results * grids.pitch * 4);
+  const int64_t results = (moments ? 2 : 1) * grids.results * grids.pitch * tiling.out_bytes;
+  Spaces& spaces = tiling.spaces = {};
+  spaces.records = budget.take(kMaxCells * kRecordBytes);
+  spaces.planes = budget.take(plane, tiling.planes);
+  spaces.mask = budget.take(moments ? plane / 32 : 0);
+  spaces.counts = budget.take(grids.results * 4, 2);
+  spaces.blocks = budget.take(spaces.counts.bytes * kBlockLanes, 2);
+  spaces.outputs =
+      budget.take(in_repeats(std::max<int64_t>(results, tiling.planes * grids.pitch * 4)), 2);
 }
 
-// What both kernels have: a Report, the records and Results.
-int64_t common_bytes(const Tiling& tiling) {
-  const Sizes& sizes = tiling.sizes;
-  return kBlockBytes + kReportBytes + kMaxCells * kRecordBytes + tiling.planes * sizes.plane +
-         sizes.plane / 32 + kBlockBytes + 18 * sizes.counts + 2 * sizes.output;
+// These two return the bytes that they leave free.
+int64_t lay_out_reduction(Tiling& tiling) {
+  Budget budget(kReportBufferBytes + 2 * kReaderBytes + kPeekedBytes + kSampleBytes);
+  lay_out_results(tiling, budget);
+  const Grids& grids = tiling.grids;
+  const int64_t grid = in_repeats(grids.rows * grids.pitch * 4), row = in_repeats(grids.pitch * 4);
+  const int64_t weights = tiling.weight_bytes > 0 ? align_up(grids.rows * 4, kBlockBytes) : 0;
+  tiling.weights_at =
+      static_cast<int32_t>(in_repeats(grids.rows * grids.pitch * tiling.input_bytes));
+  Spaces& spaces = tiling.spaces;
+  spaces.inputs = budget.take(tiling.weights_at + weights, 2);
+  spaces.widened = budget.take(tiling.input_bytes == 2 ? grid : 0);
+  spaces.deviations = budget.take(tiling.fold == Fold::kMoments ? grid : 0, 2);
+  spaces.weights = budget.take(weights, 2);
+  spaces.weight_blocks = budget.take(weights * kBlockLanes);
+  spaces.picks = budget.take(tiling.lists.range.skips ? weights : 0, 2);
+  for (Space* planes : {&spaces.kept, &spaces.added, &spaces.lost}) {
+    *planes = budget.take(row, tiling.planes);
+  }
+  spaces.carry_mask = budget.take(tiling.planes * row / 32);
+  return budget.spare();
 }
 
-int64_t reduce_bytes(const Tiling& tiling) {
-  const Sizes& sizes = tiling.sizes;
-  const int64_t lists = 4 * kListChunk * 8 + 2 * (kSearchFan + 1) * kBlockBytes;
-  const int64_t carry =
-      3 * tiling.planes * sizes.row + tiling.planes * sizes.row / 32 + kBlockBytes;
-  const int64_t grids = (tiling.input_bytes == 2 ? 1 : 0) + (tiling.fold == Fold::kMoments ? 2 : 0);
-  const int64_t weights = tiling.weight_bytes > 0 ? 14 * sizes.numbers : 0;
-  return common_bytes(tiling) + lists + carry + 2 * sizes.input + grids * sizes.grid + weights;
-}
-
-int64_t merge_bytes(const Tiling& tiling) {
-  return common_bytes(tiling) + tiling.planes * tiling.sizes.grid + 9 * tiling.sizes.numbers;
+int64_t lay_out_merge(Tiling& tiling) {
+  Budget budget(kReportBufferBytes);
+  lay_out_results(tiling, budget);
+  const Grids& grids = tiling.grids;
+  Spaces& spaces = tiling.spaces;
+  spaces.pieces = budget.take(in_repeats(grids.rows * grids.pitch * 4), tiling.planes);
+  spaces.piece_rows = budget.take(grids.rows * 4);
+  spaces.piece_blocks = budget.take(spaces.piece_rows.bytes * kBlockLanes);
+  return budget.spare();
 }
 
 void set_columns(Tiling& tiling, int64_t most, int64_t multiple, int32_t element_bytes) {
@@ -134,8 +148,7 @@ Tiling tile_reduction(Tiling tiling) {
   grids.rows = tiling.fold == Fold::kMoments ? kMaxMomentRows : kMaxStageRows;
   for (;; grids.rows -= divide_up(grids.rows, 16)) {
     grids.results = static_cast<int32_t>(divide_up(grids.rows, length));
-    tiling.sizes = sizes_of(tiling);
-    if (reduce_bytes(tiling) <= kBufferBytes) return tiling;
+    if (lay_out_reduction(tiling) >= 0) return tiling;
   }
 }
 
@@ -147,16 +160,14 @@ Tiling tile_merge(Tiling tiling) {
            std::clamp<int64_t>(tiling.width / tiling.planes, kPieceBytes / 4, kMaxColumns);
        ; most /= 2) {
     set_columns(tiling, most, kPieceBytes / 4, tiling.out_bytes);
-    tiling.sizes = sizes_of(tiling);
-    if (merge_bytes(tiling) <= kBufferBytes) return tiling;
+    if (lay_out_merge(tiling) >= 0) return tiling;
   }
 }
 
-// Starting a core takes time, so `cycles` of work end soonest on the square root of their ratio.
-// Of the counts near that, it takes the lowest that gives the busiest core as few units.
+// Of the counts near the best, the lowest that gives the busiest core as few units.
 int cores_to_share(double cycles, double bytes, int64_t units) {
-  const double best = std::min(std::sqrt(cycles / cost::kCoreStartCycles), bytes / kLeastCoreBytes);
-  const auto cores = static_cast<int64_t>(std::clamp<double>(best, 1, core_count()));
+  const auto cores =
+      static_cast<int64_t>(std::clamp<double>(bytes / kLeastCoreBytes, 1, cores_for(cycles)));
   return static_cast<int>(divide_up(units, divide_up(units, cores)));
 }
 
@@ -184,13 +195,13 @@ class SegmentPlan final : public Plan {
  public:
   explicit SegmentPlan(const SegmentProblem& problem) : reduction_(describe(problem)) {
     const auto places = static_cast<double>(problem.members + problem.segments);
-    check_cores_ = cores_to_share(places * cost::kAccessCycles, INFINITY, core_count());
+    check_cores_ = cores_to_share(scalar_work(places).scalar, INFINITY, core_count());
     if (problem.segments == 0 || problem.width == 0) return;
     reduction_ = tile_reduction(reduction_);
     const double rows = places * static_cast<double>(units_of(reduction_) / reduction_.cells);
-    const double bytes = std::max(reduction_.grids.columns * reduction_.input_bytes, kPieceBytes);
-    const double cycles = std::max(cost::kCopyCycles, bytes / cost::kLoadBytesPerCycle);
-    reduce_cores_ = cores_to_share(rows * cycles, rows * bytes, units_of(reduction_));
+    const Traffic row = lone_row(reduction_.grids.columns * reduction_.input_bytes);
+    reduce_cores_ = cores_to_share(rows * load_work(row).load, rows * real(row.row_bytes),
+                                   units_of(reduction_));
     if (!reduction_.may_have_hubs) return;
     merge_ = tile_merge(reduction_);
     merge_cores_ = static_cast<int>(divide_up(reduce_cores_, 3));

@@ -1,8 +1,6 @@
 #include "tiling/statistics_buffers.h"
 
-#include <algorithm>
-#include <numeric>
-
+#include "tiling/budget.h"
 #include "tiling/statistics_cut.h"
 
 namespace aclnn_ops::ascend::statistics {
@@ -10,63 +8,57 @@ namespace {
 
 constexpr int32_t kFloat = sizeof(float);
 
-Buffers moments_buffers(int32_t outputs) {
-  Buffers buffers{};
+Budget lay_out_moments(Buffers& buffers, int32_t outputs) {
+  Budget budget;
   buffers.lanes = static_cast<int32_t>(align_up(outputs, kRepeatLanes));  // For Compare.
   for (const Buffer planes : {kTotals, kBatch, kResults}) {
-    buffers.bytes[planes] = kPlanes * buffers.lanes * kFloat;
+    buffers.spaces[planes] = budget.take(kPlanes * buffers.lanes * kFloat);
   }
-  buffers.bytes[kMask] = static_cast<int32_t>(align_up(buffers.lanes / 8, kBlockBytes));
-  return buffers;
+  buffers.spaces[kMask] = budget.take(buffers.lanes / 8);
+  return budget;
 }
 
 }  // namespace
 
-Buffers reducer_buffers(const Tiling& tiling, int32_t rows, int32_t pitch) {
-  Buffers buffers = moments_buffers(tiling.kept);
-  int32_t* const bytes = buffers.bytes;
-  const Source& input = tiling.input;
+double lay_out_reducer(Tiling& tiling, int32_t rows, int32_t pitch) {
+  Budget budget = lay_out_moments(tiling.reducer, tiling.kept);
+  const int64_t room = budget.spare();
+  Space* const spaces = tiling.reducer.spaces;
+  const Source &input = tiling.input, &mean = tiling.given_mean;
   const int32_t grid = rows * pitch * kFloat;
-  bytes[kInput] = kQueueDepth * input.staged * size_of(input.format);
-  bytes[kFirstScratch] = std::max(grid, input.staged * kFloat);
-  if (input.arrangement == Arrangement::kTransposed) {
-    bytes[kSecondScratch] = padded(rows) * pitch * kFloat;
-  } else if (input.arrangement == Arrangement::kGathered || input.format != Format::kFloat32) {
-    bytes[kSecondScratch] = grid;
-  }
-  if (input.arrangement == Arrangement::kGathered) bytes[kInputOffsets] = grid;
+  const bool is_given = tiling.mean != Mean::kComputed;
+  const bool per_element = tiling.mean == Mean::kGivenPerElement;
+  const int32_t means = per_element ? grid : is_given ? padded(tiling.kept) * kFloat : 0;
+  const bool gathers = input.arrangement == Arrangement::kGathered;
+  const int32_t arranged = input.arrangement == Arrangement::kTransposed
+                               ? padded(rows) * pitch * kFloat
+                           : gathers || input.format != Format::kFloat32 ? grid
+                                                                         : 0;
+  const int32_t summed_rows = tiling.kept_is_inner ? 0 : rows;
+  const int32_t sums = is_given ? 1 : 2;
+  const int32_t scratch = std::max({grid, means, std::max(input.staged, mean.staged) * kFloat});
 
-  if (!tiling.kept_is_inner) {
-    const int32_t planes = tiling.mean == Mean::kComputed ? 2 : 1;
-    bytes[kFolds] = planes * rows * padded(divide_up(pitch, kBlockLanes)) * kFloat;
-    bytes[kLastFolds] = planes * padded(rows) * kBlockBytes;
-    bytes[kCentres] = padded(rows) * kBlockBytes;
-  }
-  if (tiling.mean != Mean::kComputed) {
-    const Source& mean = tiling.given_mean;
-    const bool per_element = tiling.mean == Mean::kGivenPerElement;
-    const int32_t gathered = per_element ? grid : padded(tiling.kept) * kFloat;
-    bytes[kGivenMean] = kQueueDepth * mean.staged * size_of(mean.format);
-    bytes[kGivenMeanOffsets] = gathered;
-    if (per_element) bytes[kCentres] = grid;
-    bytes[kFirstScratch] = std::max({bytes[kFirstScratch], gathered, mean.staged * kFloat});
-    bytes[kSecondScratch] = std::max(bytes[kSecondScratch], gathered);
-  }
-  return buffers;
+  spaces[kInput] = budget.take(input.staged * size_of(input.format), kQueueDepth);
+  spaces[kInputOffsets] = budget.take(gathers ? grid : 0);
+  spaces[kGivenMean] = budget.take(mean.staged * size_of(mean.format), kQueueDepth);
+  spaces[kGivenMeanOffsets] = budget.take(means);
+  spaces[kCentres] = budget.take(per_element ? grid : padded(summed_rows) * kBlockBytes);
+  spaces[kFirstScratch] = budget.take(scratch);
+  spaces[kSecondScratch] = budget.take(std::max(arranged, means));
+  spaces[kFolds] = budget.take(sums * summed_rows * padded(pitch / kBlockLanes) * kFloat);
+  spaces[kLastFolds] = budget.take(sums * padded(summed_rows) * kBlockBytes);
+  return std::min(real(room) / real(room - budget.spare()),
+                  real(kMaxRepeats * kRepeatBytes) / scratch);
 }
 
-Buffers merger_buffers(const Tiling& tiling) {
-  Buffers buffers = moments_buffers(tiling.merge_width);
+int64_t lay_out_merger(Tiling& tiling) {
+  Budget budget = lay_out_moments(tiling.merger, tiling.merge_width);
+  Space* const spaces = tiling.merger.spaces;
   const int32_t plane = tiling.merge_depth * tiling.merge_width * kFloat;
-  buffers.bytes[kInput] = kQueueDepth * tiling.planes * plane;
-  buffers.bytes[kFirstScratch] = buffers.bytes[kSecondScratch] = plane;
-  return buffers;
-}
-
-bool fit(const Buffers& buffers) {
-  const int32_t* const bytes = buffers.bytes;
-  return std::accumulate(bytes, bytes + kBuffers, int64_t{0}) <= kBufferBytes &&
-         bytes[kFirstScratch] <= kMaxRepeats * kRepeatBytes;
+  spaces[kInput] = budget.take(tiling.planes * plane, kQueueDepth);
+  spaces[kFirstScratch] = budget.take(plane);
+  spaces[kSecondScratch] = budget.take(plane);
+  return budget.spare();
 }
 
 }  // namespace aclnn_ops::ascend::statistics

@@ -1,15 +1,15 @@
-// The size of each buffer of the statistics kernels, which allocate just what they are told.
+// The spaces of the statistics kernels.
 #pragma once
 
 #include "kernels/statistics.h"
 
 namespace aclnn_ops::ascend::statistics {
 
-// For whole tiles that are grids of `rows` rows, `pitch` floats apart.
-Buffers reducer_buffers(const Tiling& tiling, int32_t rows, int32_t pitch);
-Buffers merger_buffers(const Tiling& tiling);
+// For whole tiles that are grids of `rows` rows, `pitch` floats apart. Returns the factor by which
+// those could grow. It is below 1 if they do not fit, or if no one instruction covers them.
+double lay_out_reducer(Tiling& tiling, int32_t rows, int32_t pitch);
 
-// Whether they fit the unified buffer, and one instruction can cover each grid.
-bool fit(const Buffers& buffers);
+// Returns the bytes that it leaves free.
+int64_t lay_out_merger(Tiling& tiling);
 
 }  // namespace aclnn_ops::ascend::statistics

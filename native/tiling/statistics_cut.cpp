@@ -1,7 +1,6 @@
 #include "tiling/statistics_cut.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "tiling/statistics_buffers.h"
 
@@ -27,7 +26,7 @@ int64_t even_extent(int64_t size, int64_t budget, int64_t unit, bool gathers) {
 int64_t unit_of_last_axis(const Tiling& tiling, int64_t budget) {
   const int64_t size = tiling.axes[tiling.rank - 1].size;
   const int64_t line = kLineBytes / size_of(tiling.input.format);
-  const int64_t aligned = tiling.rank == 1 ? line : std::gcd(size, line);
+  const int64_t aligned = tiling.rank == 1 ? line : std::min(size & -size, line);
   for (const int64_t unit :
        {aligned >= kRepeatLanes ? aligned : kRepeatLanes, int64_t{kRepeatLanes}, line / 4}) {
     if (unit <= budget) return tiling.axes[tiling.rank - 1].reduced || unit <= aligned ? unit : 1;
@@ -75,32 +74,7 @@ int64_t choose_run(const Tiling& tiling, Source& source, bool gathers) {
   return run;
 }
 
-// What `runs` runs cost, each of `bytes` bytes that start on a multiple of `alignment`.
-Transfer price_runs(int64_t runs, int64_t copies, int64_t bytes, int64_t alignment,
-                    bool cores_share_lines) {
-  using namespace cost;
-  const int64_t piece = bytes >= kLineBytes        ? kLineBytes
-                        : bytes >= 2 * kPieceBytes ? 2 * kPieceBytes
-                                                   : kPieceBytes;
-  const auto touched = [&](int64_t unit) {
-    const int64_t step = std::min(alignment, unit);
-    return static_cast<double>(align_up(bytes, step) + unit - step) / static_cast<double>(unit);
-  };
-  const double travel = touched(piece) * static_cast<double>(piece);
-  const double own = std::max(kRowCycles, travel / kLoadBytesPerCycle);
-  // Neighbours find in L2 the smallest pieces that they share, but pay again for larger ones.
-  const double memory =
-      (piece == kPieceBytes ? static_cast<double>(bytes) : travel) / kMemoryBytesPerCycle +
-      kMemoryLineCycles * static_cast<double>(bytes) / kLineBytes;
-  const bool has_own_lines = alignment >= kLineBytes && bytes % kLineBytes == 0;
-  const double meetings = cores_share_lines && !has_own_lines ? std::min(touched(piece), 2.0) : 0;
-  const double l2 = travel / kL2BytesPerCycle + meetings * kMeetingCycles;
-  const auto count = static_cast<double>(runs);
-  return {runs * bytes, std::max(count * own, static_cast<double>(copies) * kCopyCycles),
-          count * std::max(memory, l2)};
-}
-
-Transfer plan_copies(const Tiling& tiling, Source& source) {
+Traffic plan_copies(const Tiling& tiling, Source& source) {
   const int64_t run = choose_run(tiling, source, source.arrangement == Arrangement::kGathered);
   const int64_t size = size_of(source.format);
   int64_t runs = 1;
@@ -124,7 +98,8 @@ Transfer plan_copies(const Tiling& tiling, Source& source) {
     runs *= axis.extent;
   }
   source.staged = static_cast<int32_t>(runs) * padded(run, source.format);
-  return price_runs(runs, runs / rows, run * size, starts & -starts, cores_share_lines);
+  const bool meets = cores_share_lines && (starts | run * size) % kLineBytes != 0;
+  return {real(runs) / real(rows), real(runs), run * size, starts & -starts, meets ? 1.0 : 0.0};
 }
 
 int32_t pitch_unit(const Source& input) {
@@ -163,14 +138,7 @@ Cut::Cut(const Tiling& problem, Style style, int32_t kept_budget, int32_t tile_b
 
   input = plan_copies(tiling, tiling.input);
   if (tiling.mean != Mean::kComputed) given_mean = plan_copies(tiling, tiling.given_mean);
-  tiling.reducer = reducer_buffers(tiling, rows, pitch);
-}
-
-int32_t Cut::room() const {
-  const int32_t* bytes = tiling.reducer.bytes;
-  const int64_t fixed = std::accumulate(bytes, bytes + kInput, int64_t{0});
-  const int64_t growing = std::accumulate(bytes + kInput, bytes + kBuffers, int64_t{0});
-  return static_cast<int32_t>(size() * (kBufferBytes - fixed) / growing);
+  growth = lay_out_reducer(tiling, rows, pitch);
 }
 
 int32_t merge_width(const Tiling& tiling, int cores) {

@@ -1,9 +1,5 @@
 #include "tiling/statistics_estimate.h"
 
-#include <algorithm>
-#include <cmath>
-#include <numeric>
-
 namespace aclnn_ops::ascend::statistics {
 namespace {
 
@@ -16,185 +12,119 @@ constexpr double kFinishingSteps = 12;
 constexpr double kMergingSteps = 45;
 constexpr double kPassesOverParts = 12;  // Of the merge.
 
-double real(int64_t value) { return static_cast<double>(value); }
-double repeats(int64_t floats) { return real(divide_up(floats, kRepeatLanes)); }
+double in_repeats(int32_t floats) { return real(align_up(floats, kRepeatLanes)); }
 
-double gather_cycles(double elements) { return elements / kGatheredPerCycle + kDrainCycles; }
-
-// How often `count` has to be divided by `factor` to be at most `goal`.
-double folds(int64_t count, int64_t factor, int64_t goal) {
-  double steps = 0;
-  for (; count > goal; count = divide_up(count, factor)) ++steps;
-  return steps;
+Work steps(double count, int32_t outputs) {
+  return vector_work(count, count * kBinaryCycles, in_repeats(outputs));
 }
 
-// What the busiest core does.
-class Estimator {
- public:
-  Estimator(const Cut& cut, int64_t parts, int cores)
-      : cut_(cut),
-        tiling_(cut.tiling),
-        parts_(parts),
-        cores_(cores),
-        items_(divide_up(tiling_.kept_tiles * parts, cores)),
-        tiles_per_item_(divide_up(tiling_.reduced_tiles, parts)),
-        tiles_(real(items_ * tiles_per_item_)),
-        elements_(elements_of(tiling_, tiling_.input)),
-        mean_reads_(tiling_.mean == Mean::kComputed ? 0 : mean_reads()) {}
+Work gather_work(double floats) { return vector_work(1, kRepeatLanes / kGatheredPerCycle, floats); }
 
-  Estimate result() const {
-    const double share = tiles_ * tiling_.kept * tiling_.reduced * cores_ / elements_;
-    if (parts_ == 1) return {reduce_cycles(), traffic(), share};
-    // Few cores take part in the merge, so its passes add to the busiest core's share.
-    constexpr double kPassesOverInput = 5;
-    const double merged = real(parts_) * repeats(merge_width(tiling_, cores_)) * kRepeatLanes;
-    return {reduce_cycles() + merge_cycles(), traffic(),
-            share + kPassesOverParts * merged / (kPassesOverInput * elements_ / cores_)};
+// The floats of a grid, as instructions see them that take a repeat for each row.
+double by_rows(const Cut& cut) { return cut.rows * in_repeats(cut.pitch); }
+
+Work arranging_work(const Cut& cut) {
+  const Source& input = cut.tiling.input;
+  const Work cast =
+      input.format == Format::kFloat32 ? Work{} : vector_work(1, kUnaryCycles, input.staged);
+  if (input.arrangement == Arrangement::kAsLoaded) return cast;
+  if (input.arrangement == Arrangement::kGathered) return cast + gather_work(cut.rows * cut.pitch);
+  // Rows that are a multiple of 16 blocks apart meet in one group of banks.
+  const auto in_one_group = [](int32_t blocks) { return std::min(blocks & -blocks, 16); };
+  const int32_t conflict = std::max(in_one_group(padded(cut.rows, input.format) / kBlockLanes),
+                                    in_one_group(cut.pitch / kBlockLanes) / 2);
+  return cast + vector_work(1, std::max<double>(kTransposeCycles, conflict) / 2,
+                            padded(cut.rows) * cut.pitch);
+}
+
+// The cycles of summing one grid.
+double sum_cycles(const Cut& cut) {
+  if (cut.tiling.kept_is_inner) return kBinaryCycles * cut.rows * cut.pitch / kRepeatLanes;
+  const double repeats = by_rows(cut) / kRepeatLanes;
+  const double later_folds = cut.pitch > kRepeatLanes ? repeats / 8 + cut.rows : 0;
+  return (repeats + later_folds + cut.rows / 4.0) * kUnaryCycles;
+}
+
+double sum_barriers(const Cut& cut) {
+  int folds = 0;
+  if (cut.tiling.kept_is_inner) {
+    while (1 << folds < cut.rows) ++folds;
+    return folds;
   }
+  while (kRepeatLanes << 3 * folds < cut.pitch) ++folds;
+  return folds + 2;
+}
 
- private:
-  double launch_cycles(int64_t items) const {
-    return kLaunchCycles + kCoreStartCycles * real(std::min<int64_t>(items, cores_));
+Work tile_work(const Cut& cut) {
+  const Tiling& tiling = cut.tiling;
+  const double grid = cut.rows * cut.pitch;
+  const Work subtracting =
+      vector_work(1, tiling.subtraction == Subtraction::kScalars ? kUnaryCycles : kBinaryCycles,
+                  tiling.subtraction == Subtraction::kByBlocks ? grid : by_rows(cut));
+  Work work =
+      arranging_work(cut) + subtracting + vector_work(1 + sum_barriers(cut), kBinaryCycles, grid);
+  work.vector += (tiling.mean == Mean::kComputed ? 2 : 1) * sum_cycles(cut);
+  if (tiling.subtraction == Subtraction::kScalars) {
+    work.scalar += cut.rows * (kAccessCycles + kIssueCycles);
   }
+  return work;
+}
 
-  // Loading and arithmetic overlap, but for one tile.
-  double reduce_cycles() const {
-    const double whole_tiles = elements_ / (tiling_.kept * tiling_.reduced);
-    const double all_mean_reads = mean_reads_ * whole_tiles / tiles_;
-    const double loading = std::max(
-        tiles_ * cut_.input.own_cycles + mean_reads_ * cut_.given_mean.own_cycles,
-        whole_tiles * cut_.input.shared_cycles + all_mean_reads * cut_.given_mean.shared_cycles);
-    const double computing = tiles_ * tile_cycles() + real(items_) * item_cycles() +
-                             mean_reads_ * gather_cycles(gathered_means()) + table_cycles();
-    // A buffer is loaded again only when its tile is done, so two tiles take at least this long.
-    const double in_turns = (computing + tiles_ * (cut_.input.own_cycles + kLoadLatencyCycles)) / 2;
-    return launch_cycles(tiling_.kept_tiles * parts_) + std::max({loading, computing, in_turns}) +
-           std::min(loading, computing) / tiles_;
+// Of an item, which is one part of some outputs' reduction, beside the work of its tiles.
+Work item_work(const Cut& cut, int64_t parts, int64_t tiles) {
+  const Tiling& tiling = cut.tiling;
+  const double finishing = parts > 1 ? double{kPlanes} : kFinishingSteps;
+  if (tiling.mean != Mean::kComputed) return steps(finishing, tiling.kept);
+  if (tiles * tiling.reduced <= kValuesPerSample) {
+    return steps(finishing + kFirstPivotSteps, tiling.kept);
   }
+  const double recentring = tiles > kValuesPerSample ? kRecentringSteps : 0;
+  Work work = steps(finishing + 2 * kFirstPivotSteps + sum_barriers(cut) + recentring, tiling.kept);
+  work.vector += std::min(1.0, real(tiles) / kValuesPerSample) *
+                 (by_rows(cut) / kRepeatLanes * kBinaryCycles + sum_cycles(cut));
+  return work;
+}
 
-  double grid_repeats() const { return repeats(cut_.rows * cut_.pitch); }
-  double row_repeats() const { return cut_.rows * repeats(cut_.pitch); }
-  double gathered_means() const {
-    return tiling_.mean == Mean::kGivenPerElement ? cut_.rows * cut_.pitch : tiling_.kept;
-  }
-
-  double arranging_cycles() const {
-    const Source& input = tiling_.input;
-    const double cast =
-        input.format == Format::kFloat32 ? 0 : repeats(input.staged) * kUnaryCycles + kDrainCycles;
-    if (input.arrangement == Arrangement::kAsLoaded) return cast;
-    if (input.arrangement == Arrangement::kGathered) {
-      return cast + gather_cycles(cut_.rows * cut_.pitch);
-    }
-    // Rows that are a multiple of 16 blocks apart meet in one group of banks.
-    const int32_t conflict = std::max(std::gcd(padded(cut_.rows, input.format) / kBlockLanes, 16),
-                                      std::gcd(cut_.pitch / kBlockLanes, 16) / 2);
-    return cast + kDrainCycles +
-           repeats(padded(cut_.rows) * cut_.pitch) / 2 *
-               std::max<double>(kTransposeCycles, conflict);
-  }
-
-  double subtracting_cycles() const {
-    if (tiling_.subtraction == Subtraction::kScalars) return row_repeats() * kUnaryCycles;
-    return (tiling_.subtraction == Subtraction::kByBlocks ? grid_repeats() : row_repeats()) *
-           kBinaryCycles;
-  }
-
-  double sum_cycles() const {
-    if (tiling_.kept_is_inner) return grid_repeats() * kBinaryCycles;
-    const double later_folds = cut_.pitch > kRepeatLanes ? row_repeats() / 8 + cut_.rows : 0;
-    return (row_repeats() + later_folds + cut_.rows / 4.0) * kUnaryCycles;
-  }
-
-  double sum_barriers() const {
-    return tiling_.kept_is_inner ? folds(cut_.rows, 2, 1) : folds(cut_.pitch, 8, kRepeatLanes) + 2;
-  }
-
-  double tile_cycles() const {
-    const double sums = tiling_.mean == Mean::kComputed ? 2 : 1;
-    return arranging_cycles() + subtracting_cycles() + grid_repeats() * kBinaryCycles +
-           sums * sum_cycles() + (2 + sum_barriers()) * kDrainCycles;
-  }
-
-  double item_cycles() const {
-    const double step = repeats(tiling_.kept) * kBinaryCycles + kDrainCycles;
-    const double finishing = (parts_ > 1 ? double{kPlanes} : kFinishingSteps) * step;
-    if (tiling_.mean != Mean::kComputed) return finishing;
-    if (tiles_per_item_ * tiling_.reduced <= kValuesPerSample) {
-      return finishing + kFirstPivotSteps * step;
-    }
-    const double sampled_tiles = std::min(1.0, real(tiles_per_item_) / kValuesPerSample);
-    return finishing + (2 * kFirstPivotSteps + sum_barriers()) * step +
-           sampled_tiles * (row_repeats() * kBinaryCycles + sum_cycles()) +
-           (tiles_per_item_ > kValuesPerSample ? kRecentringSteps * step : 0);
-  }
-
-  // Gather's tables are computed at the start, and before and after each shorter last tile.
-  double table_cycles() const {
-    double tables = 1;
-    double passes = 3;
-    for (int i = 0; i < tiling_.rank; ++i) {
-      const Axis& axis = tiling_.axes[i];
-      if (axis.extent > 1) passes += 3 * kUnaryCycles + 2 * kBinaryCycles;
-      if (axis.tiles * axis.extent == axis.size) continue;
-      tables += 2 * (axis.reduced ? tiles_ : real(items_ / parts_)) / real(axis.tiles);
-    }
-    const int32_t* bytes = tiling_.reducer.bytes;
-    return tables * passes * (bytes[kInputOffsets] + bytes[kGivenMeanOffsets]) / kRepeatBytes;
-  }
-
-  // The kernel reads the given mean again only when a tile needs another part of it.
-  double mean_reads() const {
-    int64_t sharing[2] = {1, 1};  // Consecutive kept, and reduced, tiles that need the same part.
-    for (int i = 0; i < tiling_.rank; ++i) {
-      const Axis& axis = tiling_.axes[i];
-      const bool equal_tiles = axis.tiles * axis.extent == axis.size;
-      if (tiling_.given_mean.strides[i] == 0) {
-        sharing[axis.reduced] *= equal_tiles ? axis.tiles : axis.tiles / 2;
-      }
-    }
-    const auto reads = [](int64_t tiles, int64_t share) {
-      return real(divide_up(tiles - 1, share) + 1);
-    };
-    if (tiling_.mean == Mean::kGivenPerElement && sharing[1] < tiling_.reduced_tiles) {
-      return real(items_) * reads(tiles_per_item_, sharing[1]);
-    }
-    return reads(divide_up(items_, parts_), sharing[0]);
-  }
-
-  double partial_bytes() const {
-    if (parts_ == 1) return 0;
-    return real(tiling_.kept_tiles * parts_) * tiling_.planes * tiling_.partial_pitch * 4;
-  }
-
-  double merge_cycles() const {
-    const int32_t width = merge_width(tiling_, cores_);
-    const int64_t strips = tiling_.kept_tiles * divide_up(tiling_.kept, width);
-    const double per_strip = kMergingSteps * (repeats(width) * kBinaryCycles + kDrainCycles) +
-                             kPassesOverParts * real(parts_) * repeats(width) * kBinaryCycles;
-    return launch_cycles(strips) + kL2LatencyCycles + kStoreLatencyCycles +
-           real(divide_up(strips, cores_)) * per_strip + partial_bytes() / kMemoryBytesPerCycle;
-  }
-
-  double traffic() const {
-    const double input = elements_ * size_of(tiling_.input.format);
-    const double mean =
-        elements_of(tiling_, tiling_.given_mean) * size_of(tiling_.given_mean.format);
-    const double busy_cores = real(tiling_.kept_tiles * parts_) / real(items_);
-    const double means = busy_cores * mean_reads_ * real(cut_.given_mean.bytes);
-    return (input + means + 2 * partial_bytes()) / (input + mean);
-  }
-
-  const Cut& cut_;
-  const Tiling& tiling_;
-  int64_t parts_;
-  int cores_;
-  int64_t items_;
-  int64_t tiles_per_item_;
-  double tiles_;
-  double elements_;
-  double mean_reads_;
+// What the busiest core takes on.
+struct Share {
+  int64_t parts;  // Of each reduction.
+  int64_t items;
+  int64_t tiles_per_item;
+  double tiles;
 };
+
+// Gather's tables are computed at the start, and before and after each shorter last tile.
+Work table_work(const Tiling& tiling, const Share& share) {
+  const Space* spaces = tiling.reducer.spaces;
+  const double entries = (spaces[kInputOffsets].bytes + spaces[kGivenMeanOffsets].bytes) / 4;
+  if (entries == 0) return {};
+  double tables = 1;
+  double passes = 3;
+  for (int i = 0; i < tiling.rank; ++i) {
+    const Axis& axis = tiling.axes[i];
+    if (axis.extent > 1) passes += 3 * kUnaryCycles + 2 * kBinaryCycles;
+    if (axis.tiles * axis.extent == axis.size) continue;
+    tables += 2 * (axis.reduced ? share.tiles : real(share.items / share.parts)) / real(axis.tiles);
+  }
+  return vector_work(0, tables * passes, entries);
+}
+
+// The kernel reads the given mean again only when a tile needs another part of it.
+double mean_reads(const Tiling& tiling, const Share& share) {
+  int64_t sharing[2] = {1, 1};  // Consecutive kept, and reduced, tiles that need the same part.
+  for (int i = 0; i < tiling.rank; ++i) {
+    const Axis& axis = tiling.axes[i];
+    const bool equal_tiles = axis.tiles * axis.extent == axis.size;
+    if (tiling.given_mean.strides[i] == 0) {
+      sharing[axis.reduced] *= equal_tiles ? axis.tiles : axis.tiles / 2;
+    }
+  }
+  const auto reads = [](int64_t tiles, int64_t run) { return real(divide_up(tiles - 1, run) + 1); };
+  if (tiling.mean == Mean::kGivenPerElement && sharing[1] < tiling.reduced_tiles) {
+    return real(share.items) * reads(share.tiles_per_item, sharing[1]);
+  }
+  return reads(divide_up(share.items, share.parts), sharing[0]);
+}
 
 }  // namespace
 
@@ -206,21 +136,55 @@ double elements_of(const Tiling& tiling, const Source& source) {
   return count;
 }
 
-double least_cycles(const Tiling& problem, Arrangement arrangement, int cores) {
+double least_cycles(const Tiling& problem, bool gathers, int cores) {
   const double elements = elements_of(problem, problem.input);
-  const double loading = elements * size_of(problem.input.format) *
-                         (1 / kMemoryBytesPerCycle + kMemoryLineCycles / kLineBytes);
-  const double gathering = arrangement == Arrangement::kGathered ? 1 / kGatheredPerCycle : 0;
+  const double lines = elements * size_of(problem.input.format) / kLineBytes;
+  const double gathering = gathers ? gather_work(elements).vector : 0;
   const double computing =
-      elements / cores * (gathering + (kBinaryCycles + 3 * kUnaryCycles) / kRepeatLanes);
-  // Starting another core pays only while it takes off more work than its start costs.
-  const double starts =
-      std::min(kCoreStartCycles * cores, std::sqrt(kCoreStartCycles * computing * cores));
-  return kLaunchCycles + starts + std::max(loading, computing);
+      gathering + vector_work(0, kBinaryCycles + 3 * kUnaryCycles, elements).vector;
+  cores = cores_for(computing, cores);
+  return launch_cycles(cores) +
+         std::max(load_work({0, lines, kLineBytes, kLineBytes}).memory, computing / cores);
 }
 
 Estimate estimate(const Cut& cut, int64_t parts, int cores) {
-  return Estimator(cut, parts, cores).result();
+  const Tiling& tiling = cut.tiling;
+  const int64_t all_items = tiling.kept_tiles * parts;
+  Share share{parts, divide_up(all_items, cores), divide_up(tiling.reduced_tiles, parts), 0};
+  const double tiles = share.tiles = real(share.items * share.tiles_per_item);
+  const double elements = elements_of(tiling, tiling.input);
+  const double busy_cores = elements / (tiling.kept * tiling.reduced * tiles);  // As if all equal.
+  double needed = elements * size_of(tiling.input.format), requested = needed;
+
+  Work all = (load_work(cut.input) + tile_work(cut)) * tiles + table_work(tiling, share) +
+             item_work(cut, parts, share.tiles_per_item) * real(share.items);
+  if (tiling.mean != Mean::kComputed) {
+    const double reads = mean_reads(tiling, share);
+    const bool per_element = tiling.mean == Mean::kGivenPerElement;
+    all += (load_work(cut.given_mean) +
+            gather_work(per_element ? cut.rows * cut.pitch : tiling.kept)) *
+           reads;
+    needed += elements_of(tiling, tiling.given_mean) * size_of(tiling.given_mean.format);
+    requested += real(all_items) / real(share.items) * reads * cut.given_mean.rows *
+                 real(cut.given_mean.row_bytes);
+  }
+  const double cycles = launch_cycles(static_cast<int>(std::min<int64_t>(all_items, cores))) +
+                        all.pipelined(tiles, busy_cores);
+  if (parts == 1) return {cycles, requested / needed, cores / busy_cores};
+
+  const int32_t width = merge_width(tiling, cores);
+  const int64_t strips = tiling.kept_tiles * divide_up(tiling.kept, width);
+  const Work passes = vector_work(0, kPassesOverParts * real(parts), in_repeats(width));
+  const double partials = real(all_items) * tiling.planes * tiling.partial_pitch * 4;
+  const double merging = launch_cycles(static_cast<int>(std::min<int64_t>(strips, cores))) +
+                         real(divide_up(strips, cores)) *
+                             (steps(kMergingSteps, width) + passes * kBinaryCycles).vector +
+                         2 * partials / kL2BytesPerCycle;
+  // Few cores take part in the merge, so its passes add to the busiest core's share.
+  constexpr double kPassesOverInput = 5;
+  return {
+      cycles + merging, (requested + 2 * partials) / needed,
+      cores / busy_cores + passes.vector * kRepeatLanes / (kPassesOverInput * elements / cores)};
 }
 
 }  // namespace aclnn_ops::ascend::statistics

@@ -14,8 +14,8 @@ struct Estimate {
 // With each output's reduction split into `parts`.
 Estimate estimate(const Cut& cut, int64_t parts, int cores);
 
-// What no tiling with that arrangement can beat.
-double least_cycles(const Tiling& problem, Arrangement arrangement, int cores);
+// What no tiling can beat, with Gather or without.
+double least_cycles(const Tiling& problem, bool gathers, int cores);
 
 double elements_of(const Tiling& tiling, const Source& source);
 

@@ -1,6 +1,7 @@
 // Widening an index streams it once, each core taking an equal part.
 #include "api/backend.h"
-#include "tiling/index_cost.h"
+#include "kernels/index.h"
+#include "tiling/cost.h"
 
 namespace aclnn_ops::ascend {
 namespace {

@@ -106,9 +106,20 @@ Loop find_loop(const char* name, Operation operation, Type type) {
 void run_binary(const char* name, Operation operation, Type type, const Footprint& to,
                 const Footprint& a, const Footprint& b) {
   const Loop compute = find_loop<false>(name, operation, type);
-  UnifiedBuffer& memory =
-      issue(name, to, {a, b}, InPlace::kAllowed,
-            operation == Operation::kDiv ? cost::kDivisionCycles : cost::kBinaryCycles);
+  // Repeats may build on one another only if the second source and the result stay in place [api].
+  const bool is_chain = to.rows > 1 && to.pitch == 0 && b.pitch == 0 &&
+                        to.start.address == b.start.address && size_of(type) == 4 &&
+                        operation != Operation::kDiv;
+  const auto once = [is_chain](Footprint operand) {
+    if (is_chain) operand.rows = 1;
+    return operand;
+  };
+  if (is_chain) UnifiedBuffer::check_overlap(name, once(to), a, false);
+  UnifiedBuffer& memory = issue(name, once(to), {a, once(b)}, InPlace::kAllowed,
+                                is_chain                       ? to.rows * cost::kChainedCycles
+                                : operation == Operation::kDiv ? cost::kDivisionCycles
+                                                               : cost::kBinaryCycles);
+  if (is_chain) Core::current().launch.counters.vectorRepeats += to.rows - 1;
   const bool consecutive = to.block_stride == 1 && a.block_stride == 1 && b.block_stride == 1;
   const uint64_t step = consecutive ? to.bytes : kBlock;
   const int size_log2 = size_of(type) == 2 ? 1 : 2;

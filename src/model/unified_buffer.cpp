@@ -30,6 +30,18 @@ void for_each_block(const Footprint& footprint, const Visit& visit) {
   }
 }
 
+// Rows may interleave, if their blocks lie apart.
+bool overlaps_itself(const Footprint& footprint) {
+  if (footprint.rows == 1 || footprint.pitch >= row_span(footprint)) return false;
+  std::bitset<kCapacity / kBlock> touched;
+  bool again = false;
+  for_each_block(footprint, [&](size_t index, uint32_t) {
+    again |= touched[index];
+    touched[index] = true;
+  });
+  return again;
+}
+
 void check_place(const char* instruction, const Footprint& footprint) {
   if (!footprint.start.usable()) UnifiedBuffer::refuse_unusable(instruction, footprint.start);
   const Buffer& buffer = *footprint.start.buffer;
@@ -93,7 +105,7 @@ void UnifiedBuffer::read_any(const char* instruction, Pipe pipe, const Footprint
 void UnifiedBuffer::write(const char* instruction, Pipe pipe, const Footprint& target,
                           std::initializer_list<Footprint> sources) {
   check_place(instruction, target);
-  if ((target.rows > 1 && target.pitch < row_span(target)) || target.block_stride == 0) {
+  if (target.block_stride == 0 || overlaps_itself(target)) {
     violate(rule::kOverlap, instruction, "'s repeats overlap in the destination");
   }
   for_each_block(target, [&](size_t index, uint32_t) {

@@ -58,10 +58,11 @@ def test_moving_bits_works_in_saturation_mode():
 @pytest.mark.parametrize("name", tilings.SCATTERS)
 def test_no_scatter_needs_its_slots_to_wrap(name):
     tiling, rng = tilings.SCATTERS[name], np.random.default_rng(0)
-    data, updates = values(rng, tiling.shape, "float32"), values(rng, tiling.visited, "float32")
+    dtype, reduce, include_self = next(mode for mode in tiling.modes if mode[0] == "float32")
+    data, updates = values(rng, tiling.shape, dtype), values(rng, tiling.visited, dtype)
     index, negative = tiling.draw_index(rng, len(name))
-    reduce = tiling.modes[0][1] and "add"
-    tiling.check_ran(tilings.scatter(tiling, data, index, updates, reduce, negative=negative))
+    options = {"include_self": include_self, "negative": negative}
+    tiling.check_ran(tilings.scatter(tiling, data, index, updates, reduce, **options))
 
 
 @pytest.mark.usefixtures("saturating")

@@ -31,6 +31,8 @@ COUNTING = [("float32", "mean", True), ("float16", "mean", False), ("float32", "
 SCALAR = [("int8", "amin", True), ("uint8", "amax", False), ("int64", "multiply", False)]
 REDUCTIONS = PLAIN + COUNTING + SCALAR
 ALL = REDUCTIONS + OVERWRITES
+INVERTIBLE = [mode for mode in PLAIN + OVERWRITES if mode[0] != "int16"]
+NOT_INVERTIBLE = [mode for mode in REDUCTIONS if mode not in INVERTIBLE]
 
 TRANSPOSE = "transpose_operands"
 GATHER_LANES, GATHER_WINDOWS = "gather_lanes", "gather_windows"
@@ -97,23 +99,31 @@ GATHERS = {
     "slices longer than a stage": Tiling(["gather_rows"], 3, (5, 45_001), 7, 0),
     "batches of slices": Tiling(["gather_rows"], 3, (300, 20, 17), 5, 1),
 }
-WINNERS, SORTED, SORTED_ROWS = ["scatter_winners"], "scatter_sorted", "scatter_sorted_rows"
+INVERTS, SORTED, SORTED_ROWS = "scatter_inverts", "scatter_sorted", "scatter_sorted_rows"
+# The cores, the data's shape, the index's, and dim.
+DENSE = {
+    "strips of many chunks": (1, (90, 7), (5500, 7), 0),
+    "batches that join": (40, (3001, 5, 3), (3001, 7, 3), 1),
+    "batches with padding": (3, (701, 9, 5), (700, 17, 4), 1),
+    "rows of the last axis": (5, (53, 1021), (53, 511), 1),
+    "one lane of many chunks": (1, (100,), (20_001,), 0),
+    "rank 8": (2, (3, 3, 3, 9, 3, 3, 3, 17), (2, 2, 2, 30, 2, 2, 2, 16), 3),
+}
 SCATTERS = {
-    "strips with a tail": Tiling([LANES], 2, (100, 203), (150, 203), 0, REDUCTIONS),
-    "strips of many chunks": Tiling([LANES], 1, (90, 7), (5500, 7), 0, REDUCTIONS),
-    "batches that join": Tiling([LANES], 40, (3001, 5, 3), (3001, 7, 3), 1, REDUCTIONS),
-    "batches with padding": Tiling([LANES], 3, (701, 9, 5), (700, 7, 3), 1, REDUCTIONS),
-    "rows of the last axis": Tiling([LANES], 5, (53, 1021), (53, 511), 1, REDUCTIONS),
-    "one lane of many chunks": Tiling([LANES], 1, (100,), (20_001,), 0, ALL),
-    "rank 8": Tiling([LANES], 2, *RANK_8, REDUCTIONS),
+    "strips with a tail": Tiling([LANES], 3, (100, 203), (50, 203), 0, NOT_INVERTIBLE),
+    "inverted strips with a tail": Tiling([INVERTS], 2, (70, 203), (60, 203), 0, INVERTIBLE),
+    **{name: Tiling([LANES], *dense, NOT_INVERTIBLE) for name, dense in DENSE.items()},
+    **{f"inverted {name}": Tiling([INVERTS], *dense, INVERTIBLE) for name, dense in DENSE.items()},
+    "inverted stretches": Tiling([INVERTS], 2, (3, 5003), (3, 4100), 1, INVERTIBLE),
+    "lanes with few updates": Tiling([LANES], 5, (53, 3021), (53, 111), 1, PLAIN + OVERWRITES),
     "windows of strips": Tiling([WINDOWS], 2, (2, 3, 9000, 5), (2, 2, 3000, 3), 2, ALL[::2]),
     "windows of long lanes": Tiling([WINDOWS], 4, (2, 100_003), (2, 15_001), 1, ALL),
     "selects": Tiling([SELECTS], 48, (2, 5, 9001), (2, 6, 9001), 1, PLAIN + OVERWRITES[1:3]),
     "selects of one slot": Tiling([SELECTS], 3, (1, 9001), (3, 9001), 0, PLAIN),
-    "winners of the last axis": Tiling(WINNERS, 5, (53, 1021), (53, 511), 1),
-    "winners with padding": Tiling(WINNERS, 3, (201, 9, 45), (200, 15, 43), 1),
-    "transposed": Tiling(transposed(LANES), 1, (2, 6001, 40), (2, 501, 35), 1, REDUCTIONS[::2]),
-    "transposed winners": Tiling(transposed(*WINNERS), 1, (90, 40), (2500, 40), 0),
+    "transposed": Tiling(transposed(LANES), 1, (2, 6001, 40), (2, 501, 35), 1, NOT_INVERTIBLE),
+    "transposed and inverted": Tiling(
+        transposed(INVERTS), 1, (1500, 40), (1900, 40), 0, INVERTIBLE
+    ),
     "sorted": Tiling(["sort_updates", SORTED], 48, (1000,), (100_001,), 0, ALL),
     "sorted, in many windows": Tiling(["sort_updates", SORTED], 2, (900_001,), (99_001,), 0, PLAIN),
     "sorted rows": Tiling(["sort_updates", SORTED_ROWS], 5, (300, 35), 9001, 0, PLAIN + COUNTING),
@@ -125,7 +135,7 @@ SCATTERS = {
     "groups of short slices": Tiling([GROUPS], 48, (500, 3), 3000, 0, REDUCTIONS),
     "groups of unaligned slices": Tiling([GROUPS], 40, (200, 101), 700, 0, REDUCTIONS),
     "groups of slices longer than a stage": Tiling([GROUPS], 3, (5, 15_001), 7, 0, REDUCTIONS),
-    "groups in batches": Tiling([GROUPS], 3, (100, 20, 17), 5, 1, ALL),
+    "groups in batches": Tiling([GROUPS], 3, (300, 20, 17), 3, 1, ALL),
     "last wins": Tiling([LAST_WINS], 40, (200, 101), 5000, 0),
     "last wins, on one core": Tiling([LAST_WINS], 1, (3000, 3), 5000, 0),
     "last wins, in strips": Tiling([LAST_WINS], 1, (5, 45_001), 40, 0),
@@ -164,7 +174,7 @@ def test_scatter(rng, name):
         tiling.check_ran(scatter(tiling, data, index, updates, reduce, **options))
 
 
-@pytest.mark.parametrize("name", [name for name in SCATTERS if name != "rank 8"])
+@pytest.mark.parametrize("name", [name for name in SCATTERS if "rank 8" not in name])
 def test_updates_that_repeat_are_right_and_not_slow(rng, name):
     tiling = SCATTERS[name]
     dtype, reduce, _ = tiling.modes[len(name) % len(tiling.modes)]
@@ -190,7 +200,7 @@ def spoil(index, slots, negative):
     bad = slots if index.dtype == np.int32 else 2**32
     if negative != "skip" and slots % 2:
         bad = -1 if negative == "raise" else -slots - 1
-    first = index.size * 2 // 3
+    first = min(index.size * 2 // 3, index.size - 2)
     index.flat[first], index.flat[[first + 1, -1]] = bad, slots + 7
     return bad, np.unravel_index(first, index.shape)
 
@@ -256,6 +266,25 @@ def test_a_short_write_checks_its_index_without_a_launch_of_its_own(rng):
     assert seen.kernels == [LAST_WINS]
 
 
+@pytest.mark.parametrize("length", [1_000_003, 5_000_003])
+def test_overwriting_one_long_row_in_place_is_nearly_a_plain_copy(rng, length):
+    data, row = values(rng, (1, length), "float32"), values(rng, (1, length), "float32")
+    gated = run("scatter_slices", data, 0, np.int32([0]), row, in_place=True)
+    plain = run("scatter_slices", data, 0, np.int32([]), row[:0])
+    assert (gated.kernels, plain.kernels) == ([LAST_WINS], ["copy_data"])
+    assert gated.time < 1.1 * plain.time + 1.5
+
+
+def test_a_hubs_rows_are_combined_in_order_and_loaded_in_pairs(rng):
+    index = np.where(rng.random(9001) < 0.6, 7, rng.integers(0, 300, 9001))
+    for dtype, reduce, include_self in [*PLAIN, COUNTING[2]]:
+        data, updates = values(rng, (300, 130), dtype), values(rng, (9001, 130), dtype)
+        options = {"include_self": include_self, "cores": 5}
+        seen = run("scatter_slices", data, 0, index, updates, reduce, **options)
+        assert SORTED_ROWS in seen.kernels
+        assert seen.copies < 0.6 * index.size
+
+
 def test_panels_cover_the_lanes_and_share_one_report(rng):
     data, index = values(rng, (6001, 1100), "int64"), rng.integers(0, 6001, (1000, 1100))
     seen = run("gather", data, index)
@@ -318,6 +347,32 @@ def test_a_sorted_scatter_keeps_the_order_of_any_distribution(rng, count, kind):
         assert SORTED in run("scatter", data, 0, index, updates, reduce, **options).kernels
 
 
+@pytest.mark.parametrize("kind", ["one slot", "crowds", "zipf", "descending", "all skipped"])
+def test_an_inverted_scatter_keeps_the_order_of_any_distribution(rng, kind):
+    shape = 3, 4100
+    index = {
+        "one slot": np.full(shape, 2999),
+        "crowds": rng.integers(0, 30, shape),  # Too many stragglers for all the rounds.
+        "zipf": rng.zipf(1.2, shape) % 3000,
+        "descending": np.sort(rng.integers(0, 3000, shape))[:, ::-1],
+        "all skipped": np.full(shape, -1),
+    }[kind]
+    for dtype, reduce, _ in INVERTIBLE:
+        data, updates = values(rng, (3, 3000), dtype), values(rng, shape, dtype)
+        seen = run("scatter", data, 1, index, updates, reduce, negative="skip", cores=1)
+        assert seen.kernels == [INVERTS]
+        assert seen.scalarAccesses < 1.5 * index.size
+
+
+def test_an_inverted_sum_leaves_the_bits_of_other_slots_alone(rng):
+    data = np.resize(np.uint32([0x7F800001, 0x80000000, 1]), (4, 1000)).view(np.float32)
+    index = rng.integers(0, 500, (4, 1000)) * 2
+    with np.errstate(invalid="ignore"):
+        seen = run("scatter", data, 1, index, values(rng, index.shape, "float32"), "add", cores=1)
+    assert seen.kernels == [INVERTS]
+    assert seen.result[:, 1::2].tobytes() == data[:, 1::2].tobytes()
+
+
 @pytest.mark.parametrize("dtype", SIZES)
 def test_axes_on_both_sides_of_the_longest_that_a_tile_holds(rng, dtype):
     kernels = set()
@@ -352,7 +407,7 @@ def test_dense_work_leaves_the_scalar_unit_little(rng, shape, dim, dtype):
     assert run("gather", data, index, dim).scalarAccesses < index.size / 100
     is_short = shape[dim] < 10 and data.itemsize in (2, 4)
     accesses = run("scatter", data, dim, index, data).scalarAccesses
-    assert accesses < index.size * (0.01 if is_short else 2.4)
+    assert accesses < index.size * (0.01 if is_short else 0.1)
 
 
 def test_slices_move_as_rows_and_crowded_indices_keep_every_core_busy(rng):

@@ -19,7 +19,7 @@ CASES = [
     ("by row, gathered", (40, 4, 8, 64), (0, 1), (1, 2)),
     ("by column", (300, 256), (1,), (0,)),
     ("by column, gathered", (20011, 3), (1,), (1,)),  # One row, folded.
-    ("by column, gathered", (20, 100, 25), (1,), (0,)),
+    ("by column, gathered", (400, 40, 25), (1,), (0,)),
     ("spread", (4001, 13), (0,), (1,)),
     ("by element", (40, 1001), (0, 1), (1,)),
     ("by element, gathered", (20011, 3), (0,), (1,)),

@@ -25,10 +25,12 @@ LAYOUTS = {
     ((5, 7, 3001), (0, 2)): ["long rows"],  # Planes, as in a batch norm.
     ((1_000_003,), (0,)): ["long rows", "merge_parts"],  # Too many tiles for one part.
     ((3001, 64), (0,)): ["columns", "merge_parts"],
-    ((1500, 129), (0,)): ["few columns", "merge_parts"],  # The last strip is short.
+    ((1500, 129), (0,)): ["columns", "merge_parts"],  # The last strip is short.
+    ((1501, 33), (0,)): ["few columns", "merge_parts"],
     ((3, 5, 2500), (1,)): ["columns"],  # More than a tile has.
     ((5003, 16), (1,)): ["transposed"],  # The last 16 rows are not all there.
-    ((2, 9001, 13), (0, 2)): ["transposed"],  # Padded rows, and several tiles to an output.
+    ((2, 9001, 16), (0, 2)): ["transposed"],  # Several tiles to an output.
+    ((20_001, 23), (1,)): ["transposed"],  # Padded rows.
     ((5000, 3), (1,)): ["gathered columns"],
     ((70_001, 3), (0,)): ["gathered rows", "merge_parts"],
     ((67, 211, 7), (0, 2)): ["gathered rows"],  # Both kinds of axis end in a shorter tile.

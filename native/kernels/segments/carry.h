@@ -12,11 +12,11 @@ class Carry {
       : fold_(tiling.fold),
         planes_(tiling.planes),
         pitch_(tiling.grids.pitch),
-        lanes_(tiling.sizes.row / 4),
-        kept_(allocate_floats(planes_ * tiling.sizes.row)),
-        added_(allocate_floats(planes_ * tiling.sizes.row)),
-        lost_(allocate_floats(planes_ * tiling.sizes.row)),
-        mask_(allocate(planes_ * tiling.sizes.row / 32)) {}
+        lanes_(tiling.spaces.kept.bytes / 4),
+        kept_(allocate_floats(tiling.spaces.kept)),
+        added_(allocate_floats(tiling.spaces.added)),
+        lost_(allocate_floats(tiling.spaces.lost)),
+        mask_(allocate(tiling.spaces.carry_mask)) {}
 
   // Takes in the first of the results, which has `rows` rows.
   __aicore__ inline void add(const Results& results, int32_t rows) {

@@ -16,7 +16,7 @@ class ListReader {
   __aicore__ inline ListReader(GM_ADDR address, int32_t size)
       : address_(address),
         size_(size),
-        buffer_(allocate(2 * kListChunk * 8)),
+        buffer_(allocate(kReaderBytes)),
         loaded_(GetTPipePtr()->AllocEventID<HardEvent::MTE2_S>()) {}
 
   __aicore__ inline void start(const Range& range) {
@@ -76,7 +76,7 @@ class CheckedLists {
       : lists_(lists),
         offsets_address_(offsets),
         report_(report),
-        peeked_(allocate(2 * kBlockBytes), lists.offset_bytes),
+        peeked_(allocate(kPeekedBytes), lists.offset_bytes),
         offsets_(offsets, lists.offset_bytes),
         index_(index, lists.index_bytes) {}
 
@@ -156,7 +156,7 @@ class CheckedLists {
 class SegmentSearch {
  public:
   __aicore__ inline SegmentSearch(const Lists& lists, GM_ADDR offsets)
-      : lists_(lists), offsets_(offsets), samples_(allocate(2 * kSearchFan * kBlockBytes)) {}
+      : lists_(lists), offsets_(offsets), samples_(allocate(kSampleBytes)) {}
 
   __aicore__ inline Range find(const Range& places) const {
     Range first = candidates(places.begin);

@@ -12,15 +12,15 @@ class Results {
       : tiling_(tiling),
         at_(at),
         pitch_(tiling.grids.pitch),
-        planes_(allocate_floats(tiling.planes * tiling.sizes.plane)),
-        blocks_(allocate_floats(2 * kBlockLanes * tiling.sizes.counts)) {
-    if (tiling.fold == Fold::kMoments) mask_ = allocate(tiling.sizes.plane / 32);
-    numbers_.open(tiling.sizes.counts);
-    outputs_.open(2, tiling.sizes.output);
+        planes_(allocate_floats(tiling.spaces.planes)),
+        blocks_(allocate_floats(tiling.spaces.blocks)),
+        mask_(allocate(tiling.spaces.mask)) {
+    numbers_.open(tiling.spaces.counts);
+    outputs_.open(tiling.spaces.outputs);
   }
 
   __aicore__ inline Floats plane(int32_t which) const {
-    return planes_[which * tiling_.sizes.plane / 4];
+    return planes_[which * tiling_.spaces.planes.bytes / 4];
   }
 
   // Tells the vector unit how many rows each result has.
@@ -73,7 +73,7 @@ class Results {
     const bool moments = tiling_.fold == Fold::kMoments;
     const int32_t size = tiling_.out_bytes;
     const Bytes out = outputs_.acquire();
-    const Bytes mean = out[tiling_.sizes.output / 2];
+    const Bytes mean = out[tiling_.spaces.outputs.bytes / 2];
     vector_barrier();
     narrow(out, plane(moments ? kSquares : kTotal), results * pitch_);
     if (moments) narrow(mean, plane(kTotal), results * pitch_);
@@ -112,7 +112,7 @@ class Results {
   // 1 / (count - correction), or 0 if that is not positive. It replaces the counts.
   __aicore__ inline Grid per_freedom(int32_t results) const {
     const int32_t lanes = results * kBlockLanes;
-    const Floats divisors = blocks_[kBlockLanes * tiling_.sizes.counts / 4];
+    const Floats divisors = blocks_[tiling_.spaces.blocks.bytes / 4];
     AscendC::Adds(blocks_, blocks_, -tiling_.correction, lanes);
     vector_barrier();
     AscendC::Maxs(divisors, blocks_, 1.0f, lanes);

@@ -17,8 +17,6 @@ struct Addresses {
   GM_ADDR pieces;
 };
 
-__aicore__ inline Floats allocate_floats(int32_t bytes) { return as<float>(allocate(bytes)); }
-
 // Leaves the barrier to the caller, so that many can be in flight.
 __aicore__ inline void combine(Fold fold, const Floats& to, const Floats& a, const Floats& b,
                                int32_t count) {
@@ -81,7 +79,7 @@ __aicore__ inline Grid spread_numbers(const Floats& blocks, const Floats& number
 // Numbers that the scalar unit writes for the vector unit, such as the rows' counts.
 class Handover {
  public:
-  __aicore__ inline void open(int32_t bytes) { buffers_.open(2, bytes); }
+  __aicore__ inline void open(const Space& space) { buffers_.open(space); }
   __aicore__ inline Bytes begin() { return buffers_.acquire(); }
   __aicore__ inline static void publish() { wait_for<HardEvent::S_V>(); }
   __aicore__ inline void end() { buffers_.release(); }

@@ -23,13 +23,13 @@ class Stages {
         pitch_(tiling.grids.pitch),
         lists_(lists),
         results_(tiling, at),
-        carry_(tiling) {
-    const Sizes& sizes = tiling.sizes;
-    inputs_.open(2, sizes.input + (is_weighted() ? sizes.numbers : 0));
-    if (tiling.input_bytes == 2) widened_ = allocate_floats(sizes.grid);
-    if (tiling.fold == Fold::kMoments) deviations_ = allocate_floats(2 * sizes.grid);
-    if (is_weighted()) weights_ = allocate_floats((2 + kBlockLanes) * sizes.numbers);
-    if (picks_weights()) picks_.open(sizes.numbers);
+        carry_(tiling),
+        widened_(allocate_floats(tiling.spaces.widened)),
+        deviations_(allocate_floats(tiling.spaces.deviations)),
+        weights_(allocate_floats(tiling.spaces.weights)),
+        weight_blocks_(allocate_floats(tiling.spaces.weight_blocks)) {
+    inputs_.open(tiling.spaces.inputs);
+    picks_.open(tiling.spaces.picks);
   }
 
   // No stage may be waiting.
@@ -64,7 +64,7 @@ class Stages {
 
   __aicore__ inline void close() {
     inputs_.close();
-    if (picks_weights()) picks_.close();
+    picks_.close();
     results_.close();
   }
 
@@ -82,9 +82,7 @@ class Stages {
   };
 
   __aicore__ inline bool is_weighted() const { return tiling_.weight_bytes > 0; }
-  __aicore__ inline bool picks_weights() const {
-    return is_weighted() && tiling_.lists.range.skips;
-  }
+  __aicore__ inline bool picks_weights() const { return tiling_.spaces.picks.count > 0; }
   __aicore__ inline Stage& filling() { return stages_[filling_]; }
   __aicore__ inline Stage& waiting() { return stages_[1 - filling_]; }
 
@@ -136,7 +134,7 @@ class Stages {
                {0, pitch_});
     }
     if (stage.rows > 0 && is_weighted()) {
-      load(stage.input[tiling_.sizes.input],
+      load(stage.input[tiling_.weights_at],
            global<uint8_t>(at_.weights)[stage.position * tiling_.weight_bytes],
            stage.members * tiling_.weight_bytes);
     }
@@ -173,8 +171,8 @@ class Stages {
   }
 
   __aicore__ inline Grid weights_of(const Stage& stage) const {
-    const int32_t room = tiling_.sizes.numbers / 4;
-    Floats weights = as<float>(stage.input[tiling_.sizes.input]);
+    const int32_t room = tiling_.spaces.weights.bytes / 4;
+    Floats weights = as<float>(stage.input[tiling_.weights_at]);
     if (tiling_.weight_bytes == 2) {
       widen_halves(tiling_.weights_type, as<uint8_t>(weights_), as<uint8_t>(weights),
                    stage.members);
@@ -186,12 +184,12 @@ class Stages {
       vector_barrier();
       weights = weights_[room];
     }
-    return spread_numbers(weights_[2 * room], weights, stage.rows);
+    return spread_numbers(weight_blocks_, weights, stage.rows);
   }
 
   // Deviations from a group's first row make a constant exact, and a large mean harmless.
   __aicore__ inline void measure(const Stage& stage, const Floats& rows) const {
-    const Floats squares = deviations_[tiling_.sizes.grid / 4];
+    const Floats squares = deviations_[tiling_.spaces.deviations.bytes / 4];
     for (int32_t i = 0, first = 0; i < stage.groups; first += stage.counts[i++]) {
       if (stage.counts[i] == 0) continue;
       const Floats top = rows[first * pitch_];
@@ -236,7 +234,8 @@ class Stages {
   Handover picks_;
   Floats widened_;
   Floats deviations_;  // And their squares.
-  Floats weights_;     // Widened, then picked, then a block for each.
+  Floats weights_;     // Widened, and then picked.
+  Floats weight_blocks_;
   Strip strip_{};
   AscendC::GlobalTensor<uint8_t> table_;
   Stage stages_[2];

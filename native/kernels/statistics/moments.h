@@ -23,7 +23,7 @@ class Moments {
         totals_(make_buffer(pipe, buffers, kTotals)),
         batch_(make_buffer(pipe, buffers, kBatch)),
         mask_(make_buffer(pipe, buffers, kMask).ReinterpretCast<uint8_t>()) {
-    pipe.InitBuffer(results_, 1, buffers.bytes[kResults]);
+    pipe.InitBuffer(results_, 1, buffers.spaces[kResults].bytes);
     fill(totals_, 0.0f, kPlanes * lanes_);
     fill(batch_, 0.0f, kPlanes * lanes_);
   }

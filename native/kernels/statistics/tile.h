@@ -68,7 +68,7 @@ class TileReader {
       : tiling_(tiling), source_(source), address_(address) {}
 
   __aicore__ inline void allocate(AscendC::TPipe& pipe, Buffer runs, Buffer offsets) {
-    pipe.InitBuffer(queue_, kQueueDepth, tiling_.reducer.bytes[runs] / kQueueDepth);
+    pipe.InitBuffer(queue_, kQueueDepth, tiling_.reducer.spaces[runs].bytes);
     offsets_ = make_buffer(pipe, tiling_.reducer, offsets);
   }
 

@@ -10,6 +10,8 @@ namespace aclnn_ops::model {
 using namespace ascend;
 using namespace ascend::cost;
 
+constexpr uint32_t kUnsavedLines = kUnsavedBytes / kLineBytes;
+
 double Bandwidth::serve(double start, double cycles) {
   constexpr double kSlotCycles = 64;
   busy_cycles_ += cycles;
@@ -32,18 +34,34 @@ std::vector<Line>& Cache::lines(uintptr_t allocation, uint64_t end) {
   return lines;
 }
 
+void Cache::arrive(Line& line, Demand& demand) {
+  line.arrival = ++arrivals_;
+  for (; !debts_.empty() && arrivals_ - debts_.front().since >= kUnsavedLines; debts_.pop_front()) {
+    demand.memory += debts_.front().cycles;
+  }
+}
+
 void Cache::request(Line& line, const Request& request, Demand& demand) {
   // L2 drops its oldest line first: a published loop over 1.5 times its size had no hits [copies].
   const bool is_absent = line.arrival == 0 || arrivals_ - line.arrival >= kL2Bytes / kLineBytes;
   if (is_absent) line.held = line.dirty = 0;
-  // A stored piece has to reach memory once, and pays for that at its first store.
+  if (arrivals_ - line.dirtied >= kUnsavedLines) line.dirty = 0;
+  // A stored piece has to reach memory once, however often it is stored meanwhile.
   const bool misses = request.pieces & ~(request.is_store ? line.dirty : line.held);
-  if (misses) demand.memory += request.bytes / kMemoryBytesPerCycle;
-  if (is_absent) demand.memory += kMemoryLineCycles;
+  const double cycles =
+      (misses ? request.bytes / kMemoryBytesPerCycle : 0) + (is_absent ? kMemoryLineCycles : 0);
   if (request.uses_l2) {
-    if (is_absent) line.arrival = ++arrivals_;
+    if (is_absent) arrive(line, demand);
     line.held |= request.pieces;
-    if (request.is_store) line.dirty |= request.pieces;
+  }
+  if (request.is_store && request.uses_l2) {
+    if (line.dirty == 0) line.dirtied = arrivals_;
+    line.dirty |= request.pieces;
+    if (debts_.empty() || debts_.back().since != arrivals_) debts_.push_back({arrivals_, 0});
+    debts_.back().cycles += cycles;
+  } else {
+    demand.memory += cycles;
+    demand.missed |= misses;
   }
 
   const auto now = static_cast<uint32_t>(static_cast<uint64_t>(launch_start_ + request.time));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <vector>
 
@@ -23,6 +24,7 @@ class Bandwidth {
 // One 512-byte line of global memory. Each mask has a bit for each of its four pieces.
 struct Line {
   uint32_t arrival;  // Its place in the order in which lines came into L2; 0 if it never did.
+  uint32_t dirtied;  // How many lines had come when it was first stored to.
   uint32_t asked_at;
   uint8_t asked_by;  // The core's index plus one.
   uint8_t held;
@@ -43,6 +45,7 @@ struct Demand {
   double memory = 0;
   double l2 = 0;
   double meetings = 0;  // The part of `l2` that cores spend taking turns.
+  bool missed = false;  // L2 lacked some of it.
 };
 
 // It lasts from one launch to the next, so a launch finds in L2 what the one before left there.
@@ -57,7 +60,16 @@ class Cache {
   void end_launch(double cycles) { launch_start_ += cycles; }
 
  private:
+  // What a store will cost memory, once enough other lines have come.
+  struct Debt {
+    uint32_t since;
+    double cycles;
+  };
+
+  void arrive(Line& line, Demand& demand);
+
   double guess_scale_;
+  std::deque<Debt> debts_;
   double launch_start_ = 0;
   uint32_t arrivals_ = 0;
   std::map<uintptr_t, std::vector<Line>> lines_;

@@ -58,7 +58,7 @@ class CoreReplay {
                             shared_.l2.serve(start, demand.l2)});
     shared_.meetings += demand.meetings;
     copy_.own_cycles += own_cycles;
-    copy_.missed |= demand.memory > 0;
+    copy_.missed |= demand.missed;
     if (copy_.row == transfer_->rows) end_copy(pipe);
   }
 
@@ -81,8 +81,8 @@ class CoreReplay {
   double ready(Pipe pipe) const { return std::max(free_[pipe], free_[kScalar]); }
 
   void issue(double cycles) {
-    free_[kScalar] += cycles * scale_;
-    busy_[kScalar] += cycles * scale_;
+    free_[kScalar] += cycles;
+    busy_[kScalar] += cycles;
   }
 
   void take(const Step& step) {
@@ -113,9 +113,7 @@ class CoreReplay {
   double make_requests(Pipe pipe, double start, Demand& demand) {
     const Transfer& transfer = *transfer_;
     const bool is_store = pipe == kStore;
-    const uint64_t piece = transfer.bytes >= kLineBytes        ? kLineBytes
-                           : transfer.bytes >= 2 * kPieceBytes ? 2 * kPieceBytes
-                                                               : kPieceBytes;
+    const auto piece = static_cast<uint64_t>(piece_bytes(transfer.bytes));
     const double piece_cycles =
         static_cast<double>(piece) / (is_store ? kStoreBytesPerCycle : kLoadBytesPerCycle);
     const double row_cycles = transfer.bytes < kPieceBytes ? kShortRowCycles * scale_ : kRowCycles;
@@ -201,8 +199,8 @@ LaunchTime Timeline::replay(const std::deque<Trace>& traces) {
 
   const CoreReplay& last = *std::max_element(
       cores.begin(), cores.end(), [](const auto& a, const auto& b) { return a.end() < b.end(); });
-  const double start = kLaunchCycles + kCoreStartCycles * static_cast<double>(cores.size());
-  const double total = start * guess_scale_ + last.end();
+  const double total =
+      kLaunchCycles + kCoreStartCycles * static_cast<double>(cores.size()) + last.end();
   cache_.end_launch(total);
   return {
       total, last.busy(), {shared.memory.busy_cycles(), shared.l2.busy_cycles(), shared.meetings}};

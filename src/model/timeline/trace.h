@@ -32,7 +32,7 @@ struct Step {
   Pipe pipe;
   uint8_t flag;        // Of kSet and kWait.
   bool drained;        // The run ends with a barrier.
-  float scalar_lead;   // The scalar unit's cycles before the step, with the guesses as they stand.
+  float scalar_lead;   // The scalar unit's cycles before the step.
   float scalar_along;  // Those that it needs to issue the rest of the run.
   float cycles;        // Of the run.
 };

@@ -2,8 +2,7 @@
 // seeded random shapes, with each axis as likely to be short as long.
 //
 // usage: model_planning_times [KIND]; a kind, such as "gather", also lists its slowest shapes.
-#include <time.h>
-
+#include <chrono>
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -150,23 +149,20 @@ Call draw_segments(Draw& draw) {
           [=] { return plan_segments(problem); }};
 }
 
-double thread_microseconds() {
-  timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return static_cast<double>(now.tv_sec) * 1e6 + static_cast<double>(now.tv_nsec) / 1e3;
-}
-
+// A call's best time counts, but the others come in between, as a service's shapes do not repeat.
 void measure(const char* kind, const std::function<Call(Draw&)>& make, const char* only) {
-  constexpr int kRounds = 5, kRepeats = 10;
+  using Clock = std::chrono::steady_clock;
+  constexpr int kRounds = 40;
   if (only != nullptr && std::strcmp(kind, only) != 0) return;
   Draw draw;
   std::vector<std::pair<double, Call>> calls;
   for (int i = 0; i < kShapes; ++i) calls.emplace_back(HUGE_VAL, make(draw));
   for (int round = 0; round < kRounds; ++round) {
     for (auto& [best, call] : calls) {
-      const double start = thread_microseconds();
-      for (int i = 0; i < kRepeats; ++i) call.plan();
-      best = std::min(best, (thread_microseconds() - start) / kRepeats);
+      const auto start = Clock::now();
+      call.plan();
+      best =
+          std::min(best, std::chrono::duration<double, std::micro>(Clock::now() - start).count());
     }
   }
   std::sort(calls.begin(), calls.end(), [](auto& a, auto& b) { return a.first > b.first; });

@@ -111,6 +111,13 @@ void placement(Cases& c) {
   c.check("overlap", "repeats overlap", [](Kernel& k, bool wrong) {
     Add(k.undefined, k.a, k.b, 64, 2, {1, 1, 1, static_cast<uint8_t>(8 - wrong), 8, 8});
   });
+  c.check("overlap", "repeats overlap", [](Kernel& k, bool wrong) {  // Only the second may chain.
+    Add(k.b, wrong ? k.b : k.a, wrong ? k.a : k.b, 64, 3,
+        {1, 1, 1, 0, static_cast<uint8_t>(wrong ? 0 : 8), static_cast<uint8_t>(wrong ? 8 : 0)});
+  });
+  c.check("overlap", "repeats overlap", [](Kernel& k, bool wrong) {  // Blocks may interleave.
+    Add(k.undefined, k.a, k.b, 64, 2 + wrong, {2, 1, 1, 1, 8, 8});
+  });
   c.check("overlap", "Cast's destination overlaps",
           [](Kernel& k, bool wrong) { Cast(wrong ? k.a : k.b, as<half>(k.a), kNone, 64); });
   c.check("overlap", "Gather reads from its destination",

@@ -5,7 +5,6 @@
 #include "api/backend.h"
 #include "api/error.h"
 #include "bench.h"
-#include "tiling/statistics_buffers.h"
 #include "tiling/statistics_search.h"
 
 using namespace aclnn_ops;
@@ -66,6 +65,14 @@ Tiling random_problem(std::mt19937_64& random) {
     stride *= problem.axes[i].size;
   }
   return problem;
+}
+
+// Whether they fit the unified buffer, and one instruction can cover each grid.
+bool fit(const Buffers& buffers) {
+  int64_t bytes = 0;
+  for (const ascend::Space& space : buffers.spaces) bytes += int64_t{space.bytes} * space.count;
+  return bytes <= ascend::kBufferBytes &&
+         buffers.spaces[kFirstScratch].bytes <= ascend::kMaxRepeats * ascend::kRepeatBytes;
 }
 
 void every_shape_has_a_tiling_within_the_limits_of_a_copy() {

@@ -230,8 +230,9 @@ void pipes_overlap_unless_one_waits(Bench& bench) {
   const double division = kLanes / 64 * cost::kDivisionCycles + cost::kDrainCycles;
   expect(cycles(in_turn.time - apart.time) == cost::kFlagCycles + division, "a flag's price");
   expect(cycles(apart.load) == std::round(kLanes * 4 / cost::kLoadBytesPerCycle), "a load's work");
-  expect(cycles(apart.doubled - apart.time) >= cost::kLaunchCycles &&
-             cycles(apart.time - apart.halved) >= cost::kLaunchCycles / 2,
+  // Of the guesses, this kernel has only a flag's.
+  expect(cycles(in_turn.doubled - in_turn.time) == cost::kFlagCycles &&
+             cycles(in_turn.time - in_turn.halved) == cost::kFlagCycles / 2,
          "guesses are scaled");
   expect(aclnnOpsStopModelTimeline(nullptr) == 0, "a timeline that has stopped is empty");
 }
