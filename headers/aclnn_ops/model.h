@@ -32,7 +32,7 @@ typedef struct {
   const char* variant;  // The way that its plan chose within it, or an empty string.
   int32_t cores;
   double time;     // From the launch to the end of its last core.
-  double halved;   // The same with every guessed cost halved; 0 unless scaleGuesses was set.
+  double halved;   // The same with the guessed costs halved; 0 unless scaleGuesses was set.
   double doubled;  // The same with those doubled.
   double scalar;   // The work of each pipe of the core that ends last, without its waiting.
   double vector;

@@ -174,7 +174,7 @@ class TileScatterer {
     load_box(turn_of(update_buffer_, tiling_.spaces.updates, step), box, pitches);
   }
 
-  // Sets the step's list. For selects, slots_ takes the part of its places.
+  // Sets the step's list. For selects and inverts, slots_ takes the part of its places.
   __aicore__ inline void prepare(Step& step) const {
     if (kPreparesAhead) wait_for<HardEvent::MTE2_V>();
     const auto& spaces = tiling_.spaces;
@@ -210,12 +210,13 @@ class TileScatterer {
     }
     if (spaces.sources.count > 0) {
       const Bytes picked = turn_of(picked_, spaces.picked, step);
-      // pick() leaves the offsets of 2- and 4-byte elements alone, which is all that selects have.
-      const bool copies = kMethod == TileMethod::kLanes || kMethod == TileMethod::kInverts;
-      const Ints& offsets = kMethod == TileMethod::kInverts             ? inverter_.scratch()
-                            : copies || kMethod == TileMethod::kWindows ? slots_
-                                                                        : sources_;
-      if (copies) multiply(offsets, sources_, 1, count);
+      // pick() may overwrite its offsets, though not for the 2 or 4 bytes that selects have.
+      const Ints& offsets = kMethod == TileMethod::kSelects   ? sources_
+                            : kMethod == TileMethod::kInverts ? inverter_.scratch()
+                                                              : slots_;
+      if (kMethod == TileMethod::kLanes || kMethod == TileMethod::kInverts) {
+        multiply(offsets, sources_, 1, count);
+      }
       pick(picked, list.values, offsets, scratch_, mask_, size_, count);
       list.values = picked;
     }

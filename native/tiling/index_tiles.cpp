@@ -220,8 +220,9 @@ std::optional<TileShape> best_tile_shape(const Walk& walk, const TileKernel& ker
     return std::min(align_up(even_step(columns, width), narrowest), columns);
   };
   int64_t width = widest_strip(walk, kernel, narrowest);
-  while (!consider(whole(width), false) && width > narrowest)
+  while (!consider(whole(width), false) && width > narrowest) {
     width = std::max(width / 2, narrowest);
+  }
   if (!best || (best->is_windowed() && best->walk.tasks >= 2 * cores)) return best;
   const int64_t strips = divide_up(columns, width);
   const bool fills = 5 * strips * others >= 4 * align_up(strips * others, cores);

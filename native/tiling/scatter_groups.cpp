@@ -1,4 +1,4 @@
-// Tiles scatter_groups.
+// Tiles scatter_groups and scatter_last_wins.
 #include "tiling/scatter.h"
 
 namespace aclnn_ops::ascend {

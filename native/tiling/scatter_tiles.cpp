@@ -78,17 +78,14 @@ class ScatterKernel final : public TileKernel {
   // As long as the other spaces allow, since each stretch pays for its barriers.
   int64_t stretch_of(const TileShape& shape) const {
     if (!inverts()) return 0;
-    ScatterTiles tiling;
-    const int64_t least = lay_out(shape, kLeastStretch, tiling);
-    const int64_t most = lay_out(shape, kLongestStretch, tiling);
-    // The bytes grow a little faster than in proportion, so a stretch in between fits.
-    const int64_t longest =
-        most >= 0 ? kLongestStretch
-                  : kLeastStretch + (kLongestStretch - kLeastStretch) * least / (least - most);
     const int64_t repeats = divide_up(shape.places(), kRepeatPlaces);
-    return even_step(repeats,
-                     std::max(longest / kRepeatPlaces - 1, kLeastStretch / kRepeatPlaces)) *
-           kRepeatPlaces;
+    const int64_t fewest = kLeastStretch / kRepeatPlaces;
+    int64_t most = std::min(repeats, kLongestStretch / kRepeatPlaces);
+    ScatterTiles tiling;
+    while (most > fewest && lay_out(shape, most * kRepeatPlaces, tiling) < 0) {
+      most = std::max(most * 3 / 4, fewest);
+    }
+    return even_step(repeats, most) * kRepeatPlaces;
   }
 
   Work inverting_work(const TileShape& shape) const {

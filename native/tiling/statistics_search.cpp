@@ -26,6 +26,7 @@ constexpr double kGoodEnough = 1.02;
 constexpr int32_t kLargestTile = 14 * 1024;         // Hardly any larger one fits.
 constexpr int32_t kLargestGatheredTile = 8 * 1024;  // The same, beside Gather's table.
 constexpr int32_t kSmallestTile = 1024;
+constexpr double kCyclesPerElement = 0.1;  // Roughly, to load and sum it.
 
 // Every call pays for the search, so it improves its first guesses only up to this many cuts, or
 // twice as many to avoid a last resort.
@@ -52,7 +53,7 @@ class Search {
       good_enough_[gathers] = kGoodEnough * least_cycles(problem, gathers, cores);
     }
     useful_cores_ =
-        elements_ > kLargeInput ? cores : cores_for(travel_cycles(6) * elements_, cores);
+        elements_ > kLargeInput ? cores : cores_for(kCyclesPerElement * elements_, cores);
     // Small tiles spend their time in barriers, and a large last one overlaps nothing. The sum of
     // the two is least at about this size.
     const double share = elements_ / useful_cores_;
@@ -62,22 +63,22 @@ class Search {
                        kLargestTile);
   }
 
-  // One tile lies together in memory. The other has as many outputs as keep its rows a line long,
+  // One tile lies together in memory. The other has as many outputs as keep its rows long,
   // or fewer, so that all cores get some.
   void try_style(Style style) {
     const bool gathers = style.arrangement == Arrangement::kGathered;
     if (is_good_enough(style)) return;
     // The side of a gathered grid along which the instructions run must fill a repeat, or be the
     // longer one.
-    const double sides = real(outputs_) * real(outputs_) / elements_;
     const double inner = style.kept_is_inner ? real(outputs_) : elements_ / real(outputs_);
-    if (gathers && inner < kRepeatLanes && (sides < 1) == style.kept_is_inner) return;
+    if (gathers && inner < kRepeatLanes && inner * inner < elements_) return;
     const int32_t tile = gathers ? std::min(tile_, kLargestGatheredTile) : tile_;
     const Guess together = tried({style, kept_in_span(tile), tile});
     const Axis& last = problem_.axes[problem_.rank - 1];
     const int64_t most =
         last.reduced ? together.tile / std::min<int64_t>(last.size, 512) : together.kept;
     int32_t kept = filling_rounds(most);
+    // Narrower strips of columns would travel slowly.
     if (!last.reduced && style.arrangement == Arrangement::kAsLoaded) {
       kept = std::max(kept, kLineBytes / size_of(problem_.input.format) / 2);
     }

@@ -17,8 +17,7 @@ from tests.benchmarks import modelled, report
 from tests.benchmarks.workloads import WORKLOADS
 
 FOLDER = Path(__file__).parent
-# For 48 cores. `cann_us` was measured by CANN's authors, and `first_us` is the modelled time of
-# the kernels of the first release; docs/modelled-figures.md has the sources.
+# Measured by CANN's authors on 48 cores; docs/modelled-figures.md has the source.
 KNOWN_TIMES = json.loads((FOLDER / "known_times.json").read_text())
 LARGE_INPUT_BYTES = 32 * 2**20
 PARTS = ("scalar", "vector", "load", "store", "memory", "l2", "meetings")
@@ -65,7 +64,7 @@ def begin_cases(options):
         "Modelled, us",
         *(["Guesses halved, doubled"] if options.guesses else []),
         "CANN measured, us",
-        "First release modelled, us",
+        "Over ours modelled",
         "Over the floor",
         "Requested",
         "Busiest core",
@@ -81,7 +80,7 @@ def print_case(name, row, options):
         microseconds(row["modelled_us"]),
         *([scaled] if options.guesses else []),
         microseconds(row.get("cann_us")),
-        microseconds(row.get("first_us")),
+        report.times(ratio(row, "cann_us", "modelled_us")),
         report.times(ratio(row, "modelled_us", "floor_us")),
         report.times(row["requested"]),
         report.times(row["busiest_core"]),
@@ -110,23 +109,19 @@ def print_summary(rows, options):
         f"Summary, on {options.cores} cores",
         "Family",
         "Cases",
-        "CANN measured over ours modelled",
+        "CANN measured over ours modelled, median",
         "Its least",
-        *(["With guesses doubled"] if options.guesses else []),
-        "First release over now",
-        "Over the floor",
-        about="Geometric means, but for the least.",
+        "Over the floor, median",
+        "Its greatest",
     )
-    mean = statistics.geometric_mean
     for family, members in families.items():
         report.row(
             family,
             str(len(members)),
-            summarise(mean, members, "cann_us", "modelled_us"),
+            summarise(statistics.median, members, "cann_us", "modelled_us"),
             summarise(min, members, "cann_us", "modelled_us"),
-            *([summarise(mean, members, "cann_us", "doubled_us")] if options.guesses else []),
-            summarise(mean, members, "first_us", "modelled_us"),
-            summarise(mean, members, "modelled_us", "floor_us"),
+            summarise(statistics.median, members, "modelled_us", "floor_us"),
+            summarise(max, members, "modelled_us", "floor_us"),
         )
 
 
