@@ -108,8 +108,9 @@ constexpr double launch_cycles(int cores) {
 }
 
 // Starting a core has a price too. This many finish what takes one core `cycles` soonest.
-inline int cores_for(double cycles, int most = core_count()) {
-  return static_cast<int>(std::clamp<double>(std::sqrt(cycles / cost::kCoreStartCycles), 1, most));
+inline int cores_for(double cycles, int available) {
+  return static_cast<int>(
+      std::clamp<double>(std::sqrt(cycles / cost::kCoreStartCycles), 1, available));
 }
 
 }  // namespace aclnn_ops::ascend

@@ -70,7 +70,8 @@ class NormalizePlan final : public Plan {
 
 class CopyPlan final : public Plan {
  public:
-  explicit CopyPlan(int64_t bytes) : bytes_(bytes), cores_(cores_for(travel_cycles(2 * bytes))) {}
+  explicit CopyPlan(int64_t bytes)
+      : bytes_(bytes), cores_(cores_for(travel_cycles(2 * bytes), core_count())) {}
 
   uint64_t workspace_size() const override { return 0; }
 
@@ -90,7 +91,8 @@ class CopyPlan final : public Plan {
 class FillPlan final : public Plan {
  public:
   explicit FillPlan(const FillProblem& problem)
-      : problem_(problem), cores_(cores_for(travel_cycles(problem.count * problem.size))) {}
+      : problem_(problem),
+        cores_(cores_for(travel_cycles(problem.count * problem.size), core_count())) {}
 
   uint64_t workspace_size() const override { return 0; }
 

@@ -102,17 +102,17 @@ Method gather_by_rows(Walk walk, uint64_t fill, int cores) {
           }};
 }
 
-Method choose_method(const IndexProblem& problem) {
+Method choose_method(const IndexProblem& problem, int available) {
   const Walk rows = walk_for_rows(problem);
   const double count = real(lane_count(rows) * rows.along.size);
   const double cycles = row_work(rows.run.size * rows.element_bytes).overlapped(1) * count;
-  const int cores = cores_for(cycles);
+  const int cores = cores_for(cycles, available);
   if (rows.run.size > 1) return gather_by_rows(rows, problem.fill, cores);
 
   const Walk walk = walk_for_tiles(problem);
   Method best;
   keep_faster_tiles(best, walk, std::make_shared<GatherKernel>(problem.fill),
-                    cores_for_tiles(walk, 1), 0, true);
+                    cores_for_tiles(walk, 1, available), 0, true);
   if (launch_cycles(cores) + cycles / cores < best.cycles) {
     keep_faster(best, gather_by_rows(rows, problem.fill, cores));
   }
@@ -125,7 +125,8 @@ Method choose_method(const IndexProblem& problem) {
 namespace aclnn_ops {
 
 std::unique_ptr<Plan> plan_gather(const IndexProblem& problem) {
-  return ascend::plan_method(problem, ascend::choose_method(problem));
+  const int available = ascend::core_count();
+  return ascend::plan_method(problem, ascend::choose_method(problem, available), available);
 }
 
 }  // namespace aclnn_ops

@@ -9,7 +9,8 @@ uint8_t* bytes(void* address) { return static_cast<uint8_t*>(address); }
 
 class IndexPlan final : public Plan {
  public:
-  IndexPlan(const IndexProblem& problem, Method method) : method_(std::move(method)) {
+  IndexPlan(const IndexProblem& problem, Method method, int available)
+      : method_(std::move(method)) {
     check_.capacity = kRepeatPlaces;
     check_.index_bytes = element_size(problem.index_type);
     if (problem.along.size == 0) return;
@@ -17,7 +18,8 @@ class IndexPlan final : public Plan {
     check_ = walk_for_check(problem);
     const int64_t count = lane_count(check_) * check_.along.size;
     const int cores = cores_for(travel_cycles(count * check_.index_bytes) +
-                                guard_work(check_.index_bytes, real(count)).vector);
+                                    guard_work(check_.index_bytes, real(count)).vector,
+                                available);
     const int64_t elements = std::min(kChunk, divide_up(count, cores));
     shape_index_chunk(check_, elements, elements, kChunk);
     split_rows_by_chunk(check_);
@@ -71,8 +73,8 @@ class IndexPlan final : public Plan {
 
 }  // namespace
 
-std::unique_ptr<Plan> plan_method(const IndexProblem& problem, Method method) {
-  return std::make_unique<IndexPlan>(problem, std::move(method));
+std::unique_ptr<Plan> plan_method(const IndexProblem& problem, Method method, int available) {
+  return std::make_unique<IndexPlan>(problem, std::move(method), available);
 }
 
 }  // namespace aclnn_ops::ascend

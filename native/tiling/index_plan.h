@@ -24,6 +24,6 @@ inline void keep_faster(Method& best, Method other) {
 }
 
 // Adds the check of the index beforehand, where a call needs it.
-std::unique_ptr<Plan> plan_method(const IndexProblem& problem, Method method);
+std::unique_ptr<Plan> plan_method(const IndexProblem& problem, Method method, int available);
 
 }  // namespace aclnn_ops::ascend

@@ -231,9 +231,11 @@ std::optional<TileShape> best_tile_shape(const Walk& walk, const TileKernel& ker
   }
   if (!fills && kernel.has_windows && strips * others < cores) {
     consider(whole(width), true);
-  } else if (width > narrowest &&
-             (best->buffers == 1 || !fills ||
-              (kernel.fixed_chunk > 0 && best->walk.along.step < walk.along.size))) {
+    // A gather has no other kernels to try, and so has time for one more width.
+    if (kernel.scatters) return best;
+  }
+  if (width > narrowest && (best->buffers == 1 || !fills ||
+                            (kernel.fixed_chunk > 0 && best->walk.along.step < walk.along.size))) {
     consider(whole(width / 2), false);
   }
   return best;

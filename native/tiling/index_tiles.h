@@ -62,10 +62,11 @@ void keep_faster_tiles(Method& best, const Walk& walk,
                        bool may_transpose);
 
 // The cores for a walk whose indices take `cycles` each, beside moving the data.
-inline int cores_for_tiles(const Walk& walk, double cycles) {
+inline int cores_for_tiles(const Walk& walk, double cycles, int available) {
   const double lanes = real(lane_count(walk));
   return cores_for(lanes * (real(walk.along.size) * cycles +
-                            real(walk.range.slots) * travel_cycles(2 * walk.element_bytes)));
+                            real(walk.range.slots) * travel_cycles(2 * walk.element_bytes)),
+                   available);
 }
 
 // The kernel between two transposes, which make each lane consecutive.

@@ -10,7 +10,7 @@ constexpr double kMostTraffic = 1.045;
 constexpr double kGoodEnough = 1.04;
 
 // Every call pays for the search, so it ends after this many cuts, if one of them fits.
-constexpr int kMaxCuts = 10;
+constexpr int kMaxCuts = 9;
 
 constexpr double kCyclesPerElement = 0.3;  // Roughly, to load, compute and store it.
 
@@ -31,7 +31,7 @@ class Search {
   Search(const NormalizeProblem& problem, double bytes)
       : problem_(problem),
         compulsory_(bytes),
-        cores_(cores_for(kCyclesPerElement * real(problem.count))),
+        cores_(cores_for(kCyclesPerElement * real(problem.count), core_count())),
         rank_(problem.axes.size()) {
     const double lines = real(problem.count) * element_size(problem.input_type) / kLineBytes;
     good_enough_ = kGoodEnough *

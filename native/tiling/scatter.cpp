@@ -49,56 +49,63 @@ bool covers_every_lane(const ScatterProblem& problem) {
          std::all_of(problem.inner.begin(), problem.inner.end(), covered);
 }
 
-double copy_cycles(int64_t bytes) {
-  if (bytes == 0) return 0;
-  const int cores = cores_for(travel_cycles(bytes));
+// The copy of the data to the output, for a method that then works in place there.
+struct Copy {
+  int64_t bytes = 0;
+  int cores = 0;
+  double cycles = 0;
+};
+
+Copy plan_copy(int64_t bytes, int available) {
+  if (bytes == 0) return {};
+  const int cores = cores_for(travel_cycles(bytes), available);
   Traffic share{1, 1, divide_up(bytes, cores), kLineBytes};
   const Work loading = load_work(share);
   share.misses = store_misses(2 * real(bytes));
-  return launch_cycles(cores) + (loading + store_work(share)).overlapped(cores);
+  return {bytes, cores, launch_cycles(cores) + (loading + store_work(share)).overlapped(cores)};
 }
 
-// Copies the data to the output, and runs the method in place there.
-Method after_copy(Method method, int64_t bytes) {
-  if (bytes == 0) return method;
-  const int cores = cores_for(travel_cycles(bytes));
-  method.cycles += copy_cycles(bytes);
+Method after_copy(Method method, const Copy& copy) {
+  if (copy.bytes == 0 || !method.launch) return method;
+  method.cycles += copy.cycles;
   method.launch = [=, launch = std::move(method.launch)](IndexCall call,
                                                          const EarlierReports& earlier) {
-    launch_copy(bytes, call, cores);
+    launch_copy(copy.bytes, call, copy.cores);
     call.data = call.out;
     launch(call, earlier);
   };
   return method;
 }
 
-Method choose_method(const ScatterProblem& problem) {
+Method choose_method(const ScatterProblem& problem, int available) {
   const Update how = describe_update(problem);
   const std::optional<int64_t> bytes = problem.in_place ? 0 : dense_bytes(problem);
   require(bytes.has_value(),
           "on an Ascend NPU, self and out must be contiguous unless out is self");
+  const Copy copy = plan_copy(*bytes, available);
   if (problem.along.size == 0) {
-    return after_copy({0, [](const IndexCall&, const EarlierReports&) {}}, *bytes);
+    return after_copy({0, [](const IndexCall&, const EarlierReports&) {}}, copy);
   }
 
   const Walk rows = walk_for_rows(problem);
   // Sorting and tiles carry the data to the output themselves, unless the index leaves lanes out.
   const bool needs_no_copy = covers_every_lane(problem) || problem.in_place;
-  Method best = needs_no_copy ? scatter_by_sorting(rows, how) : Method{};
+  Method best = needs_no_copy ? scatter_by_sorting(rows, how, available) : Method{};
   const auto try_groups = [&] {
-    if (copy_cycles(*bytes) + least_cycles_by_groups(rows, how) >= best.cycles) return;
-    keep_faster(best, after_copy(scatter_by_groups(rows, how, problem.in_place), *bytes));
+    if (copy.cycles + least_cycles_by_groups(rows, how, available) >= best.cycles) return;
+    keep_faster(best, after_copy(scatter_by_groups(rows, how, problem.in_place, available), copy));
   };
   // The likely winner goes first, which often spares the other its tiling.
   const bool is_sparse = rows.along.size < rows.range.slots / 64;
   // Cores that share one lane in equal windows idle if its indices crowd, so tiles must beat
   // sorting clearly.
-  const double sorting = best.cycles / (core_count() > 1 ? 1.25 : 1);
+  const double sorting = best.cycles / (available > 1 ? 1.25 : 1);
   if (is_sparse) try_groups();
   if (rows.run.size == 1) {
-    const int64_t copied = needs_no_copy ? 0 : *bytes;
-    const double limit = std::min(sorting, best.cycles) - copy_cycles(copied);
-    keep_faster(best, after_copy(scatter_by_tiles(walk_for_tiles(problem), how, limit), copied));
+    const Copy first = needs_no_copy ? Copy{} : copy;
+    const double limit = std::min(sorting, best.cycles) - first.cycles;
+    keep_faster(
+        best, after_copy(scatter_by_tiles(walk_for_tiles(problem), how, available, limit), first));
   }
   if (!is_sparse) try_groups();
   return best;
@@ -110,7 +117,8 @@ Method choose_method(const ScatterProblem& problem) {
 namespace aclnn_ops {
 
 std::unique_ptr<Plan> plan_scatter(const ScatterProblem& problem) {
-  auto plan = ascend::plan_method(problem, ascend::choose_method(problem));
+  const int available = ascend::core_count();
+  auto plan = ascend::plan_method(problem, ascend::choose_method(problem, available), available);
   if (problem.reduction == Reduction::kOverwrite) return plan;
   const bool wraps_on_vectors =
       (problem.type == ACL_INT16 || problem.type == ACL_INT32) &&

@@ -23,10 +23,11 @@ inline TotalsSpaces take_totals(Budget& budget, const Update& how, int64_t place
 }
 
 // This one takes any scatter, but unless that is `in_place`, only after a copy.
-Method scatter_by_groups(const Walk& walk, const Update& how, bool in_place);
-double least_cycles_by_groups(const Walk& walk, const Update& how);
+Method scatter_by_groups(const Walk& walk, const Update& how, bool in_place, int available);
+double least_cycles_by_groups(const Walk& walk, const Update& how, int available);
 // These two take those that suit them, and otherwise give no method.
-Method scatter_by_tiles(const Walk& walk, const Update& how, double limit);  // In fewer cycles.
-Method scatter_by_sorting(const Walk& walk, const Update& how);
+Method scatter_by_tiles(const Walk& walk, const Update& how, int available,
+                        double limit);  // In fewer cycles.
+Method scatter_by_sorting(const Walk& walk, const Update& how, int available);
 
 }  // namespace aclnn_ops::ascend

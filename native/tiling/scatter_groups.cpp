@@ -110,10 +110,12 @@ ScatterGroups shape_groups(Walk walk, const Update& how, RowMethod method, int c
   return tiling;
 }
 
-Method by_groups(const Walk& given, const Update& how, RowMethod method, bool in_place) {
+Method by_groups(const Walk& given, const Update& how, RowMethod method, bool in_place,
+                 int available) {
   const double count = real(lane_count(given) * given.along.size);
   const int size = given.element_bytes;
-  const int most = cores_for(update_work(how, method, given.run.size, size).overlapped(1) * count);
+  const int most =
+      cores_for(update_work(how, method, given.run.size, size).overlapped(1) * count, available);
   ScatterGroups tiling = shape_groups(given, how, method, most);
   // Every core reads the index of one lane anyway. If it is short, that is cheaper than a launch.
   tiling.checks_first = in_place && lane_count(given) == 1 &&
@@ -148,19 +150,19 @@ Method by_groups(const Walk& given, const Update& how, RowMethod method, bool in
 
 }  // namespace
 
-double least_cycles_by_groups(const Walk& walk, const Update& how) {
+double least_cycles_by_groups(const Walk& walk, const Update& how, int available) {
   const RowMethod method =
       how.combine == Combine::kOverwrite ? RowMethod::kLastWins : RowMethod::kGroups;
   const double cycles = update_work(how, method, walk.run.size, walk.element_bytes).scalar *
                         real(lane_count(walk) * walk.along.size);
-  const int cores = cores_for(cycles);
+  const int cores = cores_for(cycles, available);
   return launch_cycles(cores) + 2 * cost::kLoadLatencyCycles + cycles / cores;
 }
 
-Method scatter_by_groups(const Walk& walk, const Update& how, bool in_place) {
-  Method best = by_groups(walk, how, RowMethod::kGroups, in_place);
+Method scatter_by_groups(const Walk& walk, const Update& how, bool in_place, int available) {
+  Method best = by_groups(walk, how, RowMethod::kGroups, in_place, available);
   if (how.combine == Combine::kOverwrite) {
-    keep_faster(best, by_groups(walk, how, RowMethod::kLastWins, in_place));
+    keep_faster(best, by_groups(walk, how, RowMethod::kLastWins, in_place, available));
   }
   return best;
 }

@@ -106,7 +106,7 @@ Work update_work(const SortedScatter& tiling) {
 
 }  // namespace
 
-Method scatter_by_sorting(const Walk& given, const Update& how) {
+Method scatter_by_sorting(const Walk& given, const Update& how, int available) {
   if (!suits(given, how)) return {};
   SortedScatter tiling{};
   tiling.update = how;
@@ -127,7 +127,7 @@ Method scatter_by_sorting(const Walk& given, const Update& how) {
   const Work updating = update_work(tiling) * real(walk.along.size * strips);
   const int64_t bytes = slots * walk.run.size * size;
   const Work moving = load_work({1, 1, bytes, kLineBytes}) + store_work({1, 1, bytes, kLineBytes});
-  const int cores = tiling.cores = cores_for((updating + moving).overlapped(1));
+  const int cores = tiling.cores = cores_for((updating + moving).overlapped(1), available);
   const double share = moving.in_turn(cores) / (moving.in_turn(cores) + updating.overlapped(cores));
   tiling.stand_ins = static_cast<int32_t>(
       std::clamp<int64_t>(align_up(static_cast<int64_t>(share * kSortedChunk), kRepeatPlaces),
@@ -150,7 +150,7 @@ Method scatter_by_sorting(const Walk& given, const Update& how) {
   const double sorting = 5 * kSortedChunk / cost::kSortedPerCycle +
                          vector_work(15, 30, kSortedChunk).vector +
                          vector_work(13 * 5, 13 * 20, tiling.cuts).vector;
-  const int sort_cores = cores_of(walk, core_count());
+  const int sort_cores = cores_of(walk, available);
   const double parts = real(windows * strips * walk.tasks);
   Work finding =
       scalar_work(parts) + load_work({0, parts, 4, 4, 0.5, 0}) +

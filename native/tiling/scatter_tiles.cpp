@@ -181,7 +181,7 @@ class ScatterKernel final : public TileKernel {
 
 }  // namespace
 
-Method scatter_by_tiles(const Walk& walk, const Update& how, double limit) {
+Method scatter_by_tiles(const Walk& walk, const Update& how, int available, double limit) {
   const bool repeats = !how.constant && (repeats_along(walk.batch) || repeats_along(walk.along) ||
                                          repeats_along(walk.column));
   const int size = walk.element_bytes;
@@ -205,9 +205,10 @@ Method scatter_by_tiles(const Walk& walk, const Update& how, double limit) {
   std::sort(std::begin(methods), std::end(methods));
   Method best{limit, nullptr};
   for (const auto& [cycles, method] : methods) {
-    const int cores = cores_for_tiles(walk, cycles + 1);
-    if (cycles == HUGE_VAL || launch_cycles(cores) + updates * cycles / cores >= 0.9 * best.cycles)
-      break;
+    const int cores = cores_for_tiles(walk, cycles + 1, available);
+    // These cycles leave out all that a task pays once, so a close second is not worth tiling.
+    const double rival = best.launch ? 0.8 * best.cycles : limit;
+    if (launch_cycles(cores) + updates * cycles / cores >= rival) break;
     keep_faster_tiles(best, walk, std::make_shared<ScatterKernel>(how, repeats, method), cores,
                       updates * cycles / cores, !repeats && method != TileMethod::kSelects);
   }

@@ -165,9 +165,9 @@ Tiling tile_merge(Tiling tiling) {
 }
 
 // Of the counts near the best, the lowest that gives the busiest core as few units.
-int cores_to_share(double cycles, double bytes, int64_t units) {
-  const auto cores =
-      static_cast<int64_t>(std::clamp<double>(bytes / kLeastCoreBytes, 1, cores_for(cycles)));
+int cores_to_share(double cycles, double bytes, int64_t units, int available) {
+  const auto cores = static_cast<int64_t>(
+      std::clamp<double>(bytes / kLeastCoreBytes, 1, cores_for(cycles, available)));
   return static_cast<int>(divide_up(units, divide_up(units, cores)));
 }
 
@@ -195,13 +195,14 @@ class SegmentPlan final : public Plan {
  public:
   explicit SegmentPlan(const SegmentProblem& problem) : reduction_(describe(problem)) {
     const auto places = static_cast<double>(problem.members + problem.segments);
-    check_cores_ = cores_to_share(scalar_work(places).scalar, INFINITY, core_count());
+    const int available = core_count();
+    check_cores_ = cores_to_share(scalar_work(places).scalar, INFINITY, available, available);
     if (problem.segments == 0 || problem.width == 0) return;
     reduction_ = tile_reduction(reduction_);
     const double rows = places * static_cast<double>(units_of(reduction_) / reduction_.cells);
     const Traffic row = lone_row(reduction_.grids.columns * reduction_.input_bytes);
     reduce_cores_ = cores_to_share(rows * load_work(row).load, rows * real(row.row_bytes),
-                                   units_of(reduction_));
+                                   units_of(reduction_), available);
     if (!reduction_.may_have_hubs) return;
     merge_ = tile_merge(reduction_);
     merge_cores_ = static_cast<int>(divide_up(reduce_cores_, 3));

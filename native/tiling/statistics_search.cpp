@@ -30,7 +30,7 @@ constexpr double kCyclesPerElement = 0.1;  // Roughly, to load and sum it.
 
 // Every call pays for the search, so it improves its first guesses only up to this many cuts, or
 // twice as many to avoid a last resort.
-constexpr int kMaxCuts = 12;
+constexpr int kMaxCuts = 11;
 
 // A tiling to try, with about this many outputs and elements for each tile, and how it fared.
 struct Guess {

@@ -9,7 +9,7 @@ namespace {
 class WidenPlan final : public Plan {
  public:
   explicit WidenPlan(const WidenProblem& problem)
-      : problem_(problem), cores_(cores_for(travel_cycles(problem.count * 8))) {}
+      : problem_(problem), cores_(cores_for(travel_cycles(problem.count * 8), core_count())) {}
 
   uint64_t workspace_size() const override { return 0; }
 
