@@ -5,6 +5,18 @@
 
 namespace aclnn_ops::ascend {
 
+// Folds whole blocks into the first with And, for the scalar unit to read.
+__aicore__ inline void keep_common_bits(const Bytes& bits, int32_t bytes) {
+  for (int32_t blocks = bytes / kBlockBytes; blocks > 1;) {
+    const int32_t folded = blocks / 2;
+    blocks -= folded;
+    vector_barrier();
+    AscendC::And(as<uint16_t>(bits), as<uint16_t>(bits), as<uint16_t>(bits[blocks * kBlockBytes]),
+                 folded * kBlockBytes / 2);
+  }
+  wait_for<HardEvent::V_S>();
+}
+
 // The array of aclnnOpsIndexFault. Each core writes its own slot, and core 0 the spare ones too.
 class Report {
  public:
@@ -42,6 +54,24 @@ class Report {
     return slot;
   }
 
+  // resolve() for all of the task's part of the caller's index, a few at a time down each lane.
+  __aicore__ inline void search(GM_ADDR index, const Walk& walk, const Task& task) {
+    constexpr int64_t kFew = kReportBufferBytes / kBlockBytes;
+    Peeker values(buffer_, walk.given_bytes);
+    AscendC::PipeBarrier<PIPE_ALL>();
+    for (int32_t batch = 0; batch < task.batches; ++batch) {
+      for (int32_t column = 0; column < task.columns; ++column) {
+        for (int64_t row = task.first_row; row < task.end_row; row += kFew) {
+          const auto count = static_cast<int32_t>(lesser(kFew, task.end_row - row));
+          const int64_t first = offset_of<Operand::kGiven>(walk, task, batch, row, column);
+          values.fetch(index + first * walk.given_bytes, count, walk.along.strides.given);
+          for (int32_t i = 0; i < count; ++i)
+            resolve(values[i], walk, task, batch, row + i, column);
+        }
+      }
+    }
+  }
+
   // If the launch `continues` an earlier one of the same call, it only adds to that one's report.
   __aicore__ inline void write(bool continues = false) {
     if (checked_ || (continues && position_ < 0)) return;
@@ -69,7 +99,7 @@ class Report {
  private:
   static constexpr int32_t kSlots = kReportSlots;
   static constexpr int32_t kSlotBytes = 16;
-  static_assert(kReportBufferBytes == kBlockBytes + kSlots * kSlotBytes);
+  static_assert(kReportBufferBytes >= kBlockBytes + kSlots * kSlotBytes);
 
   __aicore__ inline void fetch(GM_ADDR first, int32_t slots) const {
     AscendC::PipeBarrier<PIPE_ALL>();
@@ -79,10 +109,10 @@ class Report {
 
   __aicore__ inline bool holds_fault(GM_ADDR report) const {
     fetch(report, kSlots);
-    for (int32_t slot = 0; slot < kSlots; ++slot) {
-      if (as<int64_t>(buffer_).GetValue(2 * slot) >= 0) return true;
-    }
-    return false;
+    wait_for<HardEvent::S_V>();
+    keep_common_bits(buffer_, kSlots * kSlotBytes);
+    // Two slots remain. Only a position of a fault has no sign bit.
+    return (as<int64_t>(buffer_).GetValue(0) & as<int64_t>(buffer_).GetValue(2)) >= 0;
   }
 
   GM_ADDR address_;
@@ -118,7 +148,7 @@ class IndexGuard {
   __aicore__ inline void finish(GM_ADDR index) const {
     if (!report_.checked() && any_bad()) {
       for (int64_t number = first_task(); number < walk_.tasks; number += task_step()) {
-        search(index, task_at(walk_, number));
+        report_.search(index, walk_, task_at(walk_, number));
       }
     }
     report_.write(walk_.continues);
@@ -131,30 +161,10 @@ class IndexGuard {
   }
 
   __aicore__ inline bool any_bad() const {
-    for (int32_t blocks = bytes_ / kBlockBytes; blocks > 1;) {
-      const int32_t folded = blocks / 2;
-      blocks -= folded;
-      vector_barrier();
-      keep_common(all_valid_[blocks * kBlockBytes], folded * kBlockBytes);
-    }
-    wait_for<HardEvent::V_S>();
+    keep_common_bits(all_valid_, bytes_);
     int64_t bits = -1;
     for (int32_t i = 0; i < kBlockBytes / 8; ++i) bits &= as<int64_t>(all_valid_).GetValue(i);
     return bits != -1;
-  }
-
-  __aicore__ inline void search(GM_ADDR index, const Task& task) const {
-    for (int32_t batch = 0; batch < task.batches; ++batch) {
-      for (int64_t row = task.first_row; row < task.end_row; ++row) {
-        for (int32_t column = 0; column < task.columns; ++column) {
-          GM_ADDR address = index + offset_of<Operand::kGiven>(walk_, task, batch, row, column) *
-                                        walk_.given_bytes;
-          const int64_t value = walk_.given_bytes == 8 ? global<int64_t>(address).GetValue(0)
-                                                       : global<int32_t>(address).GetValue(0);
-          report_.resolve(value, walk_, task, batch, row, column);
-        }
-      }
-    }
   }
 
   const Walk& walk_;

@@ -1,8 +1,8 @@
 // The kernels of normalize and cast, which is a normalize without parameters, and of fill.
 #include "kernels/normalize.h"
 
+#include "kernels/launch.h"
 #include "kernels/normalize_table.h"
-#include "launch.h"
 
 namespace aclnn_ops::ascend::normalize {
 
@@ -47,16 +47,17 @@ __global__ __vector__ void normalize_tiles(GM_ADDR x, GM_ADDR mean, GM_ADDR scal
   AscendC::TPipe pipe;
   Buffers<HardEvent::V_MTE2> inputs;
   Buffers<HardEvent::MTE3_V> outputs;
-  inputs.open(2, tiling.input_bytes);
-  outputs.open(2, tiling.out_bytes);
-  const Floats work = allocate_floats(tiling.work_floats), ones = allocate_floats(tiling.ones);
+  inputs.open(tiling.spaces.input);
+  outputs.open(tiling.spaces.output);
+  const Floats work = allocate_floats(tiling.spaces.work),
+               ones = allocate_floats(tiling.spaces.ones);
   GM_ADDR addresses[kTables] = {mean, scale, weight, bias};
   Parameter parameters[kTables];
   for (int32_t i = 0; i < kTables; ++i) {
     parameters[i].open(tiling, i, addresses[i], work, parameters);
   }
   vector_barrier();
-  ascend::fill(ones, 1.0f, tiling.ones);
+  ascend::fill(ones, 1.0f, tiling.spaces.ones.bytes / 4);
 
   const Range share = core_share(tiling.tiles);
   for (int64_t number = share.begin; number < share.end; ++number) {
@@ -105,13 +106,15 @@ __global__ __vector__ void fill_bytes(GM_ADDR out, uint64_t pattern, int64_t byt
 void launch_normalize(const Tiling& tiling, const Addresses& addresses, int cores, void* stream) {
   const auto bytes = [](void* address) { return static_cast<uint8_t*>(address); };
   void* const* parameters = addresses.parameters;
-  ACLNN_OPS_LAUNCH(cores, stream, normalize_tiles)
-  (bytes(addresses.input), bytes(parameters[0]), bytes(parameters[1]), bytes(parameters[2]),
-   bytes(parameters[3]), bytes(addresses.out), tiling);
+  normalize_tiles<<<cores, nullptr, stream>>>(bytes(addresses.input), bytes(parameters[0]),
+                                              bytes(parameters[1]), bytes(parameters[2]),
+                                              bytes(parameters[3]), bytes(addresses.out), tiling);
+  end_launch("normalize_tiles");
 }
 
 void launch_fill(void* out, uint64_t pattern, int64_t bytes, int cores, void* stream) {
-  ACLNN_OPS_LAUNCH(cores, stream, fill_bytes)(static_cast<uint8_t*>(out), pattern, bytes);
+  fill_bytes<<<cores, nullptr, stream>>>(static_cast<uint8_t*>(out), pattern, bytes);
+  end_launch("fill_bytes");
 }
 
 }  // namespace aclnn_ops::ascend::normalize

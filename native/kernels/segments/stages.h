@@ -23,13 +23,13 @@ class Stages {
         pitch_(tiling.grids.pitch),
         lists_(lists),
         results_(tiling, at),
-        carry_(tiling) {
-    const Sizes& sizes = tiling.sizes;
-    inputs_.open(2, sizes.input + (is_weighted() ? sizes.numbers : 0));
-    if (tiling.input_bytes == 2) widened_ = allocate_floats(sizes.grid);
-    if (tiling.fold == Fold::kMoments) deviations_ = allocate_floats(2 * sizes.grid);
-    if (is_weighted()) weights_ = allocate_floats((2 + kBlockLanes) * sizes.numbers);
-    if (picks_weights()) picks_.open(sizes.numbers);
+        carry_(tiling),
+        widened_(allocate_floats(tiling.spaces.widened)),
+        deviations_(allocate_floats(tiling.spaces.deviations)),
+        weights_(allocate_floats(tiling.spaces.weights)),
+        weight_blocks_(allocate_floats(tiling.spaces.weight_blocks)) {
+    inputs_.open(tiling.spaces.inputs);
+    picks_.open(tiling.spaces.picks);
   }
 
   // No stage may be waiting.
@@ -40,37 +40,31 @@ class Stages {
   }
 
   // Takes the members that follow the last ones, and returns how many were not skipped.
+  // All is inlined, so each call of advance() in the source is another copy of most of the kernel.
   __aicore__ inline int64_t add(const Range& members, const Target& target) {
-    const int32_t room = tiling_.grids.rows;
-    const bool is_piece = target.kind != Target::kSegment;
-    const bool is_long = members.end - members.begin > room;
-    if (is_piece || filling().groups == tiling_.grids.results ||
-        members.end - members.begin > room - filling().members) {
-      advance();
-    }
+    const int64_t room = tiling_.grids.rows;
     int64_t rows = 0;
     int64_t position = members.begin;
-    for (; members.end - position > room; position += room) {
-      begin_stage(position, target, Stage::kCarried);
-      rows += add_group(room);
-      advance();
-    }
-    if (filling().groups == 0) {
-      begin_stage(position, target, is_long ? Stage::kLastOfMany : Stage::kWhole);
-    }
-    rows += add_group(static_cast<int32_t>(members.end - position));
-    if (is_piece) advance();
+    do {
+      const int64_t left = members.end - position;
+      if (!may_join(filling(), left, target)) advance();
+      if (filling().groups == 0) {
+        const Stage::Start last = position > members.begin ? Stage::kLastOfMany : Stage::kWhole;
+        begin_stage(position, target, left > room ? Stage::kCarried : last);
+      }
+      rows += add_group(static_cast<int32_t>(lesser(left, room)));
+      position += room;
+    } while (position < members.end);
     return rows;
   }
 
   __aicore__ inline void flush() {
-    advance();
-    reduce(waiting());
+    while (filling().groups + waiting().groups > 0) advance();
   }
 
   __aicore__ inline void close() {
     inputs_.close();
-    if (picks_weights()) picks_.close();
+    picks_.close();
     results_.close();
   }
 
@@ -88,11 +82,16 @@ class Stages {
   };
 
   __aicore__ inline bool is_weighted() const { return tiling_.weight_bytes > 0; }
-  __aicore__ inline bool picks_weights() const {
-    return is_weighted() && tiling_.lists.range.skips;
-  }
+  __aicore__ inline bool picks_weights() const { return tiling_.spaces.picks.count > 0; }
   __aicore__ inline Stage& filling() { return stages_[filling_]; }
   __aicore__ inline Stage& waiting() { return stages_[1 - filling_]; }
+
+  // A hub's piece has a stage to itself.
+  __aicore__ inline bool may_join(const Stage& stage, int64_t members, const Target& target) const {
+    return stage.groups > 0 && stage.groups < tiling_.grids.results &&
+           members <= tiling_.grids.rows - stage.members && stage.target.kind == Target::kSegment &&
+           target.kind == Target::kSegment;
+  }
 
   __aicore__ inline void begin_stage(int64_t position, const Target& target, Stage::Start start) {
     Stage& stage = filling();
@@ -126,8 +125,8 @@ class Stages {
   // Ends the stage that is filling, and reduces the one before it.
   __aicore__ inline void advance() {
     const Stage& stage = filling();
-    if (stage.groups == 0) return;
     reduce(waiting());
+    if (stage.groups == 0) return;
     const int32_t size = tiling_.input_bytes;
     if (stage.rows > 0 && tiling_.lists.index_bytes == 0) {
       GM_ADDR first = at_.input + (stage.position * tiling_.width + strip_.first) * size;
@@ -135,7 +134,7 @@ class Stages {
                {0, pitch_});
     }
     if (stage.rows > 0 && is_weighted()) {
-      load(stage.input[tiling_.sizes.input],
+      load(stage.input[tiling_.weights_at],
            global<uint8_t>(at_.weights)[stage.position * tiling_.weight_bytes],
            stage.members * tiling_.weight_bytes);
     }
@@ -172,8 +171,8 @@ class Stages {
   }
 
   __aicore__ inline Grid weights_of(const Stage& stage) const {
-    const int32_t room = tiling_.sizes.numbers / 4;
-    Floats weights = as<float>(stage.input[tiling_.sizes.input]);
+    const int32_t room = tiling_.spaces.weights.bytes / 4;
+    Floats weights = as<float>(stage.input[tiling_.weights_at]);
     if (tiling_.weight_bytes == 2) {
       widen_halves(tiling_.weights_type, as<uint8_t>(weights_), as<uint8_t>(weights),
                    stage.members);
@@ -185,12 +184,12 @@ class Stages {
       vector_barrier();
       weights = weights_[room];
     }
-    return spread_numbers(weights_[2 * room], weights, stage.rows);
+    return spread_numbers(weight_blocks_, weights, stage.rows);
   }
 
   // Deviations from a group's first row make a constant exact, and a large mean harmless.
   __aicore__ inline void measure(const Stage& stage, const Floats& rows) const {
-    const Floats squares = deviations_[tiling_.sizes.grid / 4];
+    const Floats squares = deviations_[tiling_.spaces.deviations.bytes / 4];
     for (int32_t i = 0, first = 0; i < stage.groups; first += stage.counts[i++]) {
       if (stage.counts[i] == 0) continue;
       const Floats top = rows[first * pitch_];
@@ -235,7 +234,8 @@ class Stages {
   Handover picks_;
   Floats widened_;
   Floats deviations_;  // And their squares.
-  Floats weights_;     // Widened, then picked, then a block for each.
+  Floats weights_;     // Widened, and then picked.
+  Floats weight_blocks_;
   Strip strip_{};
   AscendC::GlobalTensor<uint8_t> table_;
   Stage stages_[2];

@@ -32,7 +32,7 @@ struct Step {
   Pipe pipe;
   uint8_t flag;        // Of kSet and kWait.
   bool drained;        // The run ends with a barrier.
-  float scalar_lead;   // The scalar unit's cycles before the step, with the guesses as they stand.
+  float scalar_lead;   // The scalar unit's cycles before the step.
   float scalar_along;  // Those that it needs to issue the rest of the run.
   float cycles;        // Of the run.
 };
@@ -46,7 +46,6 @@ class Trace {
 
   void compute(double cycles);
   void copy(Pipe pipe, const Transfer& transfer);
-  void read_scalar(const Transfer& element);
   void set(Pipe pipe, int flag);
   void wait(Pipe pipe, int flag);
   void barrier(Pipe pipe);
@@ -56,17 +55,11 @@ class Trace {
   std::deque<Transfer> transfers;
 
  private:
-  // The scalar unit reads global memory through a cache of 32 KiB [limits]. Its ways are not
-  // published; this one has one.
-  static constexpr uint32_t kCacheLineBytes = 64;
-  static constexpr size_t kCacheLines = 512;
-
   Step& add(Step::Kind kind, Pipe pipe, double issue_cycles);
   Step* open_run();
 
   const uint64_t* accesses_;
   uint64_t accesses_seen_ = 0;
-  std::array<uintptr_t, kCacheLines> cached_lines_{};
 };
 
 }  // namespace aclnn_ops::model
