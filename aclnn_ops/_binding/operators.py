@@ -17,7 +17,7 @@ class Role(NamedTuple):
 IN, INDEX, OUT, OUT_OR_SELF, TARGET, UPDATE, VALUE = (
     Role(name) for name in ("IN", "INDEX", "OUT", "OUT_OR_SELF", "TARGET", "UPDATE", "VALUE")
 )
-INTEGER, UNSIGNED, AXES = Role("INTEGER", "q"), Role("INTEGER", "Q"), Role("AXES", "Q")
+INTEGER, UNSIGNED, AXES = Role("INTEGER", "l"), Role("INTEGER", "L"), Role("AXES", "L")
 DOUBLE, FLOAT = Role("REAL", "d"), Role("REAL", "f4x")
 
 
@@ -53,8 +53,9 @@ class Operator:
             name, _, is_value = parameter.partition(".")
             position = (options if roles[name].option else operands).index(name)
             self._parameters.append((VALUE if is_value else roles[name], position))
-        formats = "Q" * (3 + len(operands)) + "".join(roles[name].option for name in options)
-        self.pack: Callable[..., bytes] = struct.Struct("<" + formats).pack
+        # A long has 64 bits on our hosts, and packs faster than "q".
+        formats = "L" * (3 + len(operands)) + "".join(roles[name].option for name in options)
+        self.pack: Callable[..., bytes] = struct.Struct(formats).pack
         self.number = next(_numbers)
         by_number[self.number] = self
 

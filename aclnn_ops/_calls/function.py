@@ -60,7 +60,10 @@ class Function(Operator):
     ) -> None:
         super().__init__(entry, parameters, form, **roles)
         self.name, self.check = name, check
-        self.result_count = sum(role in (OUT, OUT_OR_SELF, TARGET) for role in roles.values())
+        # A None for each result.
+        self.no_outs = tuple(
+            [None for role in roles.values() if role in (OUT, OUT_OR_SELF, TARGET)]
+        )
 
     def find_stages(self, provider: Any) -> Stages | None:
         return super().find_stages(provider) if provider.is_ours else None
@@ -68,7 +71,7 @@ class Function(Operator):
     def explain(
         self, operands: Sequence[Any], options: list[int], at: int, value: int
     ) -> Exception:
-        needs = self.check(self.name, *operands[: -self.result_count], *options, operands[-1].dtype)
+        needs = self.check(self.name, *operands[: -len(self.no_outs)], *options, operands[-1].dtype)
         for allowed in needs.indices.values():
             if at < allowed.layout.size:
                 return allowed.explain(at, value)

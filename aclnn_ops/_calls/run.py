@@ -74,12 +74,11 @@ def run(
             words.append(1)
             records += array
 
+    is_default = device is None and stream is None and not open_scopes.get()
     if opened is None:
-        if device is None and stream is None and not open_scopes.get():
-            opened = CPU._opened if defaults.device is CPU else None
-        else:
-            opened = _host_if_chosen(function, device, stream)
-    elif device is None and stream is None and not open_scopes.get():
+        is_host = is_default and defaults.device is CPU
+        opened = CPU._opened if is_host else _host_if_chosen(function, device, stream)
+    elif is_default:
         place = opened.threads.stream or opened.default_stream()
     else:
         is_plain = stream is None or (type(stream) is Stream and stream._opened is opened)
@@ -89,26 +88,27 @@ def run(
     if opened is None or not opened.has_our_kernels or (has_numpy and place and not opened.is_host):
         return _stage(function, operands, options, shape, dtype, outs, device, stream, place)
 
-    results = outs or ()
+    results: Any = outs or []
     try:
-        if place is not None:
-            words[1] = place.handle
-            while len(results) < function.result_count:
-                words.append(1)
-                results += (new_array(opened, shape, dtype),)
-                records += results[-1]._record
-        elif outs is None:
+        if outs is None and place is None:
             dtype, _, itemsize = TYPES[dtype]
             make = empty if prod(shape) * itemsize < LARGE else new_result
-            while len(results) < function.result_count:
-                results += (make(shape, dtype),)
-                words.append(id(results[-1]))
+            for _ in function.no_outs:
+                results.append(array := make(shape, dtype))
+                words.append(id(array))
+        elif outs is None:
+            for _ in function.no_outs:
+                results.append(array := new_array(opened, shape, dtype))
+                words.append(1)
+                records += array._record
         words[0] = opened.entries[function]
+        if place is not None:
+            words[1] = place.handle
         words += options
         call = function.pack(*words) + records
         result = opened.run(call)
         if result == 0 or opened.resume(result, opened.run, call) == 0:
-            return results
+            return results  # type: ignore[no-any-return]
     except AclError as error:
         if error.code != BAD_ARGUMENT:
             staging.check(function, operands, options, shape, dtype)
@@ -119,21 +119,25 @@ def run(
     finally:
         if borrowed and place:
             place.keep_owners(borrowed)
-    del results
+    results = array = None
     return _stage(function, operands, options, shape, dtype, outs, device, stream)
 
 
 def _host_if_chosen(function: Function, device: Any, stream: Any) -> OpenDevice | None:
     """Return cpu if a call on NumPy arrays is to run there, and at once."""
-    if device is None and stream is None:
-        device = default_device()[0]
-    elif stream is not None or type(device) is not str or device != "cpu":
-        device = named_device(function.name, device, stream)
-    else:
+    scopes = open_scopes.get()
+    if stream is None and type(device) is str and device == "cpu":
         device = CPU
+    elif stream is None and device is None:
+        is_in_block = scopes and scopes[-1].owner is CPU and scopes[-1].applies()
+        device = CPU if is_in_block else default_device()[0]
+    elif stream is not None or device is not CPU:
+        device = named_device(function.name, device, stream)
     opened = CPU._opened if device is CPU else None
-    place = opened and chosen_place(opened, stream)
-    return None if place and place.is_graph else opened
+    if opened is not None and scopes and (len(scopes) > 1 or scopes[0].place is not None):
+        place = chosen_place(opened, stream)
+        return None if place and place.is_graph else opened
+    return opened
 
 
 def find_device_of(name: str, arrays: Sequence[Any], device: Any, stream: Any) -> OpenDevice | None:

@@ -122,10 +122,10 @@ def run(
     is_numpy = needs.on_few_rows and type(operands[0]) is type(operands[1]) is ndarray
     if needs.on_few_rows and is_numpy and host.layout_of(operands[0]) is None:
         rerun = functools.partial(_rerun, function, place, options, shape, dtype)
-        return needs.on_few_rows(rerun, operands, outs or (None,) * function.result_count)
+        return needs.on_few_rows(rerun, operands, outs or function.no_outs)
 
     on_device, results = DeviceArray in map(type, arrays), []
-    for out in outs or (None,) * function.result_count:
+    for out in outs or function.no_outs:
         if out is None:
             out = new_array(opened, shape, dtype) if on_device else new_result(shape, dtype)
         results.append(out)

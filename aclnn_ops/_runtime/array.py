@@ -15,7 +15,7 @@ from aclnn_ops._runtime.checks import as_integer
 from aclnn_ops._runtime.device import Device, find_device
 from aclnn_ops._runtime.host import NumpyArray
 from aclnn_ops._runtime.inputs import as_numpy
-from aclnn_ops._runtime.open_device import Keeper, OpenDevice
+from aclnn_ops._runtime.open_device import Handle, Keeper, OpenDevice, new_holder
 from aclnn_ops._runtime.results import new_result
 from aclnn_ops._runtime.scopes import refuse_in_graph
 from aclnn_ops._runtime.subscripts import select
@@ -28,7 +28,7 @@ class _Packers(dict[int, Callable[..., bytes]]):
     """By the number of sizes and strides, the function that packs an array's record."""
 
     def __missing__(self, count: int) -> Callable[..., bytes]:
-        return self.setdefault(count, Struct(f"<4Q{3 + count}q").pack)
+        return self.setdefault(count, Struct(f"4L{3 + count}l").pack)
 
 
 _packers = _Packers()
@@ -39,8 +39,8 @@ class DeviceArray:
 
     It is C-contiguous, except that on ``cpu`` it may borrow any strides. It may be dropped, or
     used on another stream, while work on it is queued. A subscript that selects contiguous memory,
-    such as ``x[i]``, ``x[a:b]`` or ``x[i, j, a:b]``, gives a view, which shares its base's memory and
-    ordering, and the late errors of its elements. For arithmetic, see `load_operator`.
+    such as ``x[i]``, ``x[a:b]`` or ``x[i, j, a:b]``, gives a view, which shares its base's memory
+    and ordering, and the late errors of its elements. For arithmetic, see `load_operator`.
 
     Examples
     --------
@@ -270,10 +270,11 @@ def wrap(
 
 def new_array(opened: OpenDevice, shape: Shape, dtype: DType) -> DeviceArray:
     """Return an array that gets its memory when it is first used, in that call's stream order."""
-    # Written out, and not a call of `wrap`, since every result comes from here.
+    # `wrap` and `new_handle` are written out, since every result comes from here.
     array = _new(DeviceArray)
     array._dtype, core_type, itemsize = TYPES[dtype]
-    handle, keeper = opened.new_handle()
+    handle, keeper = next(opened.handles), new_holder()
+    keeper[()] = Handle(handle)
     nbytes, rank = prod(shape) * itemsize, len(shape)
     array._record = _packers[rank](DENSE, handle, 0, nbytes, 0, core_type, rank, *shape)
     array._buffer = handle, 0, nbytes, keeper

@@ -19,7 +19,7 @@ from aclnn_ops._binding.operators import Operator
 
 Keeper = Any  # Its end releases a handle, by C code alone.
 
-_new_holder = np.empty((), object).copy
+new_holder = np.empty((), object).copy
 _MAX_BORROWED = 1024
 
 
@@ -29,12 +29,12 @@ def hidden(value: object) -> Keeper:
     Otherwise it would run the value's destructor before a finalizer in the same cycle, which may
     still use what that frees.
     """
-    holder = _new_holder()
+    holder = new_holder()
     holder[()] = value
     return holder
 
 
-class _Handle(int):
+class Handle(int):
     """The core's name for something. Its `__del__` is set once the core is loaded."""
 
     __slots__ = ()
@@ -89,15 +89,15 @@ class OpenDevice:
         self.serials = itertools.count()
         # A finalizer in Python would swallow a signal. A cache of size 0 makes a method of a C
         # function, in C.
-        _Handle.__del__ = functools.lru_cache(0)(core.aclnnCoreRelease)  # type: ignore[attr-defined]
+        Handle.__del__ = functools.lru_cache(0)(core.aclnnCoreRelease)  # type: ignore[attr-defined]
         ours = [provider.library] if provider.is_ours else []
         functions = list_functions(acl.runtime, acl.descriptors, *ours)
         self.byte = self.call(core.aclnnCoreOpen, functions, context, number)
-        self._handles = itertools.count(self.byte + 256, 256)
+        self.handles = itertools.count(self.byte + 256, 256)
 
     def new_handle(self) -> tuple[int, Keeper]:
-        handle = next(self._handles)
-        return handle, hidden(_Handle(handle))
+        handle = next(self.handles)
+        return handle, hidden(Handle(handle))
 
     def call(self, function: Callable[..., int], *arguments: Any) -> int:
         """Call the core, and return its value or UNFIT."""

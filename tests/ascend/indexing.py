@@ -28,7 +28,8 @@ def watched(cores=simulator.DEFAULT_CORES):
             yield seen
     vars(seen).update(vars(simulator.take_counters()))
     seen.kernels = [launch.kernel for launch in launches]
-    seen.time = sum(launch.time for launch in launches)
+    seen.times = [launch.time for launch in launches]
+    seen.time = sum(seen.times)
     seen.traffic = seen.bytesRead + seen.bytesWritten
 
 
