@@ -8,9 +8,7 @@ import subprocess
 import pytest
 
 import aclnn_ops
-from aclnn_ops._binding import core
-from aclnn_ops._binding.declarations import bundle, get_ffi
-from aclnn_ops._binding.dtypes import TYPE_CODES
+from aclnn_ops._binding.declarations import bundle
 from tests.processes import ROOT
 
 RUNTIME = ["acl/acl", "aclnn/acl_meta", "aclnn_ops/usage"]
@@ -45,17 +43,6 @@ def test_a_library_exports_its_headers_and_cannot_shadow_cann(library):
     ]
     dynamic = subprocess.check_output(["readelf", "-d", bundle() / library], text=True)
     assert re.search(r"SONAME.*\[libaclnn_ops_", dynamic)
-
-
-def test_pythons_constants_are_those_of_the_headers():
-    ffi = get_ffi()
-    names = {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "BF16"}
-    codes = ffi.typeof("aclDataType").relements
-    for name, code in TYPE_CODES.items():
-        assert codes["ACL_" + names.get(name, name.upper())] == code
-    constants = {k: v for k, v in vars(core).items() if k.isupper() and type(v) is int}
-    assert constants.pop("STOPPED") == 2**63 - 1
-    assert constants == {k: getattr(core.get_core(), f"ACLNN_CORE_{k}") for k in constants}
 
 
 def test_the_core_exports_its_header_and_links_to_neither_python_nor_cann():

@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from aclnn_ops._binding.declarations import get_ffi, status_name
+from aclnn_ops._binding.core import get_core
+from aclnn_ops._binding.declarations import constants, get_ffi, status_name
 from aclnn_ops._errors import AclError, OutOfMemoryError
 
-_OUT_OF_MEMORY_CODES = (207001, 200000, 207018)
-_ALREADY_INITIALIZED = 100002
-_NO_CONTEXT = 107002
-BAD_ARGUMENT = 161002
+_ALREADY_INITIALIZED, _NO_CONTEXT = constants("ACL_ERROR_", "REPEAT_INITIALIZE RT_CONTEXT_NULL")
+(BAD_ARGUMENT,) = constants("ACLNN_ERR_", "PARAM_INVALID")
 
 
 def make_error(code: int, call: str, detail: str) -> AclError:
-    kind = OutOfMemoryError if code in _OUT_OF_MEMORY_CODES else AclError
+    kind = OutOfMemoryError if get_core().aclnnCoreIsOutOfMemory(code) else AclError
     return kind(code, status_name(code), call, detail)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_ops._binding.declarations import bundle, get_ffi, open_library
+from aclnn_ops._binding.declarations import bundle, constants, get_ffi, open_library
 from aclnn_ops._binding.dtypes import (
     TYPE_CODES,
     DType,
@@ -18,12 +18,12 @@ from aclnn_ops._binding.dtypes import (
 )
 from aclnn_ops._errors import DeviceUnavailableError
 
-# From src/core/interface.h. Nothing may be loaded at import, so a test keeps the two in step.
-AGAIN, UNFIT = -1, -2
-DENSE, STRIDED, NUMBER, TENSORS, NUMBERS, INTEGERS, FLOATS, BOOLS, TEXT = range(9)
-READ, PEEK, EXPORT = range(3)
-APART, OVERLAPPING, SAME = range(3)
-STOPPED = 2**63 - 1
+AGAIN, UNFIT, VISIT_BITS = constants("ACLNN_CORE_", "AGAIN UNFIT VISIT_BITS")
+DENSE, STRIDED, NUMBER, TEXT = constants("ACLNN_CORE_", "DENSE STRIDED NUMBER TEXT")
+TENSORS, NUMBERS = constants("ACLNN_CORE_", "TENSORS NUMBERS")
+INTEGERS, FLOATS, BOOLS = constants("ACLNN_CORE_", "INTEGERS FLOATS BOOLS")
+READ, PEEK, EXPORT = constants("ACLNN_CORE_", "READ PEEK EXPORT")
+APART, SAME = constants("ACLNN_CORE_", "APART SAME")
 
 _NUMBER_HEAD = struct.Struct("<qq")
 

@@ -76,3 +76,8 @@ def _status_names() -> dict[int, str]:
 def status_name(code: int) -> str:
     """Return the name that CANN's headers give a status."""
     return _status_names().get(code, "an unlisted status")
+
+
+def constants(prefix: str, names: str) -> list[int]:
+    """Return the values of the headers' constants with this prefix, so none is typed out twice."""
+    return [get_ffi().integer_const(prefix + name) for name in names.split()]

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_ops._binding.declarations import constants
+
 DType = np.dtype[Any]
 
 FLOAT32: DType = np.dtype(np.float32)
@@ -21,24 +23,14 @@ INT64: DType = np.dtype(np.int64)
 # By size, a type that every gather and scatter can move. CANN would run int16 on its AI CPU.
 CARRIERS: dict[int, DType] = {1: np.dtype(np.int8), 2: np.dtype(np.float16), 4: INT32, 8: INT64}
 
-# aclDataType's values.
-TYPE_CODES = {
-    "float32": 0,
-    "float16": 1,
-    "int8": 2,
-    "int32": 3,
-    "uint8": 4,
-    "int16": 6,
-    "uint16": 7,
-    "uint32": 8,
-    "int64": 9,
-    "uint64": 10,
-    "float64": 11,
-    "bool": 12,
-    "complex64": 16,
-    "complex128": 17,
-    "bfloat16": 27,
-}
+_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 complex64 complex128"
+TYPE_CODES = dict(  # aclDataType's values.
+    zip(
+        f"{_NAMES} float32 float64 bfloat16".split(),
+        constants("ACL_", f"{_NAMES.upper()} FLOAT DOUBLE BF16"),
+        strict=True,
+    )
+)
 
 
 @functools.lru_cache(64)

@@ -6,7 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from aclnn_ops._binding.core import get_core
-from aclnn_ops._binding.declarations import get_ffi
+from aclnn_ops._binding.declarations import constants, get_ffi
+
+# The options of the indexing operators.
+RAISE, WRAP, SKIP = constants("ACLNN_OPS_NEGATIVE_", "RAISE WRAP SKIP")
+OVERWRITE, ADD, MULTIPLY, AMAX, AMIN, MEAN = constants(
+    "ACLNN_OPS_REDUCE_", "OVERWRITE ADD MULTIPLY MAX MIN MEAN"
+)
 
 
 class Role(NamedTuple):

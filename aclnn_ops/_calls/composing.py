@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_ops._binding.core import PEEK, STOPPED
+from aclnn_ops._binding.core import PEEK
 from aclnn_ops._binding.operators import TARGET
 from aclnn_ops._calls import vendor
 from aclnn_ops._calls.function import Needs
@@ -38,7 +38,7 @@ def compose(
             if type(array) is DeviceArray and opened.call(
                 opened.core.aclnnCoreIsSpoiled, array._record
             ):
-                return _blame(on, staged, options, STOPPED, 0)
+                return _blame(on, staged, options, -1, 0)
     if needs.without_kernel is None:
         vendor.COMPOSITIONS[function.entry](on, *staged, *options)
     elif not on.is_in_place:

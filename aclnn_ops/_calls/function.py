@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from aclnn_ops._binding.core import VISIT_BITS
 from aclnn_ops._binding.layout import Layout, Shape
 from aclnn_ops._binding.operators import OUT, OUT_OR_SELF, TARGET, Operator, Role, Stages
 from aclnn_ops._errors import BadIndexError
 from aclnn_ops._runtime.host import NumpyArray
-
-MAX_VISITS = 1 << 40
 
 
 class Allowed(Protocol):
@@ -88,5 +87,7 @@ class RefusedError(Exception):
 
 def check_visits(name: str, count: int) -> None:
     """Refuse a call that would take for ever, as a broadcast array easily can."""
-    if count >= MAX_VISITS:
-        raise ValueError(f"{name}: the call would visit {count} elements; split it below 2**40")
+    if count >> VISIT_BITS:
+        raise ValueError(
+            f"{name}: the call would visit {count} elements; split it below 2**{VISIT_BITS}"
+        )

@@ -11,7 +11,8 @@ import numpy as np
 
 from aclnn_ops._binding.dtypes import native
 from aclnn_ops._binding.layout import Layout, Shape
-from aclnn_ops._operators.indices import WRAP, IndexRange
+from aclnn_ops._binding.operators import WRAP
+from aclnn_ops._operators.indices import IndexRange
 from aclnn_ops._runtime.host import NumpyArray, address_of
 
 _Run = Callable[..., Sequence[Any]]

@@ -9,17 +9,29 @@ import numpy as np
 from aclnn_ops._binding.core import bits_of, number_record
 from aclnn_ops._binding.dtypes import FLOAT64, DType, is_float, is_supported, name_of
 from aclnn_ops._binding.layout import Layout, Shape
-from aclnn_ops._binding.operators import IN, INDEX, INTEGER, TARGET, VALUE
+from aclnn_ops._binding.operators import (
+    ADD,
+    AMAX,
+    AMIN,
+    IN,
+    INDEX,
+    INTEGER,
+    MEAN,
+    MULTIPLY,
+    OVERWRITE,
+    RAISE,
+    TARGET,
+    VALUE,
+)
 from aclnn_ops._calls import copies
 from aclnn_ops._calls.function import Function, Needs, check_visits
 from aclnn_ops._operators.arguments import check_rank, wrap_dim
 from aclnn_ops._operators.few_rows import on_few_rows
-from aclnn_ops._operators.indices import RAISE, IndexRange
+from aclnn_ops._operators.indices import IndexRange
 from aclnn_ops._runtime.array import DeviceArray, upload
 from aclnn_ops._runtime.launch import launch
 from aclnn_ops._runtime.open_device import Place
 
-OVERWRITE, ADD, MULTIPLY, AMAX, AMIN, MEAN = range(6)  # CANN's codes.
 REDUCTIONS: dict[str | None, int] = {
     **dict.fromkeys([None, "update", "none"], OVERWRITE),
     **dict.fromkeys(["add", "sum"], ADD),

@@ -5,23 +5,18 @@ from typing import Any, Literal
 from numpy import ndarray
 
 from aclnn_ops._binding.dtypes import DType
+from aclnn_ops._binding.operators import OVERWRITE, RAISE
 from aclnn_ops._calls.function import Function
 from aclnn_ops._calls.run import run
 from aclnn_ops._operators.arguments import as_array, as_flag, pick
 from aclnn_ops._operators.index_calls import (
     GATHER,
     GATHER_SLICES,
-    OVERWRITE,
     REDUCTIONS,
     SCATTER,
     SCATTER_SLICES,
 )
-from aclnn_ops._operators.indices import (
-    RAISE,
-    Negative,
-    as_index,
-    as_negative,
-)
+from aclnn_ops._operators.indices import Negative, as_index, as_negative
 from aclnn_ops._operators.numbers import as_number, is_number, round_numbers
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.checks import as_integer

@@ -7,13 +7,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from aclnn_ops._binding.layout import Layout, Shape
+from aclnn_ops._binding.operators import RAISE, SKIP, WRAP
 from aclnn_ops._errors import BadIndexError
 from aclnn_ops._operators.arguments import Array, as_array
 from aclnn_ops._runtime.host import NumpyArray
 
 Negative = Literal["raise", "wrap", "skip"]
 
-RAISE, WRAP, SKIP = range(3)  # ACLNN_OPS_NEGATIVE_...
 NEGATIVES = {"raise": RAISE, "wrap": WRAP, "skip": SKIP}
 
 
@@ -61,7 +61,7 @@ class IndexRange(NamedTuple):
         return cls(name, index, dim, size, negative)
 
     def find_bad(self, index: NumpyArray) -> int | None:
-        lowest = (0, -self.size, -math.inf)[self.negative]
+        lowest = 0 if self.negative == RAISE else -self.size if self.negative == WRAP else -math.inf
         # On a short index, argmax takes a fifth of the time of max.
         if not index.size or (
             index.item(index.argmax()) < self.size and index.item(index.argmin()) >= lowest

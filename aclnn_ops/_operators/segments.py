@@ -8,14 +8,24 @@ from numpy import ndarray
 
 from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, as_dtype, is_float, native
 from aclnn_ops._binding.layout import Layout
-from aclnn_ops._binding.operators import DOUBLE, IN, INDEX, INTEGER, OUT
+from aclnn_ops._binding.operators import (
+    ADD,
+    DOUBLE,
+    IN,
+    INDEX,
+    INTEGER,
+    MULTIPLY,
+    OUT,
+    OVERWRITE,
+    RAISE,
+)
 from aclnn_ops._calls.function import Allowed, Function, Needs, check_visits
 from aclnn_ops._calls.run import run
 from aclnn_ops._errors import BadIndexError
 from aclnn_ops._operators.arguments import Array, as_array, as_pair_of_outs
 from aclnn_ops._operators.few_rows import on_few_rows
-from aclnn_ops._operators.index_calls import ADD, MULTIPLY, OVERWRITE, REDUCTIONS
-from aclnn_ops._operators.indices import RAISE, IndexRange, Negative, as_index, as_negative
+from aclnn_ops._operators.index_calls import REDUCTIONS
+from aclnn_ops._operators.indices import IndexRange, Negative, as_index, as_negative
 from aclnn_ops._operators.numbers import is_number, round_numbers
 from aclnn_ops._operators.reductions import check_floats, check_result_type
 from aclnn_ops._operators.statistics import StdMean, as_correction

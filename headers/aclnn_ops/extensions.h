@@ -57,6 +57,16 @@ aclnnStatus aclnnOpsRun(const aclOpExecutor* executor, const uint64_t* operands,
 // What an index below 0 means: an error, a count from the end, or padding.
 enum { ACLNN_OPS_NEGATIVE_RAISE = 0, ACLNN_OPS_NEGATIVE_WRAP = 1, ACLNN_OPS_NEGATIVE_SKIP = 2 };
 
+// The codes of aclnnScatterReduce, which our scatter and our segment operators take too.
+enum {
+  ACLNN_OPS_REDUCE_OVERWRITE,
+  ACLNN_OPS_REDUCE_ADD,
+  ACLNN_OPS_REDUCE_MULTIPLY,
+  ACLNN_OPS_REDUCE_MAX,
+  ACLNN_OPS_REDUCE_MIN,
+  ACLNN_OPS_REDUCE_MEAN,
+};
+
 // aclnnGather with a choice for negative indices. `fill` has self's type, and stands in for what
 // is skipped; null means zero. On cpu, `out` may be `self`: fast for long rows, slow otherwise.
 aclnnStatus aclnnOpsGatherGetWorkspaceSize(const aclTensor* self, int64_t dim,

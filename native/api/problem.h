@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "aclnn_ops/extensions.h"
 #include "api/axes.h"
 #include "api/dtype.h"
 
@@ -66,7 +67,11 @@ struct IndexAxis {
 };
 
 // What an index below 0 means. With kWrap, one below -size is still bad.
-enum class Negative { kRaise = 0, kWrap = 1, kSkip = 2 };
+enum class Negative {
+  kRaise = ACLNN_OPS_NEGATIVE_RAISE,
+  kWrap = ACLNN_OPS_NEGATIVE_WRAP,
+  kSkip = ACLNN_OPS_NEGATIVE_SKIP,
+};
 
 // A gather or scatter is a set of independent lanes, one for each position off `dim`.
 struct IndexProblem {
@@ -83,7 +88,14 @@ struct IndexProblem {
 };
 
 // The values are CANN's codes.
-enum class Reduction { kOverwrite = 0, kAdd = 1, kMultiply = 2, kMax = 3, kMin = 4, kMean = 5 };
+enum class Reduction {
+  kOverwrite = ACLNN_OPS_REDUCE_OVERWRITE,
+  kAdd = ACLNN_OPS_REDUCE_ADD,
+  kMultiply = ACLNN_OPS_REDUCE_MULTIPLY,
+  kMax = ACLNN_OPS_REDUCE_MAX,
+  kMin = ACLNN_OPS_REDUCE_MIN,
+  kMean = ACLNN_OPS_REDUCE_MEAN,
+};
 
 // With an empty index, along.size is 0 and the scatter is a copy of the data.
 struct ScatterProblem : IndexProblem {

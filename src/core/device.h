@@ -67,7 +67,7 @@ struct Device {
           body();
         });
       } catch (Failure& failure) {
-        if (is_context_gone(failure)) return;
+        if (failure.is_context_gone) return;
         trouble = std::move(failure);
       } catch (const std::bad_alloc&) {
       }

@@ -69,8 +69,9 @@ aclnnCoreResult aclnnCoreBlame(const char* words, int64_t position, int64_t valu
   return guarded([&]() -> aclnnCoreResult {
     Call call;
     if (!read_call(words, call)) return ACLNN_CORE_UNFIT;
-    return locked(call.op->device,
-                  [&](Device&, Lock&) { return blame(call, {position, value}), 0; });
+    return locked(call.op->device, [&](Device&, Lock&) {
+      return blame(call, {position < 0 ? kStopped : position, value}), 0;
+    });
   });
 }
 

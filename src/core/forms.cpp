@@ -7,7 +7,7 @@
 namespace aclnn_ops::core {
 namespace {
 
-constexpr double kMaxVisits = 0x1p40;  // A broadcast view can ask for a call that never ends.
+constexpr double kMaxVisits = int64_t{1} << ACLNN_CORE_VISIT_BITS;
 
 std::optional<size_t> read_dim(const Call& call) {
   const auto rank = static_cast<int64_t>(call.operands[0].tensor.rank());
@@ -103,7 +103,8 @@ bool arrange_indexing(Call& call, Facts* facts) {
   // A kernel that visits nothing checks nothing, so the host must.
   if (!dim || data.shape[*dim] == 0 || index.count() == 0) return false;
   if (is_scatter && updates.tensor.type != data.type) return false;
-  if (is_scatter && call.options[1] != 0 && is_only_moved(data.type)) return false;
+  if (is_scatter && call.options[1] != ACLNN_OPS_REDUCE_OVERWRITE && is_only_moved(data.type))
+    return false;
   Tensor* values = updates.is_tensor() ? &updates.tensor : nullptr;
   if (form == ACLNN_CORE_GATHER || form == ACLNN_CORE_SCATTER)
     return index.rank() == data.rank() && (values == nullptr || repeat(*values, index.shape));

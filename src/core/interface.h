@@ -43,6 +43,8 @@ typedef struct {
   int64_t facts[512];
 } aclnnCoreFailure;
 
+bool aclnnCoreIsOutOfMemory(int32_t status);
+
 // Each thread keeps its latest few failures, so a signal handler's call does not replace one.
 void aclnnCoreDescribeFailure(aclnnCoreResult result, aclnnCoreFailure* failure);
 
@@ -93,6 +95,9 @@ void aclnnCoreRelease(uint64_t handle);
 // if all of its arrays are NumPy's; whether a bad index must leave its outputs untouched; a word
 // for each operand; its options; and then the records. An operand's word is 0 for none, 1 for the
 // next record, or else a NumPy array.
+
+// A broadcast view can ask for a call that never ends. None may visit 2 to this power of elements.
+enum { ACLNN_CORE_VISIT_BITS = 40 };
 
 // A record's first word, and those that follow it.
 enum {
@@ -155,7 +160,7 @@ typedef struct {
 // Returns the word for an operator, which lasts as long as the process.
 aclnnCoreResult aclnnCoreDefine(uint64_t device, const aclnnCoreOperator* definition);
 aclnnCoreResult aclnnCoreRun(const char* call);
-// Launches nothing, but books a bad index that the host has found. At position INT64_MAX it is one
+// Launches nothing, but books a bad index that the host has found. At a negative position it is one
 // that the operands of an update in place were computed from.
 aclnnCoreResult aclnnCoreBlame(const char* call, int64_t position, int64_t value);
 

@@ -59,7 +59,7 @@ BufferPtr Pool::take(size_t size, const Stream* stream, bool counted) {
         grow(rounded);
       }
     } catch (const Failure& refusal) {
-      if (!is_out_of_memory(refusal.status)) throw;
+      if (!aclnnCoreIsOutOfMemory(refusal.status)) throw;
       failure = refusal;
       if (const StreamPtr busy = trim(0)) throw MustWait{busy};
       continue;

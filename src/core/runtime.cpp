@@ -36,19 +36,19 @@ aclrtContext Runtime::enter(Context context) const {
 // CANN accepts a destroyed context as the current one, and only its use fails.
 void Runtime::check_alive() const {
   int32_t device = 0;
-  ACLNN_CORE_CALL(*this, aclrtGetDevice, &device);
-}
-
-bool is_context_gone(const Failure& failure) {
-  return failure.status == ACL_ERROR_RT_CONTEXT_NULL && failure.call == "aclrtGetDevice";
-}
-
-bool is_out_of_memory(aclError status) {
-  return status == ACL_ERROR_RT_MEMORY_ALLOCATION || status == ACL_ERROR_BAD_ALLOC ||
-         status == ACL_ERROR_RT_DEVICE_OOM;
+  const aclError status = aclrtGetDevice(&device);
+  if (status == ACL_SUCCESS) return;
+  Failure failure = describe(status, "aclrtGetDevice");
+  failure.is_context_gone = status == ACL_ERROR_RT_CONTEXT_NULL;
+  throw failure;
 }
 
 }  // namespace aclnn_ops::core
+
+bool aclnnCoreIsOutOfMemory(int32_t status) {
+  return status == ACL_ERROR_RT_MEMORY_ALLOCATION || status == ACL_ERROR_BAD_ALLOC ||
+         status == ACL_ERROR_RT_DEVICE_OOM;
+}
 
 const char* aclnnCoreListFunctions(void) {
 #define ACLNN_CORE_NAME(name) "," #name

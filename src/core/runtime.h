@@ -46,6 +46,7 @@ struct Failure {
   int64_t position = 0;
   int64_t value = 0;
   bool spared_target = false;
+  bool is_context_gone = false;  // The owner of a borrowed context has destroyed it.
 };
 
 using Addresses = SmallVector<uintptr_t, 8>;
@@ -92,10 +93,6 @@ struct Runtime {
 };
 
 #define ACLNN_CORE_CALL(runtime, name, ...) (runtime).check((runtime).name(__VA_ARGS__), #name)
-
-bool is_out_of_memory(aclError status);
-// Whether in_context failed because a borrowed context has been destroyed.
-bool is_context_gone(const Failure& failure);
 
 inline void* to_pointer(uintptr_t address) { return reinterpret_cast<void*>(address); }
 inline uintptr_t to_address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }

@@ -79,7 +79,7 @@ void Stream::unless_context_is_gone(const Body& body) {
   try {
     device.runtime.in_context(context_, body);
   } catch (const Failure& failure) {
-    if (!is_context_gone(failure)) throw;
+    if (!failure.is_context_gone) throw;
     is_closed = true;
     handle_ = nullptr;
     finished_ = launched_;

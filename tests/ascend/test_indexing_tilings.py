@@ -270,7 +270,7 @@ def test_a_short_write_checks_its_index_without_a_launch_of_its_own(rng):
 def test_overwriting_one_long_row_in_place_is_nearly_a_plain_copy(rng, length):
     data, row = values(rng, (1, length), "float32"), values(rng, (1, length), "float32")
     gated = run("scatter_slices", data, 0, np.int32([0]), row, in_place=True)
-    plain = run("scatter", data, 1, np.int32([[0]]), 1)  # It starts by copying the data.
+    plain = run("scatter_slices", data, 0, np.int32([-1]), row, negative="skip")
     assert (gated.kernels, plain.kernels[0]) == ([LAST_WINS], "copy_data")
     assert gated.time < 1.1 * plain.times[0] + 1.5
 

@@ -85,12 +85,10 @@ def main():
         history.append(measure(run_round(rng, steps)))
         cells = done * steps * CALLS_PER_STEP, *history[-1], time.monotonic() - start
         print("| " + " | ".join(f"{cell:,.0f}" for cell in cells) + " |", flush=True)
-    # The first half fills the caches.
-    first, second = (
-        np.max(history[: ROUNDS // 2], axis=0),
-        np.median(history[ROUNDS // 2 :], axis=0),
-    )
-    if (second > first * [1.1, 1.1, 1.01, 1.01, 1]).any():
+    # Memory follows the rare large shapes, so it takes a few rounds to show its range. The counts
+    # must be flat from the first.
+    early = [*np.max(history[: ROUNDS // 2], axis=0)[:2], *history[0][2:]]
+    if (np.median(history[ROUNDS // 2 :], axis=0) > early * np.array([1.1, 1.1, 1.01, 1, 1])).any():
         sys.exit("something is still growing")
 
 

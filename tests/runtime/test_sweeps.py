@@ -100,6 +100,7 @@ def tracing(wants, at_point):
         if event == "call":
             if not wants(frame.f_code):
                 return None
+            frame.f_trace = trace  # From Python 3.13 on, opcodes are traced only after this.
             frame.f_trace_opcodes, frame.f_trace_lines = True, False
         elif event == "opcode" and frame.f_lasti in signal_points(frame.f_code):
             at_point((frame.f_code, frame.f_lasti))
