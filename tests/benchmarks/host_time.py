@@ -77,10 +77,19 @@ def in_turns(timed):
     return {key: statistics.median(seconds[1:]) for key, seconds in samples.items()}
 
 
+def std_mean_of_tensors():
+    """Return the yardstick, as `in_turns` takes it."""
+    import torch
+
+    tensors = [(torch.rand(shape), None, None, None) for shape in SHAPES]
+    return lambda x, index, out, stream: torch.std_mean(x, 1), tensors, None
+
+
 def time_cann_operators():
     """Run this in a process whose npu is a fake install."""
     arguments = operands(on("npu"))
-    print(json.dumps(in_turns({name: (call, arguments, "npu") for name, call in CALLS.items()})))
+    timed = {name: (call, arguments, "npu") for name, call in CALLS.items()}
+    print(json.dumps(in_turns(timed | {"tensor": std_mean_of_tensors()})))
 
 
 def through_cann_operators():
@@ -128,22 +137,20 @@ def host_time(run):
         columns[f"Device arrays on {device}"] = operands(on(device)), device
         stream = aclnn_ops.Stream(device)
         columns[f"On {device}, with `stream=`"] = operands(on(device), stream), device
-    arrays = columns["NumPy on cpu"][0]
-    tensors = [(torch.from_numpy(x), *others) for x, *others in arrays]
-    timed = {
-        "tensor": (lambda x, index, out, stream: torch.std_mean(x, 1), tensors, None),
-        "numpy": (through_numpy, arrays, None),
-    }
+    timed = {"tensor": std_mean_of_tensors(), "numpy": (through_numpy, *columns["NumPy on cpu"])}
     for column, (name, call) in itertools.product(columns, CALLS.items()):
         timed[column, name] = call, *columns[column]
     timed |= {device: (replay_of_scatters(device), [()] * 8, device) for device in ("cpu", "sim")}
     seconds, through_cann = in_turns(timed), through_cann_operators()
 
     on_tensor = seconds["tensor"]
+    scale = on_tensor / through_cann.pop("tensor")  # The host's speed changes by the minute.
+    through_cann = {name: scale * time for name, time in through_cann.items()}
     about = (
         "Each call has another shape. On `cpu` this is the whole call, and on `sim` the enqueuing, "
         "without CANN's own cost of a launch. The last column is our side of a call of CANN's "
-        f"operators, on stand-ins for them. `torch.std_mean` takes {duration(on_tensor)} on a "
+        "operators, on stand-ins for them, from another process and scaled by the same yardstick. "
+        f"That is `torch.std_mean`, which takes {duration(on_tensor)} on a "
         f"tensor, and {duration(seconds['numpy'])} from NumPy to NumPy."
     )
     title = "Host time of a call on about (8, 64) float32"

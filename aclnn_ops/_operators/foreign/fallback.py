@@ -19,11 +19,9 @@ def _store(name: str, returned: Any, given: list[NumpyArray], outputs: list[Nump
     if len(results) != len(outputs):
         raise TypeError(
             f"{name}: the fallback returned {len(results)} result(s), but the prototype has "
-            f"{len(outputs)} output(s) that are not const; write into the arguments instead"
+            f"{len(outputs)} output(s); write into the arguments instead"
         )
-    results = [
-        np.array(result) for result in results
-    ]  # Copies, since they may be views of outputs.
+    results = [np.array(result) for result in results]  # They may be views of the outputs.
     for result, output in zip(results, outputs, strict=True):
         if (result.shape, result.dtype) != (output.shape, output.dtype):
             raise TypeError(
