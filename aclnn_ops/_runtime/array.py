@@ -236,7 +236,7 @@ class DeviceArray:
         refuse_in_graph(opened, "reading an array")
         opened.call(opened.core.aclnnCoreRead, self._record, target, reading)
         if opened.borrowed:
-            opened.tidy()
+            opened.tidy_if_cheap()
 
     def _copy_to(self, target: NumpyArray, reading: int = READ) -> NumpyArray:
         if self._strides is None and target.flags.c_contiguous and target.dtype.isnative:

@@ -29,7 +29,7 @@ def _borrow(
         raise ValueError(f"{subject}: {address:#x} is null, or not aligned for {layout.dtype}")
     opened = device._open()
     if opened.borrowed:
-        opened.tidy()
+        opened.tidy_if_cheap()
     if isinstance(owner, DeviceArray) and owner._opened is opened:
         (low, high), offset = owner._layout.span, address - owner.ptr
         if offset < high and low < offset + layout.nbytes:

@@ -20,7 +20,7 @@ from aclnn_ops._binding.operators import Operator
 Keeper = Any  # Its end releases a handle, by C code alone.
 
 new_holder = np.empty((), object).copy
-_MAX_BORROWED = 1024
+_FEW_BORROWED = 32
 
 
 def hidden(value: object) -> Keeper:
@@ -55,7 +55,7 @@ class Place:
         opened = self.opened
         if not opened.is_host:
             opened.borrowed.update(zip(opened.serials, arrays, strict=False))
-            if len(opened.borrowed) > _MAX_BORROWED:
+            if len(opened.borrowed) > opened.borrowed_limit:
                 opened.tidy()
 
 
@@ -87,6 +87,7 @@ class OpenDevice:
         # The borrowed arrays that queued work may be using, by serial numbers.
         self.borrowed: dict[int, Any] = {}
         self.serials = itertools.count()
+        self.borrowed_limit, self._oldest_borrowed = 2 * _FEW_BORROWED, -1  # As of the last tidy.
         # A finalizer in Python would swallow a signal. A cache of size 0 makes a method of a C
         # function, in C.
         Handle.__del__ = functools.lru_cache(0)(core.aclnnCoreRelease)  # type: ignore[attr-defined]
@@ -137,6 +138,14 @@ class OpenDevice:
         self.call(self.core.aclnnCoreSynchronizeDevice, self.byte, 0)
         self.tidy()
 
+    def tidy_if_cheap(self) -> None:
+        """Tidying asks about every borrowed array, so while the oldest of many is busy, skip it."""
+        if len(self.borrowed) > _FEW_BORROWED:
+            oldest = self.borrowed.get(self._oldest_borrowed)
+            if oldest is not None and not self.call(self.core.aclnnCoreIsIdle, oldest._buffer[0]):
+                return
+        self.tidy()
+
     def tidy(self) -> None:
         """Let go of what has been dropped or borrowed, if its work has finished."""
         seen = set()
@@ -145,6 +154,9 @@ class OpenDevice:
             if key in seen or self.call(self.core.aclnnCoreIsIdle, key[0]):
                 self.borrowed.pop(serial, None)
             seen.add(key)
+        left = self.borrowed.copy()
+        self.borrowed_limit = 2 * max(len(left), _FEW_BORROWED)
+        self._oldest_borrowed = min(left, default=-1)
         if (result := self.core.aclnnCoreTidy(self.byte)) < AGAIN and self.lost is None:
             error = failures.as_exception(failures.describe(result), None)
             warnings.warn(f"a clean-up failed: {error}", ResourceWarning, stacklevel=1)

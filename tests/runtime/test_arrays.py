@@ -116,3 +116,18 @@ def test_pinned_memory_lives_as_long_as_its_views(sim):
     sim.empty_cache()
     assert simulator.usage().pinnedBytes == before + 144
     np.testing.assert_array_equal(aclnn_ops.to_device(X).numpy(view), X)
+
+
+def test_borrowing_behind_a_busy_stream_does_not_ask_about_every_earlier_array(sim):
+    memory, index, stream = aclnn_ops.zeros(4, "f4"), aclnn_ops.to_device([1]), aclnn_ops.Stream()
+    sim.synchronize()
+    simulator.delay(stream, 1000)
+    owners, before = [], simulator.usage().calls
+    for _ in range(300):
+        array = aclnn_ops.from_pointer(memory.ptr, 4, "f4", sim, owner=(owner := np.zeros(1)))
+        aclnn_ops.gather(array, index, stream=stream)
+        owners.append(weakref.ref(owner))
+    assert simulator.usage().calls - before < 300 * 30
+    del array, owner
+    stream.synchronize()
+    assert [ref() for ref in owners] == [None] * 300
