@@ -156,6 +156,8 @@ bool arrange(Call& call, Facts* facts) {
   call.for_each_tensor([&](Tensor& tensor, aclnnCoreRole role) {
     if (reads_all || role != ACLNN_CORE_IN) fits &= tensor.count() < kMaxVisits;
     if (is_written(role)) fits &= tensor.is_writable;
+    // An NPU's plans refuse float64, but an empty call makes no plan.
+    if (reads_all && !call.op->device.is_host) fits &= code_of(tensor.type) != ACL_DOUBLE;
     if (role != ACLNN_CORE_INDEX) return;
     // The values of a uint64 that turn negative were out of range anyway.
     if (code_of(tensor.type) == ACL_UINT64) tensor.type = type_of(ACL_INT64, 8);

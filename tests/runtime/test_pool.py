@@ -193,6 +193,7 @@ def test_threads_fail_only_if_live_data_leaves_no_room(device):
 
 def test_the_cache_keeps_its_bound_when_the_host_runs_ahead(sim):
     x, stream, most = np.ones(4 * MIB, np.float32), aclnn_ops.Stream(), 0
+    simulator.delay(stream, 1500)
     for _ in range(max(256 * MIB, sim.memory_stats().peak) // x.nbytes + 6):
         aclnn_ops.gather(aclnn_ops.to_device(x), [0], stream=stream)
         most = max(most, sim.memory_stats().cached)

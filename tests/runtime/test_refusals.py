@@ -5,8 +5,7 @@ import contextlib
 import ml_dtypes
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, settings
 
 import aclnn_ops
 from aclnn_ops import testing
@@ -14,43 +13,39 @@ from aclnn_ops._calls.run import _stage
 from aclnn_ops.testing._strategy import _OPERATORS
 
 DTYPES = [*"?bBhiIlLefdFD", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn]
-SPOIL_AN_ARRAY = st.one_of(
-    st.sampled_from(DTYPES).map(lambda dtype: lambda a: np.zeros(a.shape, dtype)),
-    st.sampled_from(
-        [
-            lambda a: a[None],
-            lambda a: a[..., None],
-            lambda a: a.T,
-            lambda a: a.ravel(),
-            lambda a: np.zeros((), a.dtype),
-            lambda a: np.zeros(a.shape[1:], a.dtype),
-            lambda a: np.zeros((1,) * 9, a.dtype),
-            lambda a: np.zeros((0, *a.shape[1:]), a.dtype),
-            lambda a: np.zeros((*a.shape[:-1], 0), a.dtype),
-            lambda a: np.zeros((*a.shape[:-1], 1), a.dtype),
-            lambda a: np.zeros([n + 1 for n in a.shape], a.dtype),
-            lambda a: np.zeros([max(n - 1, 0) for n in a.shape], a.dtype),
-        ]
-    ),
-)
+OTHER_SHAPES = [
+    lambda shape: (1, *shape),
+    lambda shape: (*shape, 1),
+    lambda shape: shape[::-1],
+    lambda shape: shape[1:],
+    lambda shape: (),
+    lambda shape: (1,) * 9,
+    lambda shape: (0, *shape[1:]),
+    lambda shape: (*shape[:-1], 0),
+    lambda shape: (*shape[:-1], 1),
+    lambda shape: [n + 1 for n in shape],
+    lambda shape: [max(n - 1, 0) for n in shape],
+]
 OTHER_OPTIONS = {
-    "dim": st.integers(-9, 9),
-    "dtype": st.sampled_from(DTYPES),
-    "reduce": st.sampled_from(["add", "multiply", "amax", "mean"]),
-    "eps": st.sampled_from([0.0, 1.0, 1e39]),
-    "negative": st.sampled_from(["raise", "wrap", "skip"]),
+    "dim": [None, -9, -2, -1, 0, 1, 2, 8],
+    "dtype": DTYPES,
+    "reduce": ["add", "multiply", "amax", "mean"],
+    "eps": [0.0, 1.0, 1e39],
+    "negative": ["raise", "wrap", "skip"],
 }
 
 
-def spoiled(draw, call):
-    """Return a valid call's arguments, with one of them changed."""
-    arguments = dict(enumerate(call.args)) | call.kwargs
-    arrays = [key for key, value in arguments.items() if isinstance(value, np.ndarray)]
-    key = draw(st.sampled_from(arrays * 2 + [key for key in OTHER_OPTIONS if key in arguments]))
-    arguments[key] = (
-        draw(SPOIL_AN_ARRAY)(arguments[key]) if key in arrays else draw(OTHER_OPTIONS[key])
-    )
-    return arguments
+def changes(arguments):
+    """Yield ways to change a valid call, most of which make it wrong."""
+    arrays = {key: value for key, value in arguments.items() if isinstance(value, np.ndarray)}
+    for key, array in arrays.items():
+        yield from ({key: np.zeros(other(array.shape), array.dtype)} for other in OTHER_SHAPES)
+        yield from ({key: np.zeros(array.shape, dtype)} for dtype in DTYPES)
+    like_the_data = [key for key in arrays if arrays[key].dtype == arrays[0].dtype]
+    for dtype in DTYPES:
+        yield {key: np.zeros(arrays[key].shape, dtype) for key in like_the_data}
+    for key in [key for key in OTHER_OPTIONS if key in arguments]:
+        yield from ({key: value} for value in OTHER_OPTIONS[key])
 
 
 def outcome(operator, arguments):
@@ -72,18 +67,20 @@ def outcome(operator, arguments):
 def test_a_call_ends_as_if_it_had_been_checked_first(operator, where):
     device = aclnn_ops.Device("cpu" if where == "numpy" else where)
 
-    @given(testing.calls(operator, max_size=40), st.data())
-    def compare(call, data):
-        arguments = spoiled(data.draw, call)
-        if where != "numpy":
-            arguments = {
-                key: aclnn_ops.to_device(value) if isinstance(value, np.ndarray) else value
-                for key, value in arguments.items()
-            }
-        as_usual = outcome(operator, arguments)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setitem(getattr(aclnn_ops, operator).__globals__, "run", _stage)
-            assert outcome(operator, arguments) == as_usual
+    def place(value):
+        is_moved = where != "numpy" and isinstance(value, np.ndarray)
+        return aclnn_ops.to_device(value) if is_moved else value
+
+    @settings(max_examples=settings().max_examples // (15 if where == "sim" else 3))
+    @given(testing.calls(operator, max_size=40))
+    def compare(call):
+        valid = dict(enumerate(call.args)) | call.kwargs
+        for change in changes(valid):
+            arguments = {key: place(value) for key, value in (valid | change).items()}
+            as_usual = outcome(operator, arguments)
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setitem(getattr(aclnn_ops, operator).__globals__, "run", _stage)
+                assert outcome(operator, arguments) == as_usual, change
 
     with device:
         compare()
