@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import os
 import sys
 import time
@@ -66,6 +67,7 @@ def measure(cached):
         usage = simulator.usage(name)
         handles += usage.descriptors + usage.executors + usage.streams + usage.events
         handles += simulator.books(name).acl.runtime.aclnnOpsCountGraphs()
+    gc.collect()  # It also empties Python's free lists, which take long to fill.
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     in_use = total_stats()[0]
     resident = pages * os.sysconf("SC_PAGE_SIZE")
