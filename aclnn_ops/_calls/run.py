@@ -23,7 +23,7 @@ from aclnn_ops._runtime.scopes import chosen_place, open_scopes
 from aclnn_ops._runtime.stream import Stream, current_place, named_device
 
 # What a mistake in the arguments can lead to before they have been checked.
-_SYMPTOMS = (struct.error, MemoryError, OverflowError, TypeError, ValueError)
+_SYMPTOMS = (AclError, struct.error, MemoryError, OverflowError, TypeError, ValueError)
 
 
 def run(
@@ -109,13 +109,11 @@ def run(
         result = opened.run(call)
         if result == 0 or opened.resume(result, opened.run, call) == 0:
             return results  # type: ignore[no-any-return]
-    except AclError as error:
-        if error.code != BAD_ARGUMENT:
+    except _SYMPTOMS as error:
+        # If stage one has only refused the operands as they are, staging may mend that.
+        if not isinstance(error, AclError) or error.code != BAD_ARGUMENT:
             staging.check(function, operands, options, shape, dtype)
             raise
-    except _SYMPTOMS:
-        staging.check(function, operands, options, shape, dtype)
-        raise
     finally:
         if borrowed and place:
             place.keep_owners(borrowed)
