@@ -3,6 +3,7 @@
 
 #include "api/error.h"
 #include "kernels/index.h"
+#include "tiling/copy.h"
 #include "tiling/device.h"
 #include "tiling/normalize_search.h"
 #include "tiling/saturation.h"
@@ -68,26 +69,6 @@ class NormalizePlan final : public Plan {
   const Candidate choice_;
 };
 
-class CopyPlan final : public Plan {
- public:
-  explicit CopyPlan(int64_t bytes)
-      : bytes_(bytes), cores_(cores_for(travel_cycles(2 * bytes), core_count())) {}
-
-  uint64_t workspace_size() const override { return 0; }
-
-  void run(const Operands& operands, aclrtStream stream) const override {
-    IndexCall call{};
-    call.data = static_cast<uint8_t*>(operands.input);
-    call.out = static_cast<uint8_t*>(operands.out);
-    call.stream = stream;
-    launch_copy(bytes_, call, cores_);
-  }
-
- private:
-  const int64_t bytes_;
-  const int cores_;
-};
-
 class FillPlan final : public Plan {
  public:
   explicit FillPlan(const FillProblem& problem)
@@ -120,11 +101,8 @@ std::unique_ptr<Plan> plan_normalize(const NormalizeProblem& problem) {
 }
 
 std::unique_ptr<Plan> plan_cast(const CastProblem& problem) {
-  const NormalizeProblem plain{problem, {}, false, 0, false};
-  if (problem.input_type != problem.out_type) return plan_normalize(plain);
-  ascend::normalize::check_operands(plain);
-  return std::make_unique<ascend::normalize::CopyPlan>(problem.count *
-                                                       element_size(problem.input_type));
+  if (problem.input_type == problem.out_type) return ascend::plan_copy(problem);
+  return plan_normalize({problem, {}, false, 0, false});
 }
 
 std::unique_ptr<Plan> plan_fill(const FillProblem& problem) {
