@@ -30,12 +30,14 @@ if _typing.TYPE_CHECKING:
         scatter_slices,
         segment_reduce,
         segment_std_mean,
+        standardize,
         std_mean_correction,
     )
 else:
     from aclnn_ops._operators.indexing import gather, gather_slices, scatter, scatter_slices
     from aclnn_ops._operators.normalize import normalize
     from aclnn_ops._operators.segments import segment_reduce, segment_std_mean
+    from aclnn_ops._operators.standardize import standardize
     from aclnn_ops._operators.statistics import (
         BatchNormStats,
         StdMean,
@@ -82,6 +84,7 @@ __all__ = [
     "segment_std_mean",
     "set_default_device",
     "set_num_threads",
+    "standardize",
     "std_mean_correction",
     "to_device",
     "zeros",

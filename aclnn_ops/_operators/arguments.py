@@ -15,6 +15,8 @@ from aclnn_ops._runtime.inputs import as_numpy
 
 Array = NumpyArray | DeviceArray
 
+MAX_CORRECTION = 2**63 - 1
+
 
 def is_dask(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
@@ -59,6 +61,18 @@ def as_eps(value: Any, subject: str) -> float:
     if value < 0 or not value < (2**1023 if isinstance(value, int) else math.inf):
         raise ValueError(f"{subject}: eps is {value}; it must be finite, and 0 or more")
     return float(value)
+
+
+def as_correction(correction: Any, ddof: Any, name: str) -> int:
+    """Return the argument that has these two names, and the default 1."""
+    subject = f"{name}: correction"
+    if ddof is not None:
+        is_given = type(correction) is not int or correction != 1
+        correction = pick(subject, correction, is_given, ddof=ddof)
+    count = as_integer(correction, subject)
+    if count < 0:
+        raise ValueError(f"{subject} is {count}; it must be 0 or more")
+    return min(count, MAX_CORRECTION)
 
 
 def check_rank(array: Layout, subject: str, lowest: int = 1) -> None:

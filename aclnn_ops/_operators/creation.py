@@ -97,10 +97,11 @@ def to_device(
 
 
 def _check_cast(name: str, x: Layout, dtype: DType) -> Needs:
-    if not (is_float(x.dtype) and is_float(dtype)):
+    if not ((is_float(x.dtype) or x.dtype.kind in "iub") and is_float(dtype)):
         raise TypeError(
             f"{name}: cannot convert {x.dtype} to {dtype}, only among float32, float16, bfloat16 "
-            "and float64; convert on the host, or use load_operator with aclnnCast"
+            "and float64, or to those from integers and bool; convert on the host, or use "
+            "load_operator with aclnnCast"
         )
     return Needs(float64=FLOAT64 in (x.dtype, dtype))
 

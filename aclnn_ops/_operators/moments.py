@@ -9,7 +9,7 @@ from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, native
 from aclnn_ops._binding.operators import AXES, IN, OUT
 from aclnn_ops._calls.function import Function
 from aclnn_ops._calls.run import run
-from aclnn_ops._operators.arguments import as_array, as_dims, as_eps, pick
+from aclnn_ops._operators.arguments import as_array, as_correction, as_dims, as_eps, pick
 from aclnn_ops._operators.numbers import round_numbers
 from aclnn_ops._operators.reductions import Dims, check_statistic, declare_std_mean, reduction
 from aclnn_ops._runtime.array import DeviceArray
@@ -25,6 +25,7 @@ _WITH_RESIDUAL = Function(
     lambda name, x, dims, dtype: check_statistic(name, x, dtype),
     "aclnnOpsMoments",
     "x dims std mean residual",
+    "STATISTICS",
     x=IN,
     std=OUT,
     mean=OUT,
@@ -36,13 +37,6 @@ _WITH_RESIDUAL = Function(
 def _frozen(values: Any) -> NumpyArray:
     """Return a copy that, since it lies in bytes, cannot be made writable again."""
     return np.ndarray(values.shape, np.float64, values.tobytes())
-
-
-def _as_count(value: Any, subject: str) -> int:
-    count = as_integer(value, subject)
-    if count < 0:
-        raise ValueError(f"{subject} is {count}; it must be 0 or more")
-    return count
 
 
 class Moments:
@@ -75,7 +69,9 @@ class Moments:
     squares: NumpyArray
 
     def __new__(cls, count: int, mean: Any, squares: Any) -> "Moments":
-        count = _as_count(count, "Moments: count")
+        count = as_integer(count, "Moments: count")
+        if count < 0:
+            raise ValueError(f"Moments: count is {count}; it must be 0 or more")
         mean = round_numbers(mean, FLOAT64, "Moments: mean")
         squares = round_numbers(squares, FLOAT64, "Moments: squares")
         if mean.shape != squares.shape:
@@ -128,20 +124,20 @@ class Moments:
         with np.errstate(all="ignore"):
             return cls._from_float64(count, mean, std * std * count)
 
-    def var(self, correction: int = 1) -> NumpyArray:
+    def var(self, correction: int = 1, *, ddof: int | None = None) -> NumpyArray:
         """Return ``squares / (count - correction)``.
 
         As in `std_mean_correction`, it is 0 if ``correction >= count > 0``, and NaN without data.
         """
-        freedom = self.count - _as_count(correction, "Moments: correction")
+        freedom = self.count - as_correction(correction, ddof, "Moments")
         with np.errstate(all="ignore"):
             if freedom > 0:
                 return np.asarray(self.squares / freedom)
             return np.asarray(self.squares * (0 if self.count else np.nan))
 
-    def std(self, correction: int = 1) -> NumpyArray:
+    def std(self, correction: int = 1, *, ddof: int | None = None) -> NumpyArray:
         """Return the square root of `var`."""
-        return np.asarray(np.sqrt(self.var(correction)))
+        return np.asarray(np.sqrt(self.var(correction, ddof=ddof)))
 
     def invstd(self, eps: float = 1e-5) -> NumpyArray:
         """Return ``1 / sqrt(var + eps)``, with the population's var, like `batch_norm_stats`."""

@@ -1,76 +1,41 @@
 """Applies statistics to data."""
 
 import math
-import numbers
 from typing import Any
 
 import numpy as np
 
-from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, as_dtype, is_float, is_half
 from aclnn_ops._binding.layout import Layout
 from aclnn_ops._binding.operators import DOUBLE, IN, INTEGER, OUT_OR_SELF
 from aclnn_ops._calls.function import Function, Needs
 from aclnn_ops._calls.run import run
 from aclnn_ops._operators.arguments import as_array, as_eps, pick, wrap_dim
-from aclnn_ops._operators.numbers import as_number, is_number, round_numbers
-from aclnn_ops._operators.reductions import check_floats
+from aclnn_ops._operators.parameters import (
+    as_operand,
+    as_parameter,
+    check_parameter,
+    check_types,
+    real_type,
+)
+from aclnn_ops._operators.reductions import result_type
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.checks import as_integer
 from aclnn_ops._runtime.device import Device
 from aclnn_ops._runtime.stream import Stream
 
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
-
-
-def _as_parameter(value: Any, real: DType, subject: str) -> Any:
-    """Return an array, or a float. Lists are rounded to the type of the arithmetic."""
-    if isinstance(value, list | tuple):
-        return round_numbers(value, real, subject)
-    if not is_number(value):
-        value = as_array(value, subject)
-        if value.ndim or type(value) is DeviceArray:
-            return value
-        value = value[()]
-    if not (isinstance(value, numbers.Real) or is_float(np.asarray(value).dtype)):
-        raise TypeError(f"{subject} must be a real number or an array, not {value!r}")
-    return float(round_numbers(value, FLOAT64, subject))
-
-
-def _by_value(number: float, real: DType, subject: str) -> bytes:
-    try:
-        return as_number(number, real, subject)
-    except ValueError:
-        raise ValueError(f"{subject} is {number}, which overflows float32") from None
-
-
-def _check_parameter(array: Layout, x: Layout, dim: int | None, subject: str) -> None:
-    if array.dtype not in (x.dtype, FLOAT32):
-        raise TypeError(f"{subject} has dtype {array.dtype}; cast it to x's dtype or to float32")
-    shape, rank = array.shape, len(x.shape)
-    if not shape or (len(shape) == 1 and dim is not None):
-        shape = tuple([array.size if i == dim else 1 for i in range(rank)])
-    if len(shape) != rank or any(m not in (1, n) for m, n in zip(shape, x.shape, strict=True)):
-        or_else = "or be 1-D, with dim naming its axis"
-        if dim is not None:
-            or_else = f"or be 1-D along dim {dim}, of size {x.shape[dim]}"
-        raise ValueError(
-            f"{subject} has shape {array.shape}; it must have the rank of x {x.shape}, with each "
-            f"size 1 or x's own, {or_else}"
-        )
-
 
 def _check(name: str, x: Layout, *others: Any) -> Needs:
     *parameters, dim, has_dim, is_std, eps, dtype = others
-    check_floats(name, x)
-    if not (dtype in (x.dtype, FLOAT32) or is_half(dtype)):
-        raise TypeError(f"{name}: dtype is {dtype}; it must be x's, float32, float16 or bfloat16")
-    if eps > _LARGEST_FLOAT32 and x.dtype != FLOAT64:
-        raise ValueError(f"{name}: eps is {eps}, which overflows float32")
-    dim = wrap_dim(dim, len(x.shape), name) if has_dim else None
+    needs = check_types(name, x, eps, dtype)
+    axes: tuple[int, ...] = ()
+    or_else = "be 1-D, with dim naming its axis"
+    if has_dim:
+        axes = (dim := wrap_dim(dim, len(x.shape), name),)
+        or_else = f"be 1-D along dim {dim}, of size {x.shape[dim]}"
     for key, given in zip(_names(is_std), parameters, strict=True):
         if given is not None:
-            _check_parameter(given, x, dim, f"{name}: {key}")
-    return Needs(float64=x.dtype == FLOAT64)
+            check_parameter(given, x, axes, f"{name}: {key}", or_else)
+    return needs
 
 
 def _names(is_std: bool) -> tuple[str, ...]:
@@ -92,19 +57,15 @@ _NORMALIZE = Function(
 
 def _as_operands(operands: list[Any], is_std: bool, eps: float) -> tuple[bool, float]:
     """Turn the parameters into arrays and numbers. Return `is_std` and `eps` for the kernel."""
-    real = FLOAT64 if operands[0].dtype.itemsize == 8 else FLOAT32
+    real = real_type(operands[0])
     for position, key in enumerate(_names(is_std), 1):
         value = operands[position]
         if value is None or type(value) is DeviceArray:
             continue
-        if type(value) is not float and (type(value) is not int or abs(value) > 2**53):
-            value = _as_parameter(value, real, f"normalize: {key}")
-        if type(value) is float or type(value) is int:
-            if key == "std":
-                root = math.hypot(value, math.sqrt(eps))
-                key, value, is_std, eps = "1 / std", 1 / root if root else math.inf, False, 0.0
-            value = _by_value(value, real, f"normalize: {key}")
-        operands[position] = value
+        if key == "std" and type(value := as_parameter(value, real, "normalize: std")) is float:
+            root = math.hypot(value, math.sqrt(eps))
+            key, value, is_std, eps = "1 / std", 1 / root if root else math.inf, False, 0.0
+        operands[position] = as_operand(value, real, f"normalize: {key}")
     return is_std, eps
 
 
@@ -131,18 +92,20 @@ def normalize(
     Parameters
     ----------
     x : array_like or DeviceArray
-        float32, float16, bfloat16 or, on ``cpu``, float64, of rank 1 to 8.
+        float32, float16, bfloat16 or, on ``cpu``, float64, or integers of 8 or 16 bits, of rank 1
+        to 8.
     mean, invstd, weight, bias : number, array_like or DeviceArray
         An array has x's dtype or float32. It has x's rank, with each size 1 or x's own, or is 1-D
-        along ``dim``. Unlike in NumPy, nothing is matched to the last axis.
+        along ``dim``. Unlike in NumPy, nothing is matched to the last axis. The third argument
+        multiplies: give a standard deviation as ``std=``.
     std : optional
         In place of ``invstd``; it stands for ``1 / sqrt(std**2 + eps)``.
     eps : float
-        Only with ``std``.
+        Only with ``std``. Without it, a constant feature divides 0 by 0.
     dim : int, optional
         The axis along which 1-D parameters lie. Also called ``axis``.
     dtype : dtype, optional
-        Of the result: float32, float16, bfloat16 or, by default, x's.
+        Of the result: float32, float16, bfloat16 or, by default, x's. Integers give float32.
     out : array, optional
         Where to put the result. ``out=x`` works in place.
     device, stream : optional
@@ -193,6 +156,6 @@ def normalize(
             operands = tuple(converted)
             break
     options = dim or 0, dim is not None, is_std, eps
-    dtype = x.dtype if dtype is None else as_dtype(dtype, name)
+    dtype = result_type(name, x.dtype, dtype)
     outs = None if out is None else (out,)
     return run(_NORMALIZE, operands, options, x.shape, dtype, outs, device, stream)[0]

@@ -16,6 +16,7 @@ from typing_extensions import Buffer, TypeVar, Unpack
 from aclnn_ops._operators.indexing import Reduce
 from aclnn_ops._operators.indices import Negative
 from aclnn_ops._operators.segments import Reduce as SegmentReduce
+from aclnn_ops._operators.standardize import Mode
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.device import Device
 from aclnn_ops._runtime.stream import Stream
@@ -53,11 +54,16 @@ class _Floats(_Where, total=False):
 class _Reduction(_Floats, total=False):
     axis: _Dims
     keepdims: bool | None
+    ddof: int | None
 
 class _Normalize(_Floats, total=False):
     eps: float
     dim: int | None
     axis: int | None
+
+class _Standardize(_Floats, total=False):
+    eps: float | None
+    axis: _Dims
 
 class _Indexing(_Where, total=False):
     negative: Negative
@@ -73,8 +79,13 @@ class _Scatter(_Indexing, total=False):
     include_self: bool
 
 class _Segments(_Floats, total=False):
+    dim: int | None
+    axis: int | None
     negative: Negative
     fill_value: Any
+
+class _SegmentStatistics(_Segments, total=False):
+    ddof: int | None
 
 # fmt: off
 @overload
@@ -155,6 +166,26 @@ def normalize(x: _Array, mean: _Array, invstd: _Array | None = None, *, std: _Ar
     **options: Unpack[_Normalize]) -> _Out: ...
 
 @overload
+def standardize(x: _Host, dim: _Dims = -1, mode: Mode = "standard", *, weight: _Host | None = None,
+    bias: _Host | None = None, out: None = None, **options: Unpack[_Standardize]) -> _Numpy: ...
+@overload
+def standardize(x: DeviceArray, dim: _Dims = -1, mode: Mode = "standard", *,
+    weight: _Array | None = None, bias: _Array | None = None, out: None = None,
+    **options: Unpack[_Standardize]) -> DeviceArray: ...
+@overload
+def standardize(x: _Array, dim: _Dims = -1, mode: Mode = "standard", *, weight: DeviceArray,
+    bias: _Array | None = None, out: None = None,
+    **options: Unpack[_Standardize]) -> DeviceArray: ...
+@overload
+def standardize(x: _Array, dim: _Dims = -1, mode: Mode = "standard", *,
+    weight: _Array | None = None, bias: DeviceArray, out: None = None,
+    **options: Unpack[_Standardize]) -> DeviceArray: ...
+@overload
+def standardize(x: _Array, dim: _Dims = -1, mode: Mode = "standard", *,
+    weight: _Array | None = None, bias: _Array | None = None, out: _Out,
+    **options: Unpack[_Standardize]) -> _Out: ...
+
+@overload
 def gather(x: _Host, index: _Host, dim: int = 0, *, out: None = None,
     **options: Unpack[_Gather]) -> _Numpy: ...
 @overload
@@ -220,44 +251,54 @@ def scatter_slices(data: _Array, dim: int = ..., indices: _Array = ..., updates:
 
 @overload
 def segment_reduce(x: _Host, offsets: _Host | None = None, reduce: SegmentReduce = "add", *,
-    index: _Host | None = None, weights: _Host | None = None, out: None = None,
-    **options: Unpack[_Segments]) -> _Numpy: ...
+    index: _Host | None = None, weights: _Host | None = None, lengths: _Host | None = None,
+    out: None = None, **options: Unpack[_Segments]) -> _Numpy: ...
 @overload
 def segment_reduce(x: DeviceArray, offsets: _Array | None = None, reduce: SegmentReduce = "add", *,
-    index: _Array | None = None, weights: _Array | None = None, out: None = None,
-    **options: Unpack[_Segments]) -> DeviceArray: ...
+    index: _Array | None = None, weights: _Array | None = None, lengths: _Array | None = None,
+    out: None = None, **options: Unpack[_Segments]) -> DeviceArray: ...
 @overload
 def segment_reduce(x: _Array, offsets: DeviceArray, reduce: SegmentReduce = "add", *,
-    index: _Array | None = None, weights: _Array | None = None, out: None = None,
-    **options: Unpack[_Segments]) -> DeviceArray: ...
+    index: _Array | None = None, weights: _Array | None = None, lengths: _Array | None = None,
+    out: None = None, **options: Unpack[_Segments]) -> DeviceArray: ...
 @overload
 def segment_reduce(x: _Array, offsets: _Array | None = None, reduce: SegmentReduce = "add", *,
-    index: DeviceArray, weights: _Array | None = None, out: None = None,
-    **options: Unpack[_Segments]) -> DeviceArray: ...
+    index: DeviceArray, weights: _Array | None = None, lengths: _Array | None = None,
+    out: None = None, **options: Unpack[_Segments]) -> DeviceArray: ...
 @overload
 def segment_reduce(x: _Array, offsets: _Array | None = None, reduce: SegmentReduce = "add", *,
-    index: _Array | None = None, weights: DeviceArray, out: None = None,
-    **options: Unpack[_Segments]) -> DeviceArray: ...
+    index: _Array | None = None, weights: DeviceArray, lengths: _Array | None = None,
+    out: None = None, **options: Unpack[_Segments]) -> DeviceArray: ...
 @overload
 def segment_reduce(x: _Array, offsets: _Array | None = None, reduce: SegmentReduce = "add", *,
-    index: _Array | None = None, weights: _Array | None = None, out: _Out,
-    **options: Unpack[_Segments]) -> _Out: ...
+    index: _Array | None = None, weights: _Array | None = None, lengths: DeviceArray,
+    out: None = None, **options: Unpack[_Segments]) -> DeviceArray: ...
+@overload
+def segment_reduce(x: _Array, offsets: _Array | None = None, reduce: SegmentReduce = "add", *,
+    index: _Array | None = None, weights: _Array | None = None, lengths: _Array | None = None,
+    out: _Out, **options: Unpack[_Segments]) -> _Out: ...
 
 @overload
 def segment_std_mean(x: _Host, offsets: _Host | None = None, correction: int = 1, *,
-    index: _Host | None = None, out: None = None,
-    **options: Unpack[_Segments]) -> StdMean[_Numpy]: ...
+    index: _Host | None = None, lengths: _Host | None = None, out: None = None,
+    **options: Unpack[_SegmentStatistics]) -> StdMean[_Numpy]: ...
 @overload
 def segment_std_mean(x: DeviceArray, offsets: _Array | None = None, correction: int = 1, *,
-    index: _Array | None = None, out: None = None,
-    **options: Unpack[_Segments]) -> StdMean[DeviceArray]: ...
+    index: _Array | None = None, lengths: _Array | None = None, out: None = None,
+    **options: Unpack[_SegmentStatistics]) -> StdMean[DeviceArray]: ...
 @overload
 def segment_std_mean(x: _Array, offsets: DeviceArray, correction: int = 1, *,
-    index: _Array | None = None, out: None = None,
-    **options: Unpack[_Segments]) -> StdMean[DeviceArray]: ...
+    index: _Array | None = None, lengths: _Array | None = None, out: None = None,
+    **options: Unpack[_SegmentStatistics]) -> StdMean[DeviceArray]: ...
 @overload
 def segment_std_mean(x: _Array, offsets: _Array | None = None, correction: int = 1, *,
-    index: DeviceArray, out: None = None, **options: Unpack[_Segments]) -> StdMean[DeviceArray]: ...
+    index: DeviceArray, lengths: _Array | None = None, out: None = None,
+    **options: Unpack[_SegmentStatistics]) -> StdMean[DeviceArray]: ...
 @overload
 def segment_std_mean(x: _Array, offsets: _Array | None = None, correction: int = 1, *,
-    index: _Array | None = None, out: _Outs, **options: Unpack[_Segments]) -> StdMean[Any]: ...
+    index: _Array | None = None, lengths: DeviceArray, out: None = None,
+    **options: Unpack[_SegmentStatistics]) -> StdMean[DeviceArray]: ...
+@overload
+def segment_std_mean(x: _Array, offsets: _Array | None = None, correction: int = 1, *,
+    index: _Array | None = None, lengths: _Array | None = None, out: _Outs,
+    **options: Unpack[_SegmentStatistics]) -> StdMean[Any]: ...

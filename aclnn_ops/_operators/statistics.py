@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclnn_ops._binding.dtypes import FLOAT32, DType, as_dtype, native
+from aclnn_ops._binding.dtypes import FLOAT32, DType, native
 from aclnn_ops._binding.layout import Layout
 from aclnn_ops._binding.operators import DOUBLE, IN, INTEGER, OUT
 from aclnn_ops._calls.function import Function, Needs
 from aclnn_ops._calls.run import run
 from aclnn_ops._operators import chunked
 from aclnn_ops._operators.arguments import (
+    MAX_CORRECTION,
     as_array,
+    as_correction,
     as_dims,
     as_eps,
     as_flag,
@@ -26,13 +28,11 @@ from aclnn_ops._operators.reductions import (
     check_statistic,
     declare_std_mean,
     reduction,
+    result_type,
 )
 from aclnn_ops._runtime.array import DeviceArray
-from aclnn_ops._runtime.checks import as_integer
 from aclnn_ops._runtime.device import Device
 from aclnn_ops._runtime.stream import Stream
-
-_MAX_CORRECTION = 2**63 - 1
 
 
 class StdMean(NamedTuple):
@@ -54,26 +54,19 @@ _new_pair = tuple.__new__  # Twice as fast as a named tuple's own constructor.
 
 
 def _as_options(
-    name: str, dim: Any, axis: Any, correction: Any, keepdim: Any, keepdims: Any
+    name: str, dim: Any, axis: Any, correction: Any, ddof: Any, keepdim: Any, keepdims: Any
 ) -> tuple[Any, int, bool]:
     """Return dim, correction and keepdim as plain values."""
     if axis is not None or keepdims is not None:
         dim = pick(f"{name}: dim", dim, dim is not None, axis=axis)
         keepdim = pick(f"{name}: keepdim", keepdim, keepdim is not False, keepdims=keepdims)
-    if type(correction) is not int or not 0 <= correction <= _MAX_CORRECTION:
-        correction = as_correction(correction, name)
+    if ddof is not None or type(correction) is not int or not 0 <= correction <= MAX_CORRECTION:
+        correction = as_correction(correction, ddof, name)
     return (
         dim if type(dim) is int or dim is None else as_dims(dim, name),
         correction,
         keepdim if type(keepdim) is bool else as_flag(keepdim, f"{name}: keepdim"),
     )
-
-
-def as_correction(value: Any, name: str) -> int:
-    correction = as_integer(value, f"{name}: correction")
-    if correction < 0:
-        raise ValueError(f"{name}: correction is {correction}; it must be 0 or more")
-    return min(correction, _MAX_CORRECTION)
 
 
 def _check_std_with_mean(name: str, x: Layout, mean: Layout, *options: Any) -> Needs:
@@ -99,6 +92,7 @@ _BATCH_NORM = Function(
     lambda name, x, eps, dtype: check_statistic(name, x, dtype, lowest_rank=2),
     "aclnnBatchNormStats",
     "x eps mean invstd",
+    "STATISTICS",
     x=IN,
     mean=OUT,
     invstd=OUT,
@@ -109,6 +103,7 @@ _STD_WITH_MEAN = Function(
     _check_std_with_mean,
     "aclnnReduceStdWithMean",
     "x mean dims correction keepdim invert eps out",
+    "STATISTICS",
     x=IN,
     mean=IN,
     out=OUT,
@@ -120,7 +115,7 @@ _STD_WITH_MEAN = Function(
 
 def _lazy_type(name: str, x: Any, dtype: Any, lowest_rank: int = 1) -> DType:
     """Check a Dask array, and return the dtype of its results."""
-    result = native(x.dtype) if dtype is None else as_dtype(dtype, name)
+    result = result_type(name, native(x.dtype), dtype)
     check_statistic(name, chunked.layout_of(x), result, lowest_rank)
     return result
 
@@ -137,6 +132,7 @@ def std_mean_correction(
     stream: Stream | None = None,
     axis: Dims = None,
     keepdims: bool | None = None,
+    ddof: int | None = None,
 ) -> StdMean:
     """Compute the standard deviation and the mean in one pass.
 
@@ -147,11 +143,12 @@ def std_mean_correction(
     Parameters
     ----------
     x : array_like, DeviceArray or dask.array.Array
-        float32, float16, bfloat16 or, on ``cpu``, float64, of rank 1 to 8.
+        float32, float16, bfloat16 or, on ``cpu``, float64, of rank 1 to 8. Integers of 8 and 16
+        bits are read as they are, and give float32.
     dim : int or sequence of int, optional
         The axes to reduce, in any order; all by default. Also called ``axis``.
     correction : int
-        0 for the population's std, 1 for the sample's.
+        0 for the population's std, 1 for the sample's. Also called ``ddof``.
     keepdim : bool
         Keep the reduced axes, with size 1. Also called ``keepdims``.
     dtype : dtype, optional
@@ -173,7 +170,7 @@ def std_mean_correction(
     StdMean(std=array([1., 2.], dtype=float32), mean=array([2., 4.], dtype=float32))
     """
     name = "std_mean_correction"
-    dim, correction, keepdim = _as_options(name, dim, axis, correction, keepdim, keepdims)
+    dim, correction, keepdim = _as_options(name, dim, axis, correction, ddof, keepdim, keepdims)
     if type(x) is not np.ndarray and type(x) is not DeviceArray:
         if is_dask(x):
             result, (axes, _) = _lazy_type(name, x, dtype), reduction(name, x.shape, dim, keepdim)
@@ -182,7 +179,7 @@ def std_mean_correction(
             return StdMean(*chunked.reduce(x, statistic, out, device, stream))
         x = as_array(x, f"{name}: x")
     axes, shape = reduction(name, x.shape, dim, keepdim)
-    dtype = x.dtype if dtype is None else as_dtype(dtype, name)
+    dtype = result_type(name, x.dtype, dtype)
     outs = None if out is None else as_pair_of_outs(out, name)
     options = axes, correction, keepdim
     return _new_pair(StdMean, run(_STD_MEAN, (x,), options, shape, dtype, outs, device, stream))
@@ -219,7 +216,7 @@ def batch_norm_stats(
             return BatchNormStats(mean, invstd)
         x = as_array(x, f"{name}: x")
     outs = None if out is None else as_pair_of_outs(out, name)
-    dtype = x.dtype if dtype is None else as_dtype(dtype, name)
+    dtype = result_type(name, x.dtype, dtype)
     results = run(_BATCH_NORM, (x,), (eps,), x.shape[1:2], dtype, outs, device, stream)
     return _new_pair(BatchNormStats, results)
 
@@ -239,6 +236,7 @@ def reduce_std_with_mean(
     stream: Stream | None = None,
     axis: Dims = None,
     keepdims: bool | None = None,
+    ddof: int | None = None,
 ) -> Any:
     """Compute the spread of ``x`` around a mean that you already have.
 
@@ -255,10 +253,10 @@ def reduce_std_with_mean(
     array([3., 4.], dtype=float32)
     """
     name = "reduce_std_with_mean"
-    dim, correction, keepdim = _as_options(name, dim, axis, correction, keepdim, keepdims)
+    dim, correction, keepdim = _as_options(name, dim, axis, correction, ddof, keepdim, keepdims)
     invert, eps = as_flag(invert, f"{name}: invert"), as_eps(eps, name)
     x, mean = as_array(x, f"{name}: x"), as_array(mean, f"{name}: mean")
     axes, shape = reduction(name, x.shape, dim, keepdim)
-    dtype = x.dtype if dtype is None else as_dtype(dtype, name)
+    dtype = result_type(name, x.dtype, dtype)
     options, outs = (axes, correction, keepdim, invert, eps), None if out is None else (out,)
     return run(_STD_WITH_MEAN, (x, mean), options, shape, dtype, outs, device, stream)[0]

@@ -9,6 +9,7 @@ from aclnn_ops._reference.indexing import gather_slices as gather_slices
 from aclnn_ops._reference.indexing import scatter as scatter
 from aclnn_ops._reference.indexing import scatter_slices as scatter_slices
 from aclnn_ops._reference.normalize import normalize as normalize
+from aclnn_ops._reference.normalize import standardize as standardize
 from aclnn_ops._reference.precision import Expected as Expected
 from aclnn_ops._reference.precision import check as check
 from aclnn_ops._reference.segments import segment_reduce as segment_reduce

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aclnn_ops._binding.dtypes import as_dtype
+
 Array = np.ndarray[Any, Any]
 
 # The mean relative error must stay below this, and the largest below ten times this.
@@ -23,6 +25,12 @@ class Expected(NamedTuple):
 def cancellation(dtype: np.dtype[Any]) -> float:
     """Return the share of its terms' magnitude that a sum in this dtype may lose if they cancel."""
     return 2.0**-40 if dtype.name == "float64" else 2.0**-20
+
+
+def result_type(x: Array, dtype: Any) -> np.dtype[Any]:
+    """Return the option `dtype`, or by default x's, which is float32 for integers."""
+    default = np.dtype("f4") if x.dtype.kind in "iu" else x.dtype.newbyteorder("=")
+    return as_dtype(default if dtype is None else dtype)
 
 
 def _bits(array: Array) -> Array:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_ops._reference.precision import Array, Expected, cancellation
+from aclnn_ops._reference.precision import Array, Expected, cancellation, result_type
 
 
 def _spread(x: Array, mean: Array, dim: Any, correction: int, invert: bool, eps: float) -> Array:
@@ -31,8 +31,8 @@ def _moments(
         spread = _spread(x, mean, dim, *formula)
     if not keepdim:
         spread, mean, slack = (array.squeeze(dim) for array in (spread, mean, slack))
-    result_type = np.dtype(dtype or x.dtype.newbyteorder("="))
-    return Expected(spread, result_type, 0.0), Expected(mean, result_type, slack)
+    dtype = result_type(x, dtype)
+    return Expected(spread, dtype, 0.0), Expected(mean, dtype, slack)
 
 
 def std_mean_correction(
@@ -62,5 +62,5 @@ def reduce_std_with_mean(
     dim = dim if dim is None else tuple(np.atleast_1d(dim).tolist())
     with np.errstate(all="ignore"):
         spread = _spread(x, mean.astype(np.float64), dim, correction, invert, eps)
-    result_type = np.dtype(dtype or x.dtype.newbyteorder("="))
-    return Expected(spread if keepdim else spread.squeeze(dim), result_type, 0.0)
+    dtype = result_type(x, dtype)
+    return Expected(spread if keepdim else spread.squeeze(dim), dtype, 0.0)

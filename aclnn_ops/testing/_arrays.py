@@ -24,6 +24,8 @@ def _dtypes(*names: Any) -> list[DType]:
 BFLOAT16, FLOAT64 = _dtypes(ml_dtypes.bfloat16, "f8")
 HALVES = _dtypes("f2", BFLOAT16)
 FLOATS = _dtypes("f4", *HALVES)
+SMALL_INTEGERS = _dtypes("u1", "i1", "i2", "u2")
+NUMBERS = FLOATS + SMALL_INTEGERS  # What the statistics, normalize and the segments take.
 INTEGERS = _dtypes("i1", "u1", "i2", "i4", "i8")  # Those that can be reduced.
 MOVABLE = _dtypes(*FLOATS, *INTEGERS, "f8", "u2", "u4", "u8", "?", "c8")
 FLOAT8S = _dtypes(ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from aclnn_ops._binding.dtypes import DType
 from aclnn_ops._reference.precision import Array
 from aclnn_ops.testing import _arrays
-from aclnn_ops.testing._arrays import FLOAT64, FLOATS, INDEX_TYPES, Shape
+from aclnn_ops.testing._arrays import FLOAT64, FLOATS, INDEX_TYPES, NUMBERS, Shape
 
 T = TypeVar("T")
 
@@ -58,12 +58,16 @@ class Draw:
             )
         return self.one_of(self.allowed(dtypes))
 
+    def number_type(self) -> DType:
+        """Return a type for the statistics, normalize or the segments: most often a float."""
+        return self.dtype(FLOATS + NUMBERS)
+
     def float_types(self) -> tuple[DType, Any]:
         """Return the data's dtype and the option `dtype`, which widens a half type's results."""
         if self.fixed.get("dtype") is not None:
             result = np.dtype(self.fixed["dtype"])
-            return self.dtype([result, *_arrays.HALVES * (result == FLOATS[0])]), result
-        dtype = self.dtype()
+            return self.dtype(NUMBERS if result == FLOATS[0] else [result]), result
+        dtype = self.number_type()
         return dtype, self.option("dtype", [None, FLOATS[0]] if dtype.itemsize == 2 else [None])
 
     def shape(self, min_rank: int = 1) -> Shape:

@@ -17,6 +17,7 @@ _OPERATORS: dict[str, Callable[[Draw], Call]] = {
     "batch_norm_stats": _statistics.batch_norm_stats,
     "reduce_std_with_mean": _statistics.reduce_std_with_mean,
     "normalize": _normalize.normalize,
+    "standardize": _normalize.standardize,
     "gather": _indexing.gather,
     "gather_slices": _indexing.gather_slices,
     "scatter": _indexing.scatter,

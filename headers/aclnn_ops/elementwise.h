@@ -11,8 +11,9 @@
 extern "C" {
 #endif
 
-// Converts among the floating-point types, rounding once, to nearest even. Between equal types of
-// any kind it copies the bits. The shapes must be equal.
+// Converts any real or bool type to a floating-point one, rounding once, to nearest even; only an
+// integer reaches bfloat16 by way of float32. Between equal types of any kind it copies the bits.
+// The shapes must be equal.
 aclnnStatus aclnnOpsCastGetWorkspaceSize(const aclTensor* self, aclTensor* out,
                                          uint64_t* workspaceSize, aclOpExecutor** executor);
 aclnnStatus aclnnOpsCast(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
@@ -24,13 +25,14 @@ aclnnStatus aclnnOpsFillGetWorkspaceSize(aclTensor* out, const aclScalar* value,
 aclnnStatus aclnnOpsFill(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
                          aclrtStream stream);
 
-// out = (self - mean) * scale * weight + bias, in float32, or in float64 for a float64 self.
+// out = (self - mean) * scale * weight + bias, in float32, or in float64 for a float64 self. self
+// may also hold integers of 8 or 16 bits.
 //
 // Each parameter is a tensor, or a scalar, or absent if both are null. A tensor has self's rank,
 // broadcasts to self, and has self's type or float32. A scalar has the type of the arithmetic, and
 // is an operand of aclnnOpsRun. With scaleIsStd, 1 / sqrt(scale^2 + eps) takes the place of the
-// tensor scale; otherwise eps must be 0. out has self's shape, and self's type, float32, float16 or
-// bfloat16. It may be self.
+// tensor scale; otherwise eps must be 0. out has self's shape, and is float32, float16,
+// bfloat16, or float64 like self. It may be self.
 aclnnStatus aclnnOpsNormalizeGetWorkspaceSize(const aclTensor* self, const aclTensor* mean,
                                               const aclScalar* meanValue, const aclTensor* scale,
                                               const aclScalar* scaleValue, const aclTensor* weight,

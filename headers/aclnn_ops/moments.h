@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-// aclnnStdMeanCorrection with correction 0 and without keepdim, for float32, float16 or bfloat16.
+// aclnnStdMeanCorrection with correction 0 and without keepdim, for any of its types but float64.
 // residualOut is what rounding took from meanOut, or anything if that is not finite. Both are
 // float32, with equal strides. A merge needs it where the mean dwarfs the spread.
 aclnnStatus aclnnOpsMomentsGetWorkspaceSize(const aclTensor* self, const aclIntArray* dim,

@@ -13,7 +13,8 @@
 extern "C" {
 #endif
 
-// A null or empty dim reduces everything. Outputs have the input's type or float32.
+// A null or empty dim reduces everything. In all three statistics, outputs have the input's type,
+// or are float32 beside a half type. Integers of 8 and 16 bits give float32.
 aclnnStatus aclnnStdMeanCorrectionGetWorkspaceSize(const aclTensor* self, const aclIntArray* dim,
                                                    int64_t correction, bool keepdim,
                                                    aclTensor* stdOut, aclTensor* meanOut,

@@ -20,9 +20,9 @@ struct Operands {
   void* scale = nullptr;
   void* weights = nullptr;
   void* bias = nullptr;
-  void* offsets = nullptr;
-  void* out = nullptr;  // For statistics, the spread.
-  uint64_t value = 0;   // The bits of a number: a scatter's updates, if `updates` is null.
+  void* offsets = nullptr;  // Or the lengths of a padded batch.
+  void* out = nullptr;      // For statistics, the spread.
+  uint64_t value = 0;       // The bits of a number: a scatter's updates, if `updates` is null.
   // The same for a normalize's parameters, where their addresses are null.
   uint64_t mean_value = 0, scale_value = 0, weight_value = 0, bias_value = 0;
   void* workspace = nullptr;

@@ -33,5 +33,19 @@ constexpr bool is_half(aclDataType type) { return type == ACL_FLOAT16 || type ==
 constexpr bool is_float(aclDataType type) {
   return is_half(type) || type == ACL_FLOAT || type == ACL_DOUBLE;
 }
+// float32 holds each of these exactly.
+constexpr bool is_small_integer(aclDataType type) {
+  return type == ACL_INT8 || type == ACL_UINT8 || type == ACL_INT16 || type == ACL_UINT16;
+}
+
+// The type of the arithmetic on an input.
+constexpr aclDataType real_type(aclDataType input) {
+  return input == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT;
+}
+
+// Whether a statistic or a segment of `input` may have this type.
+constexpr bool is_result_type(aclDataType result, aclDataType input) {
+  return result == real_type(input) || (result == input && is_half(input));
+}
 
 }  // namespace aclnn_ops

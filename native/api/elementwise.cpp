@@ -1,4 +1,4 @@
-// Entry points of cast, fill and normalize.
+// Entry points of cast, fill, normalize and standardize.
 #include "api/elementwise.h"
 
 #include <cfloat>
@@ -13,11 +13,13 @@ namespace {
 
 using Views = std::array<View, kOperands>;  // Empty for a parameter that is no tensor.
 
-void read_input_and_out(Views& views, const aclTensor* self, const aclTensor* out) {
-  views[kSelf] = read_input(self, "self");
+Views read_input_and_out(const View& input, const aclTensor* out) {
+  Views views{};
+  views[kSelf] = input;
   views[kOut] = read_output(out, "out");
-  require(views[kOut].shape == views[kSelf].shape, "out has shape ", views[kOut].shape,
-          "; expected ", views[kSelf].shape);
+  require(views[kOut].shape == input.shape, "out has shape ", views[kOut].shape, "; expected ",
+          input.shape);
+  return views;
 }
 
 CastProblem describe(const Views& views) {
@@ -34,7 +36,7 @@ CastProblem describe(const Views& views) {
   for (const Dim& at : in_memory_order(dims, &Dim::stride)) {
     axes.push_back({out.shape[at.dim], {}});
     for (int i = 0; i < kOperands; ++i) {
-      if (views[i].tensor != nullptr) axes.back().strides[i] = views[i].strides[at.dim];
+      if (views[i].count > 0) axes.back().strides[i] = views[i].strides[at.dim];
     }
   }
   if (axes.empty()) axes.push_back({1, {0, 0, 0, 0, 1, 1}});
@@ -52,49 +54,87 @@ View read_parameter(const aclTensor* tensor, const char* name, const View& input
   return view;
 }
 
-struct Argument {
-  const char* name;
-  const aclTensor* tensor;
-  const aclScalar* number;
-};
-
-std::unique_ptr<Executor> prepare_normalize(const aclTensor* self,
-                                            const Argument (&arguments)[kParameters],
-                                            bool scale_is_std, double eps, const aclTensor* out) {
-  Views views{};
-  read_input_and_out(views, self, out);
-  const View &input = views[kSelf], &result = views[kOut];
-  require(is_float(input.type), "self is ", type_name(input.type), "; it must be floating-point");
-  require(result.type == input.type || result.type == ACL_FLOAT || is_half(result.type), "out is ",
-          type_name(result.type), " for an input of ", type_name(input.type));
-  const aclDataType real = input.type == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT;
-  require(eps >= 0 && eps <= (real == ACL_DOUBLE ? DBL_MAX : FLT_MAX), "eps is ", eps,
-          "; it must be 0 or more, and fit ", type_name(real));
-  require(scale_is_std || eps == 0, "eps applies only with scaleIsStd");
-  require(!scale_is_std || arguments[kScale].tensor != nullptr, "scaleIsStd needs a tensor scale");
-
-  NormalizeProblem problem{};
-  problem.root_eps = std::sqrt(eps);
-  problem.scale_is_std = scale_is_std;
-  std::vector<Binding> bindings{{input, &Operands::input, Binding::kInput}};
-  for (int i = 0; i < kParameters; ++i) {
-    const auto [name, tensor, number] = arguments[i];
-    require(tensor == nullptr || number == nullptr, name, " is both a tensor and a scalar");
-    problem.parameters[i] = {number ? Parameter::kNumber : Parameter::kAbsent, real};
-    if (number)
-      bindings.push_back(Binding::number(read_bits(number, real, name), kNumberFields[i]));
-    if (tensor == nullptr) continue;
-    views[i] = read_parameter(tensor, name, input);
-    problem.parameters[i] = {Parameter::kTensor, views[i].type};
-    bindings.push_back({views[i], kOperandFields[i], Binding::kInput});
+// Collects the arguments of a normalize or a standardize, in stage one's order, into a problem and
+// its bindings.
+class NormalizeCall {
+ public:
+  NormalizeCall(const aclTensor* self, double eps, const aclTensor* out)
+      : views_(read_input_and_out(read_numbers(self, "self"), out)),
+        real_(real_type(input().type)),
+        eps_(eps) {
+    const aclDataType result = views_[kOut].type;
+    require(result == real_ || result == ACL_FLOAT || is_half(result), "out is ", type_name(result),
+            " for an input of ", type_name(input().type));
+    require(eps >= 0 && eps <= (real_ == ACL_DOUBLE ? DBL_MAX : FLT_MAX), "eps is ", eps,
+            "; it must be 0 or more, and fit ", type_name(real_));
+    for (Parameter& parameter : problem_.parameters) parameter = {Parameter::kAbsent, real_};
+    bindings_.reserve(kOperands);
+    bindings_.push_back({input(), &Operands::input, Binding::kInput});
   }
-  problem.in_place = result.type == input.type && is_same_memory(input, result);
-  bindings.push_back(
-      {result, &Operands::out, problem.in_place ? Binding::kOutputInPlace : Binding::kOutput});
-  if (input.count == 0) return std::make_unique<Executor>(nullptr, std::move(bindings));
-  static_cast<CastProblem&>(problem) = describe(views);
-  return std::make_unique<Executor>(plan_normalize(problem), std::move(bindings));
-}
+
+  void bind(Operand which, const char* name, const aclTensor* tensor, const aclScalar* number) {
+    require(tensor == nullptr || number == nullptr, name, " is both a tensor and a scalar");
+    if (number != nullptr) {
+      problem_.parameters[which].kind = Parameter::kNumber;
+      bindings_.push_back(Binding::number(read_bits(number, real_, name), kNumberFields[which]));
+    } else if (tensor != nullptr) {
+      views_[which] = read_parameter(tensor, name, input());
+      problem_.parameters[which] = {Parameter::kTensor, views_[which].type};
+      bindings_.push_back({views_[which], kOperandFields[which], Binding::kInput});
+    }
+  }
+
+  std::unique_ptr<Executor> normalize(bool scale_is_std) {
+    require(scale_is_std || eps_ == 0, "eps applies only with scaleIsStd");
+    require(!scale_is_std || problem_.parameters[kScale].kind == Parameter::kTensor,
+            "scaleIsStd needs a tensor scale");
+    problem_.scale_is_std = scale_is_std;
+    problem_.root_eps = std::sqrt(eps_);
+    return finish([&] { return plan_normalize(problem_); });
+  }
+
+  std::unique_ptr<Executor> standardize(const aclIntArray* dims, int64_t code) {
+    require(code >= ACLNN_OPS_STANDARDIZE_STANDARD && code <= ACLNN_OPS_STANDARDIZE_L2, "mode is ",
+            code, "; it must be 0, 1 or 2");
+    const auto mode = static_cast<Standardization>(code);
+    const DimSet reduced = read_dims(dims, input().rank());
+    add_statistic(kScale, reduced);
+    if (mode == Standardization::kStandard) add_statistic(kMean, reduced);
+    return finish([&] { return plan_standardize({problem_, mode, eps_}); });
+  }
+
+ private:
+  const View& input() const { return views_[kSelf]; }
+
+  // A parameter that the plan measures, and so has only a layout.
+  void add_statistic(Operand which, DimSet reduced) {
+    View& view = views_[which];
+    view.strides = input().shape;
+    view.count = 1;
+    for (int i = input().rank() - 1; i >= 0; --i) {
+      view.strides[i] = reduced[i] ? 0 : view.count;
+      if (!reduced[i]) view.count *= input().shape[i];
+    }
+    problem_.parameters[which].kind = Parameter::kTensor;
+  }
+
+  template <class MakePlan>
+  std::unique_ptr<Executor> finish(const MakePlan& make_plan) {
+    const View& out = views_[kOut];
+    problem_.in_place = out.type == input().type && is_same_memory(input(), out);
+    bindings_.push_back(
+        {out, &Operands::out, problem_.in_place ? Binding::kOutputInPlace : Binding::kOutput});
+    if (out.count == 0) return std::make_unique<Executor>(nullptr, std::move(bindings_));
+    static_cast<CastProblem&>(problem_) = describe(views_);
+    return std::make_unique<Executor>(make_plan(), std::move(bindings_));
+  }
+
+  Views views_;
+  const aclDataType real_;
+  const double eps_;
+  NormalizeProblem problem_{};
+  std::vector<Binding> bindings_;
+};
 
 }  // namespace
 }  // namespace aclnn_ops
@@ -104,11 +144,11 @@ using namespace aclnn_ops;
 aclnnStatus aclnnOpsCastGetWorkspaceSize(const aclTensor* self, aclTensor* out,
                                          uint64_t* workspaceSize, aclOpExecutor** executor) {
   return stage_one(workspaceSize, executor, [&] {
-    Views views{};
-    read_input_and_out(views, self, out);
+    const Views views = read_input_and_out(read_input(self, "self"), out);
     const View &from = views[kSelf], &to = views[kOut];
-    require(from.type == to.type || (is_float(from.type) && is_float(to.type)), "cannot cast ",
-            type_name(from.type), " to ", type_name(to.type), "; both must be floating-point");
+    require(from.type == to.type || (from.type != ACL_COMPLEX64 && is_float(to.type)),
+            "cannot cast ", type_name(from.type), " to ", type_name(to.type),
+            "; only real numbers convert, and only to a floating-point type");
     return make_executor(to.count > 0 ? plan_cast(describe(views)) : nullptr,
                          Binding{from, &Operands::input, Binding::kInput},
                          Binding{to, &Operands::out, Binding::kOutput});
@@ -145,16 +185,34 @@ aclnnStatus aclnnOpsNormalizeGetWorkspaceSize(const aclTensor* self, const aclTe
                                               double eps, aclTensor* out, uint64_t* workspaceSize,
                                               aclOpExecutor** executor) {
   return stage_one(workspaceSize, executor, [&] {
-    return prepare_normalize(self,
-                             {{"mean", mean, meanValue},
-                              {"scale", scale, scaleValue},
-                              {"weight", weight, weightValue},
-                              {"bias", bias, biasValue}},
-                             scaleIsStd, eps, out);
+    NormalizeCall call(self, eps, out);
+    call.bind(kMean, "mean", mean, meanValue);
+    call.bind(kScale, "scale", scale, scaleValue);
+    call.bind(kWeight, "weight", weight, weightValue);
+    call.bind(kBias, "bias", bias, biasValue);
+    return call.normalize(scaleIsStd);
   });
 }
 
 aclnnStatus aclnnOpsNormalize(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
                               aclrtStream stream) {
+  return stage_two(workspace, workspaceSize, executor, stream);
+}
+
+aclnnStatus aclnnOpsStandardizeGetWorkspaceSize(const aclTensor* self, const aclIntArray* dim,
+                                                int64_t mode, double eps, const aclTensor* weight,
+                                                const aclScalar* weightValue, const aclTensor* bias,
+                                                const aclScalar* biasValue, aclTensor* out,
+                                                uint64_t* workspaceSize, aclOpExecutor** executor) {
+  return stage_one(workspaceSize, executor, [&] {
+    NormalizeCall call(self, eps, out);
+    call.bind(kWeight, "weight", weight, weightValue);
+    call.bind(kBias, "bias", bias, biasValue);
+    return call.standardize(dim, mode);
+  });
+}
+
+aclnnStatus aclnnOpsStandardize(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                                aclrtStream stream) {
   return stage_two(workspace, workspaceSize, executor, stream);
 }

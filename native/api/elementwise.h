@@ -1,6 +1,8 @@
-// Cast, fill and normalize as a back end sees them: validated, and with their axes merged.
+// Cast, fill, normalize and standardize as a back end sees them: validated, and with their axes
+// merged.
 #pragma once
 
+#include "aclnn_ops/standardize.h"
 #include "api/backend.h"
 
 namespace aclnn_ops {
@@ -31,7 +33,7 @@ struct ElementAxis {
 };
 
 struct CastProblem {
-  aclDataType input_type;  // The two are equal, or both floating-point.
+  aclDataType input_type;  // The two are equal, or the second is floating-point.
   aclDataType out_type;
   int64_t count;           // At least 1.
   Axes<ElementAxis> axes;  // At least one, in the output's memory order.
@@ -49,6 +51,23 @@ struct NormalizeProblem : CastProblem {
   bool in_place;
 };
 
+enum class Standardization {
+  kStandard = ACLNN_OPS_STANDARDIZE_STANDARD,
+  kRms = ACLNN_OPS_STANDARDIZE_RMS,
+  kL2 = ACLNN_OPS_STANDARDIZE_L2,
+};
+
+// A normalize whose scale, and whose mean if it has one, are measured from the input. They are
+// dense tensors in the type of the arithmetic, with a stride of 0 on just the axes that are
+// reduced.
+struct StandardizeProblem : NormalizeProblem {
+  Standardization mode;
+  double eps;
+
+  // What gives the mean and the scale.
+  StatisticsProblem statistics() const;
+};
+
 struct FillProblem {
   int size;       // Of an element.
   int64_t count;  // At least 1; the output is contiguous.
@@ -64,6 +83,11 @@ struct FillProblem {
 // Each throws Error for a type or view that the back end cannot handle.
 std::unique_ptr<Plan> plan_cast(const CastProblem& problem);
 std::unique_ptr<Plan> plan_normalize(const NormalizeProblem& problem);
+std::unique_ptr<Plan> plan_standardize(const StandardizeProblem& problem);
 std::unique_ptr<Plan> plan_fill(const FillProblem& problem);
+
+// For any back end: its statistics into the workspace, and then the problem's normalize.
+std::unique_ptr<Plan> plan_in_two_steps(const StandardizeProblem& problem,
+                                        std::unique_ptr<Plan> normalize);
 
 }  // namespace aclnn_ops

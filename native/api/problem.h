@@ -31,8 +31,8 @@ struct StatisticsAxis {
 // finite data when correction >= count, spread is sqrt(var), or 1 / sqrt(var + eps) if inverted.
 struct StatisticsProblem {
   aclDataType input_type;
-  aclDataType spread_type;  // These two are input_type, or float32 beside a half type. A given
-  aclDataType mean_type;    // mean may also be float32 beside float64.
+  aclDataType spread_type;  // These two pass is_result_type(). But a given mean has input_type or
+  aclDataType mean_type;    // is float32.
   bool mean_is_given;       // The mean is an input; otherwise it is the second output.
   bool invert;
   double eps;
@@ -41,6 +41,9 @@ struct StatisticsProblem {
   int64_t outputs;  // At least 1.
   // In the input's memory order, merged, each of size 2 or more. There may be none.
   Axes<StatisticsAxis> axes;
+  // The given mean is 0, and has no operand. The spread is inverted, and inf data gives 0.
+  bool around_zero = false;
+  double least_root = 0;  // An inverted spread is 1 / max(sqrt(var + eps), least_root).
 };
 
 struct IndexAxis {

@@ -10,22 +10,28 @@ namespace {
 // Collects the arguments, in stage one's order, into a problem and its bindings.
 class SegmentCall {
  public:
-  SegmentCall(const aclTensor* self, const aclTensor* offsets, const aclTensor* index,
-              int64_t negative, double fill)
-      : input_(read_input(self, "self")) {
-    require(is_float(input_.type), "self is ", type_name(input_.type),
-            "; it must be floating-point");
+  SegmentCall(const aclTensor* self, const aclTensor* offsets, const aclTensor* lengths,
+              const aclTensor* index, int64_t dim, int64_t negative, double fill)
+      : input_(read_numbers(self, "self")) {
     require(input_.rank() >= 1, "self has rank 0, so it has no rows");
-    require(offsets != nullptr || index != nullptr, "give offsets, or an index of rank 2");
-    bindings_.push_back({input_, &Operands::input, Binding::kInput});
+    require(offsets || lengths || index, "give offsets, lengths, or an index of rank 2");
+    require(!offsets || !lengths, "give offsets or lengths, not both");
+    dim_ = normalize_dim(dim, input_.rank());
+    problem_.is_contiguous = true;
+    bindings_.reserve(kMostOperands);
+    bind(input_, &Operands::input, Binding::kInput);
     problem_.input_type = input_.type;
     problem_.negative = read_negative(negative);
     problem_.fill = fill;
-    problem_.table_rows = problem_.members = input_.shape[0];
-    problem_.input_pitch = input_.strides[0];
-    member_shape_.push_back(input_.shape[0]);
+    problem_.table_rows = problem_.members = input_.shape[dim_];
+    problem_.input_pitch = input_.strides[dim_];
+    member_shape_.push_back(input_.shape[dim_]);
     if (offsets != nullptr) bind_offsets(read_integers(offsets, "offsets"));
+    if (lengths != nullptr) bind_lengths(read_integers(lengths, "lengths"));
     if (index != nullptr) bind_index(read_integers(index, "index"));
+    if (problem_.is_batch()) read_batch();
+    require(!lengths || problem_.segments == member_shape_[0], "there are ", problem_.segments,
+            " lengths for ", member_shape_[0], " segments");
   }
 
   std::unique_ptr<Executor> reduce(const aclTensor* weights, Reduction reduction,
@@ -52,6 +58,8 @@ class SegmentCall {
   }
 
  private:
+  static constexpr size_t kMostOperands = 5;
+
   static View read_integers(const aclTensor* tensor, const char* name) {
     const View view = read_input(tensor, name);
     require(view.type == ACL_INT32 || view.type == ACL_INT64, name, " is ", type_name(view.type),
@@ -59,8 +67,13 @@ class SegmentCall {
     return view;
   }
 
+  void bind(const View& view, void* Operands::* field, Binding::Role role) {
+    bindings_.push_back({view, field, role});
+    problem_.is_contiguous &= view.is_contiguous();
+  }
+
   ListView bind_list(const View& view, void* Operands::* field) {
-    bindings_.push_back({view, field, Binding::kInput});
+    bind(view, field, Binding::kInput);
     if (view.rank() == 1 || view.shape[1] == 1) return {true, view.type, view.strides[0]};
     if (view.shape[0] == 1 || view.strides[0] == view.shape[1] * view.strides[1]) {
       return {true, view.type, view.strides[1]};
@@ -75,10 +88,24 @@ class SegmentCall {
     problem_.offsets = bind_list(offsets, &Operands::offsets);
   }
 
+  void bind_lengths(const View& lengths) {
+    require(lengths.rank() == 1, "lengths has shape ", lengths.shape, "; it must be a list");
+    problem_.segments = lengths.count;
+    problem_.lengths = bind_list(lengths, &Operands::offsets);
+  }
+
+  void read_batch() {
+    require(dim_ > 0, "with lengths, axis 0 holds the segments, so dim cannot be 0");
+    member_shape_[0] = input_.shape[0];
+    member_shape_.push_back(input_.shape[dim_]);
+    problem_.members *= input_.shape[0];
+    problem_.batch_pitch = input_.strides[0];
+  }
+
   void bind_index(const View& index) {
     require(index.rank() == (problem_.offsets.present ? 1 : 2), "index has rank ", index.rank(),
             "; it must have rank 1 with offsets, and rank 2 without");
-    if (!problem_.offsets.present) problem_.segments = index.shape[0];
+    if (!problem_.offsets.present && !problem_.lengths.present) problem_.segments = index.shape[0];
     member_shape_ = index.shape;
     problem_.members = index.count;
     problem_.index = bind_list(index, &Operands::index);
@@ -95,27 +122,33 @@ class SegmentCall {
 
   View bind_output(const aclTensor* tensor, const char* name, void* Operands::* field) {
     const View view = read_output(tensor, name);
-    require(view.type == input_.type || (is_half(input_.type) && view.type == ACL_FLOAT), name,
-            " is ", type_name(view.type), " for an input of ", type_name(input_.type));
-    Shape expected = input_.shape;
-    expected[0] = problem_.segments;
+    require(is_result_type(view.type, input_.type), name, " is ", type_name(view.type),
+            " for an input of ", type_name(input_.type));
+    Shape expected;
+    for (int i = 0; i < input_.rank(); ++i) {
+      if (i != dim_) expected.push_back(input_.shape[i]);
+      if (i == dim_ && !problem_.is_batch()) expected.push_back(problem_.segments);
+    }
     require(view.shape == expected, name, " has shape ", view.shape, "; expected ", expected);
-    bindings_.push_back({view, field, Binding::kOutput});
+    bind(view, field, Binding::kOutput);
     return view;
   }
 
-  // Even a call with no results has a plan, which checks the offsets and the index.
+  // Even a call with no results has a plan, which checks the lists.
   std::unique_ptr<Executor> finish(const View& out, const View& mean) {
+    const int segment_axis = problem_.is_batch() ? 0 : dim_;
     problem_.out_type = out.type;
-    problem_.out_pitch = out.strides[0];
-    problem_.mean_pitch = mean.strides[0];
+    problem_.out_pitch = out.strides[segment_axis];
+    problem_.mean_pitch = mean.strides[segment_axis];
     problem_.width = 1;
-    for (int i = 1; i < input_.rank(); ++i) {
+    for (int o = 0; o < out.rank(); ++o) {
+      if (o == segment_axis) continue;
+      const int i = o + (problem_.is_batch() && o >= dim_);
       problem_.width *= input_.shape[i];
       if (input_.shape[i] < 2 || out.count == 0) continue;
       // An input without rows has no strides, and any will do.
-      const int64_t stride = input_.count > 0 ? input_.strides[i] : out.strides[i];
-      problem_.axes.push_back({input_.shape[i], stride, out.strides[i], mean.strides[i]});
+      const int64_t stride = input_.count > 0 ? input_.strides[i] : out.strides[o];
+      problem_.axes.push_back({input_.shape[i], stride, out.strides[o], mean.strides[o]});
     }
     problem_.axes = merged(problem_.axes);
     require(static_cast<double>(problem_.members) * static_cast<double>(problem_.width) < 0x1p56,
@@ -124,6 +157,7 @@ class SegmentCall {
   }
 
   const View input_;
+  int dim_;
   Shape member_shape_;
   SegmentProblem problem_{};
   std::vector<Binding> bindings_;
@@ -134,16 +168,44 @@ class SegmentCall {
 
 using namespace aclnn_ops;
 
+aclnnStatus aclnnOpsSegmentReduceV2GetWorkspaceSize(
+    const aclTensor* self, const aclTensor* offsets, const aclTensor* lengths,
+    const aclTensor* index, const aclTensor* weights, int64_t dim, int64_t reduce, int64_t negative,
+    double fillValue, aclTensor* out, uint64_t* workspaceSize, aclOpExecutor** executor) {
+  return stage_one(workspaceSize, executor, [&] {
+    return SegmentCall(self, offsets, lengths, index, dim, negative, fillValue)
+        .reduce(weights, read_reduction(reduce), out);
+  });
+}
+
+aclnnStatus aclnnOpsSegmentReduceV2(void* workspace, uint64_t workspaceSize,
+                                    aclOpExecutor* executor, aclrtStream stream) {
+  return stage_two(workspace, workspaceSize, executor, stream);
+}
+
+aclnnStatus aclnnOpsSegmentStdMeanV2GetWorkspaceSize(
+    const aclTensor* self, const aclTensor* offsets, const aclTensor* lengths,
+    const aclTensor* index, int64_t dim, int64_t correction, int64_t negative, double fillValue,
+    aclTensor* stdOut, aclTensor* meanOut, uint64_t* workspaceSize, aclOpExecutor** executor) {
+  return stage_one(workspaceSize, executor, [&] {
+    return SegmentCall(self, offsets, lengths, index, dim, negative, fillValue)
+        .measure(correction, stdOut, meanOut);
+  });
+}
+
+aclnnStatus aclnnOpsSegmentStdMeanV2(void* workspace, uint64_t workspaceSize,
+                                     aclOpExecutor* executor, aclrtStream stream) {
+  return stage_two(workspace, workspaceSize, executor, stream);
+}
+
 aclnnStatus aclnnOpsSegmentReduceGetWorkspaceSize(const aclTensor* self, const aclTensor* offsets,
                                                   const aclTensor* index, const aclTensor* weights,
                                                   int64_t reduce, int64_t negative,
                                                   double fillValue, aclTensor* out,
                                                   uint64_t* workspaceSize,
                                                   aclOpExecutor** executor) {
-  return stage_one(workspaceSize, executor, [&] {
-    return SegmentCall(self, offsets, index, negative, fillValue)
-        .reduce(weights, read_reduction(reduce), out);
-  });
+  return aclnnOpsSegmentReduceV2GetWorkspaceSize(self, offsets, nullptr, index, weights, 0, reduce,
+                                                 negative, fillValue, out, workspaceSize, executor);
 }
 
 aclnnStatus aclnnOpsSegmentReduce(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
@@ -157,10 +219,9 @@ aclnnStatus aclnnOpsSegmentStdMeanGetWorkspaceSize(const aclTensor* self, const 
                                                    aclTensor* stdOut, aclTensor* meanOut,
                                                    uint64_t* workspaceSize,
                                                    aclOpExecutor** executor) {
-  return stage_one(workspaceSize, executor, [&] {
-    return SegmentCall(self, offsets, index, negative, fillValue)
-        .measure(correction, stdOut, meanOut);
-  });
+  return aclnnOpsSegmentStdMeanV2GetWorkspaceSize(self, offsets, nullptr, index, 0, correction,
+                                                  negative, fillValue, stdOut, meanOut,
+                                                  workspaceSize, executor);
 }
 
 aclnnStatus aclnnOpsSegmentStdMean(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,

@@ -20,7 +20,7 @@ struct RowAxis {
   }
 };
 
-// The offsets, the index or the weights, as one list in C order.
+// The offsets, the lengths, the index or the weights, as one list in C order.
 struct ListView {
   bool present = false;
   aclDataType type = ACL_INT64;
@@ -31,27 +31,34 @@ struct ListView {
 };
 
 // A member is a place in the list of rows: an entry of the index, or else a row of the input.
+// Padding counts, so a padded segment's members start at its number times the padded size.
 struct SegmentProblem {
   aclDataType input_type;
-  aclDataType out_type;  // The input's type, or float32 beside a half type.
+  aclDataType out_type;  // It passes is_result_type().
   Reduction reduction;   // Not kOverwrite or kMultiply.
   bool with_spread;      // The reduction is kMean, and Operands::out takes the standard deviation.
   int64_t correction;
   Negative negative;
   double fill;
 
-  int64_t table_rows;  // The input's. Any of these four may be 0.
+  int64_t table_rows;  // The input's size along dim. Any of these four may be 0.
   int64_t members;
   int64_t segments;
   int64_t width;  // The elements in a row.
 
-  ListView offsets;  // If absent, the segments are of equal length.
+  ListView offsets;  // If absent, the segments are of equal length, with their padding.
+  ListView lengths;
   ListView index;
   ListView weights;
   int64_t input_pitch;  // From row to row.
+  int64_t batch_pitch;  // If is_batch(), from one segment's first row to the next one's.
   int64_t out_pitch;
   int64_t mean_pitch;
   Axes<RowAxis> axes;  // In C order, merged, each of size 2 or more. There may be none.
+  bool is_contiguous;  // Every operand is.
+
+  // Whether each segment has rows of its own, at its place on the input's first axis.
+  bool is_batch() const { return lengths.present && !index.present; }
 };
 
 // Throws Error for a type or view that the back end cannot handle.

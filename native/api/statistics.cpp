@@ -1,40 +1,19 @@
 // Entry points of the statistics.
-#include <bitset>
 #include <cmath>
 
 #include "aclnn_ops/moments.h"
 #include "aclnn_ops/operators.h"
 #include "api/executor.h"
-#include "opdev/common_types.h"
 
 namespace aclnn_ops {
 namespace {
-
-using DimSet = std::bitset<kMaxRank>;
-
-View read_floats(const aclTensor* tensor, const char* name) {
-  const View view = read_input(tensor, name);
-  require(is_float(view.type), name, " is ", type_name(view.type), "; it must be floating-point");
-  return view;
-}
-
-DimSet read_dims(const aclIntArray* dims, int rank) {
-  DimSet reduced;
-  if (dims == nullptr || dims->Size() == 0) return reduced.set();
-  for (uint64_t i = 0; i < dims->Size(); ++i) {
-    const int dim = normalize_dim((*dims)[i], std::max(rank, 1));
-    require(!reduced[dim], "dim ", dim, " appears twice");
-    reduced.set(dim);
-  }
-  return reduced;
-}
 
 // Checks an output, and returns it with one stride for each axis of the input.
 View read_statistic(const aclTensor* tensor, const char* name, const View& input, DimSet reduced,
                     bool keepdim) {
   View view = read_output(tensor, name);
-  require(view.type == input.type || (is_half(input.type) && view.type == ACL_FLOAT), name, " is ",
-          type_name(view.type), " for an input of ", type_name(input.type));
+  require(is_result_type(view.type, input.type), name, " is ", type_name(view.type),
+          " for an input of ", type_name(input.type));
   Shape expected;
   for (int i = 0; i < input.rank(); ++i) {
     if (!reduced[i] || keepdim) expected.push_back(reduced[i] ? 1 : input.shape[i]);
@@ -88,7 +67,7 @@ aclnnStatus aclnnStdMeanCorrectionGetWorkspaceSize(const aclTensor* self, const 
                                                    uint64_t* workspaceSize,
                                                    aclOpExecutor** executor) {
   return stage_one(workspaceSize, executor, [&] {
-    const View input = read_floats(self, "self");
+    const View input = read_numbers(self, "self");
     const DimSet reduced = read_dims(dim, input.rank());
     const View spread = read_statistic(stdOut, "stdOut", input, reduced, keepdim);
     const View mean = read_statistic(meanOut, "meanOut", input, reduced, keepdim);
@@ -108,7 +87,7 @@ aclnnStatus aclnnBatchNormStatsGetWorkspaceSize(const aclTensor* input, double e
                                                 aclTensor* invstd, uint64_t* workspaceSize,
                                                 aclOpExecutor** executor) {
   return stage_one(workspaceSize, executor, [&] {
-    const View batch = read_floats(input, "input");
+    const View batch = read_numbers(input, "input");
     require(batch.rank() >= 2, "input has rank ", batch.rank(), "; it needs a channel axis 1");
     const DimSet reduced = DimSet().set().reset(1);
     const View center = read_statistic(mean, "mean", batch, reduced, false);
@@ -131,7 +110,7 @@ aclnnStatus aclnnReduceStdWithMeanGetWorkspaceSize(const aclTensor* self, const 
                                                    aclTensor* out, uint64_t* workspaceSize,
                                                    aclOpExecutor** executor) {
   return stage_one(workspaceSize, executor, [&] {
-    const View input = read_floats(self, "self");
+    const View input = read_numbers(self, "self");
     const View center = read_input(mean, "mean");
     require(center.type == input.type || center.type == ACL_FLOAT, "mean is ",
             type_name(center.type), " for an input of ", type_name(input.type));
@@ -158,7 +137,7 @@ aclnnStatus aclnnOpsMomentsGetWorkspaceSize(const aclTensor* self, const aclIntA
                                             aclTensor* residualOut, uint64_t* workspaceSize,
                                             aclOpExecutor** executor) {
   return stage_one(workspaceSize, executor, [&] {
-    const View input = read_floats(self, "self");
+    const View input = read_numbers(self, "self");
     const DimSet reduced = read_dims(dim, input.rank());
     const View spread = read_statistic(stdOut, "stdOut", input, reduced, false);
     const View mean = read_statistic(meanOut, "meanOut", input, reduced, false);

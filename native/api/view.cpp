@@ -91,6 +91,13 @@ View read_input(const aclTensor* tensor, const char* name) {
   return view;
 }
 
+View read_numbers(const aclTensor* tensor, const char* name) {
+  const View view = read_input(tensor, name);
+  require(is_float(view.type) || is_small_integer(view.type), name, " is ", type_name(view.type),
+          "; it must be floating-point, or an integer of 8 or 16 bits");
+  return view;
+}
+
 View read_output(const aclTensor* tensor, const char* name) {
   const View view = read_input(tensor, name);
   // Each axis must step over all that the axes with smaller steps cover.
@@ -115,6 +122,17 @@ bool is_same_memory(const View& a, const View& b) {
 int normalize_dim(int64_t dim, int rank) {
   require(dim >= -rank && dim < rank, "dim ", dim, " is out of range for rank ", rank);
   return static_cast<int>(dim < 0 ? dim + rank : dim);
+}
+
+DimSet read_dims(const aclIntArray* dims, int rank) {
+  DimSet reduced;
+  if (dims == nullptr || dims->Size() == 0) return reduced.set();
+  for (uint64_t i = 0; i < dims->Size(); ++i) {
+    const int dim = normalize_dim((*dims)[i], std::max(rank, 1));
+    require(!reduced[dim], "dim ", dim, " appears twice");
+    reduced.set(dim);
+  }
+  return reduced;
 }
 
 }  // namespace aclnn_ops

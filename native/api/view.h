@@ -1,6 +1,7 @@
 // A tensor descriptor, read once and checked against its storage.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <ostream>
 
@@ -30,6 +31,8 @@ struct View {
 };
 
 View read_input(const aclTensor* tensor, const char* name);
+// Also refuses a type that the statistics, normalize and the segments do not compute with.
+View read_numbers(const aclTensor* tensor, const char* name);
 // Also refuses a view whose elements may share an address.
 View read_output(const aclTensor* tensor, const char* name);
 
@@ -38,5 +41,9 @@ bool is_same_memory(const View& a, const View& b);
 
 // Wraps a negative dim and refuses one that is out of range.
 int normalize_dim(int64_t dim, int rank);
+
+// A bit for each axis that `dims` names. A null or empty list sets them all.
+using DimSet = std::bitset<kMaxRank>;
+DimSet read_dims(const aclIntArray* dims, int rank);
 
 }  // namespace aclnn_ops

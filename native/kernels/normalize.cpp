@@ -30,7 +30,7 @@ __aicore__ inline void compute(const Tiling& tiling, const Parameter* parameters
   const Floats results = tiling.out_type == ACL_FLOAT ? as<float>(output) : work;
   Floats values = as<float>(input);
   if (tiling.input_type != ACL_FLOAT) {
-    widen_halves(tiling.input_type, as<uint8_t>(results), input, rows * width);
+    cast_to_floats(tiling.input_type, results, input, rows * width);
     values = results;
   }
   if (parameters[0].apply_to<Op::kSub>(results, values, rows, width)) values = results;
@@ -66,7 +66,7 @@ __global__ __vector__ void normalize_tiles(GM_ADDR x, GM_ADDR mean, GM_ADDR scal
     bool requested[kTables];
     for (int32_t i = 0; i < kTables; ++i) requested[i] = parameters[i].request(tile, input);
     const Rows rows = rows_of(tiling, tile, tiling.data, kData);
-    load_floats(input, x, tile.offsets[kData], tiling.input_type, rows);
+    load_elements(input, x, tile.offsets[kData], tiling.input_bytes, rows);
     for (int32_t i = 0; number == share.begin && i < kTables; ++i) parameters[i].compute_offsets();
     wait_for<HardEvent::MTE2_V>();
     for (int32_t i = 0; i < kTables; ++i) {

@@ -42,6 +42,7 @@ struct Table {
   Form form;
   float number;
   aclDataType type;
+  int32_t element_bytes;
   Part part;
   int32_t staged_at;  // Where the part is loaded, in bytes from the start of the input's buffer.
   int32_t staged;     // The elements that it takes up there.
@@ -70,6 +71,7 @@ struct Tiling {
   int32_t floats;  // Of the whole tile, in such rows.
 
   aclDataType input_type, out_type;
+  int32_t input_bytes;
   Table tables[kTables];
   bool scale_is_std;
   float root_eps;

@@ -2,8 +2,7 @@
 // vector instructions can apply. A table is kept for as long as tiles need the same part.
 #pragma once
 
-#include "kernels/combine.h"
-#include "kernels/grid.h"
+#include "kernels/floats.h"
 #include "kernels/normalize.h"
 
 namespace aclnn_ops::ascend::normalize {
@@ -23,13 +22,17 @@ __aicore__ inline Rows rows_of(const Tiling& tiling, const Tile& tile, const Par
   if (rows > 1 && (part.stride != columns || part.pitch != columns)) {
     return {rows, columns, part.stride, part.pitch};
   }
-  return {1, rows * columns, 0, padded<half>(rows * columns)};
+  return {1, rows * columns, 0, padded<uint8_t>(rows * columns)};
 }
 
-__aicore__ inline void load_floats(const Bytes& to, GM_ADDR from, int64_t offset, aclDataType type,
-                                   const Rows& rows) {
-  if (type == ACL_FLOAT) return load(as<float>(to), global<float>(from)[offset], rows);
-  load(as<half>(to), global<half>(from)[offset], rows);
+// Of `size` bytes each.
+__aicore__ inline void load_elements(const Bytes& to, GM_ADDR from, int64_t offset, int32_t size,
+                                     const Rows& rows) {
+  if (size == 1) return load(to, global<uint8_t>(from)[offset], rows);
+  if (size == 2) return load(as<half>(to), global<half>(from)[offset], rows);
+  const int32_t words = size / 4;
+  load(as<float>(to), global<float>(from)[offset * words],
+       Rows{rows.rows, rows.count * words, rows.stride * words, rows.pitch * words});
 }
 
 class Parameter {
@@ -53,8 +56,8 @@ class Parameter {
   __aicore__ inline bool request(const Tile& tile, const Bytes& input) {
     if (!has_table() || tile.offsets[index_] == offset_) return false;
     offset_ = tile.offsets[index_];
-    load_floats(input[table_->staged_at], address_, offset_, table_->type,
-                rows_of(*tiling_, tile, table_->part, index_));
+    load_elements(input[table_->staged_at], address_, offset_, table_->element_bytes,
+                  rows_of(*tiling_, tile, table_->part, index_));
     return true;
   }
 
@@ -91,7 +94,7 @@ class Parameter {
     const Bytes staged = input[table.staged_at];
     Floats values = as<float>(staged);
     if (table.type != ACL_FLOAT) {
-      widen_halves(table.type, as<uint8_t>(work_), staged, table.staged);
+      widen_to_floats(table.type, work_, staged, table.staged);
       values = work_;
     }
     if (index_ == 1 && tiling_->scale_is_std) invert(values, floats_, table.staged);

@@ -19,7 +19,7 @@ class CellWalker {
   __aicore__ inline void run(const Strip& strip, const Range& cells) {
     cells_ = cells;
     places_ = {cells.begin * tiling_.cell_places, cells.end * tiling_.cell_places};
-    keeps_records_ = tiling_.may_have_hubs && strip.first == 0;
+    keeps_records_ = tiling_.may_have_hubs && strip.slab == 0 && strip.first == 0;
     for (int64_t cell = cells.begin; keeps_records_ && cell < cells.end; ++cell) {
       record(cell, kHub, -1);
     }
@@ -50,13 +50,14 @@ class CellWalker {
   // segment that is out of place, gets that of no rows.
   __aicore__ inline void walk(const Range& segments) {
     const int64_t first = segments.begin > 0 ? segments.begin - 1 : 0;
-    lists_.start_offsets({first, segments.end + 1});
+    lists_.start_segments({first, segments.end});
     Range left{member_at(places_.begin, segments.begin), member_at(places_.end, segments.end)};
     lists_.start_index(left);
     bool in_order = true;
     Range members{0, lists_.next_offset()};
     for (int64_t segment = first; segment < segments.end; ++segment) {
       members = {members.end, lists_.next_offset()};
+      stages_.set_segment(segment, lists_.without_padding(segment, members));
       in_order = in_order && members.begin >= 0 && members.end >= 0;
       const bool is_shared = is_hub(members);
       if (segment < segments.begin && !is_shared) continue;
@@ -140,8 +141,12 @@ __global__ __vector__ void check_segments(GM_ADDR offsets, GM_ADDR index, GM_ADD
   Report report(faults, false);
   CheckedLists lists(shape, offsets, index, report);
   finish_set_up();
-  lists.check_offsets();
-  lists.check_index(0, shape.members);
+  if (shape.length_bytes > 0) {
+    lists.check_padded();
+  } else {
+    lists.check_offsets();
+    lists.check_index(0, shape.members);
+  }
   lists.close();
   report.write();
 }

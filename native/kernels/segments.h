@@ -39,13 +39,14 @@ enum Field : int32_t {
 };
 constexpr int32_t kRecordBytes = kRecordFields * 8;
 
-// The offsets and the index. An element size of 0 means that the list is absent.
+// The offsets or the lengths, and the index. An element size of 0 means that the list is absent.
 struct Lists {
   IndexRange range;
   int64_t members;
   int64_t segments;
-  int64_t length;  // Of every segment, if there are no offsets.
+  int64_t length;  // Of every segment with its padding, if there are no offsets.
   int32_t offset_bytes;
+  int32_t length_bytes;
   int32_t index_bytes;
 };
 
@@ -86,7 +87,11 @@ struct Tiling {
   int32_t planes;
   float correction;
   float fill;
-  int64_t width;
+  // The input is slabs of rows, one for each position of the axes before dim. No strip spans two.
+  int64_t slabs;
+  int64_t width;  // Of a row in one slab.
+  // In elements. Only a padded batch, where each segment has slabs of its own, has the last.
+  int64_t input_slab_pitch, out_slab_pitch, out_pitch, batch_pitch;
   int64_t cells;
   int64_t cell_places;
   int64_t longest_whole;  // A longer segment is a hub. At least cell_places.
@@ -99,14 +104,14 @@ struct Tiling {
 // `checked` is as in IndexCall.
 struct Call {
   uint8_t* input;
-  uint8_t* offsets;
+  uint8_t* offsets;  // Or the lengths.
   uint8_t* index;
   uint8_t* weights;
   uint8_t* out;
   uint8_t* mean;
   uint8_t* report;
   uint8_t* records;
-  uint8_t* pieces;  // float32, shaped (first or later, planes, cells, width).
+  uint8_t* pieces;  // float32, shaped (first or later, planes, cells, slabs, width).
   bool checked;
   void* stream;
 };

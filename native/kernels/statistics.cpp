@@ -56,7 +56,9 @@ class Reducer {
     const Shape shape = per_element ? shape_ : Shape{true, 1, tile.kept, padded<float>(tile.kept)};
     const int64_t offset = given_mean_.offset_of(tile);
     if (offset == mean_offset_ && shape.same_as(mean_shape_)) return;
-    given_mean_.read(tile, shape, per_element ? centres_ : moments_.pivot(), scratch_);
+    if (!tiling_.around_zero) {  // The pivots start as 0.
+      given_mean_.read(tile, shape, per_element ? centres_ : moments_.pivot(), scratch_);
+    }
     if (!per_element) spread_pivot();
     mean_offset_ = offset;
     mean_shape_ = shape;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "acl/acl.h"
 #include "kernels/chip.h"
 
 namespace aclnn_ops::ascend::statistics {
@@ -14,7 +15,7 @@ constexpr int32_t kQueueDepth = 2;  // One tile is loaded while another is summe
 constexpr int32_t kValuesPerSample = 16;
 constexpr int32_t kTransposedRows = 16;  // What one repeat of TransDataTo5HD takes.
 
-enum class Format : int32_t { kFloat32, kFloat16, kBfloat16 };
+enum class Format : int32_t { kFloat32, kFloat16, kBfloat16, kInt16, kUint16, kInt8, kUint8 };
 
 // What a set of values is summarised by, one vector each: the sums of (x - pivot)^2 and of
 // (x - pivot), their number, and the pivot. With a given mean only the first is needed.
@@ -36,6 +37,7 @@ enum class Arrangement : int32_t { kAsLoaded, kTransposed, kGathered };
 struct Source {
   int64_t strides[kMaxAxes];
   Format format;
+  aclDataType type;  // The same, for widening.
   int32_t run_axis;  // The outermost axis within a run; `rank` if a run is one element.
   int32_t row_axis;  // The runs along this axis move in one copy; -1 if there is none.
   int32_t staged;    // The elements that the runs take up.
@@ -105,7 +107,9 @@ struct Tiling {
   Format mean_format;
   float scale;  // 1 / (count - correction)
   float eps;
+  float least_root;
   bool invert;
+  bool around_zero;  // The mean is given as 0, and has no address.
 };
 
 struct Addresses {

@@ -9,6 +9,12 @@
 
 namespace aclnn_ops::ascend {
 
+// The room for `count` elements of `size` bytes that a kernel loads, and then turns into floats.
+// Single bytes are followed by their float16 forms: see kernels/floats.h.
+constexpr int64_t loaded_bytes(int64_t count, int64_t size) {
+  return size == 1 ? 3 * align_up(count, kBlockBytes) : count * size;
+}
+
 class Budget {
  public:
   // `reserved` is for buffers of a fixed size.

@@ -1,4 +1,4 @@
-// The plans of normalize, cast and fill.
+// The plans of normalize, standardize, cast and fill.
 #include <cstring>
 
 #include "api/error.h"
@@ -95,9 +95,12 @@ namespace aclnn_ops {
 std::unique_ptr<Plan> plan_normalize(const NormalizeProblem& problem) {
   require(problem.input_type != ACL_DOUBLE && problem.out_type != ACL_DOUBLE,
           "this device has no float64 arithmetic");
-  return ascend::converting(
-      element_size(problem.input_type) == 2 ? problem.input_type : problem.out_type,
-      std::make_unique<ascend::normalize::NormalizePlan>(problem));
+  return ascend::converting(is_half(problem.input_type) ? problem.input_type : problem.out_type,
+                            std::make_unique<ascend::normalize::NormalizePlan>(problem));
+}
+
+std::unique_ptr<Plan> plan_standardize(const StandardizeProblem& problem) {
+  return plan_in_two_steps(problem, plan_normalize(problem));
 }
 
 std::unique_ptr<Plan> plan_cast(const CastProblem& problem) {

@@ -35,7 +35,7 @@ Part part_of(const Tiling& tiling, int operand) {
 
 bool can_copy(const Part& part, int32_t rows, int32_t columns) {
   return rows == 1 || (part.stride == columns && part.pitch == columns) ||
-         (rows <= kMaxCopyRows && part.stride * sizeof(float) <= UINT32_MAX);
+         (rows <= kMaxCopyRows && part.stride * sizeof(int64_t) <= UINT32_MAX);
 }
 
 // A tile of one row whose parameters all repeat along it needs tables for only a few periods.
@@ -62,10 +62,10 @@ bool shape_table(Tiling& tiling, int index) {
   const int32_t all_rows = rows_in(tiling, kData), all_columns = columns_in(tiling, kData);
   Part& part = table.part = part_of(tiling, index);
   const bool like_data = rows > 1 && rows == all_rows && columns == all_columns &&
-                         tiling.data.pitch * element_size(table.type) % kBlockBytes == 0;
+                         tiling.data.pitch * table.element_bytes % kBlockBytes == 0;
   part.pitch = like_data                ? tiling.data.pitch
                : part.stride == columns ? columns
-                                        : aligned(columns, kBlockBytes / element_size(table.type));
+                                        : aligned(columns, kBlockBytes / table.element_bytes);
   table.staged = rows == 1 ? columns : rows * part.pitch;
   table.span = 1;
 
@@ -109,14 +109,14 @@ bool shape_table(Tiling& tiling, int index) {
 // Sets the spaces, and returns the bytes that they leave free.
 int64_t lay_out(Tiling& tiling) {
   Budget budget;
-  int32_t input = aligned(tiling.floats * element_size(tiling.input_type), kBlockBytes);
+  int32_t input = aligned(loaded_bytes(tiling.floats, tiling.input_bytes), kBlockBytes);
   int32_t work = tiling.out_type == ACL_FLOAT ? kBlockLanes : tiling.floats;
   int32_t ones = kBlockLanes;
   for (int i = 0; i < kTables; ++i) {
     Table& table = tiling.tables[i];
     if (table.form <= Form::kNumber) continue;
     table.staged_at = input;
-    input += aligned(table.staged * element_size(table.type), kBlockBytes);
+    input += aligned(loaded_bytes(table.staged, table.element_bytes), kBlockBytes);
     const int32_t entries = aligned(table.entries, kBlockLanes);
     const int32_t floats = table.form == Form::kByRow      ? entries * kBlockLanes
                            : table.form == Form::kByColumn ? tiling.width
@@ -174,6 +174,7 @@ double evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Cand
     tiling.tiles *= axis.tiles;
   }
   tiling.input_type = problem.input_type;
+  tiling.input_bytes = element_size(problem.input_type);
   tiling.out_type = problem.out_type;
   tiling.scale_is_std = problem.scale_is_std;
   tiling.root_eps = static_cast<float>(problem.root_eps);
@@ -193,13 +194,15 @@ double evaluate(const NormalizeProblem& problem, const Cut& cut, int cores, Cand
     const Parameter& parameter = problem.parameters[i];
     Table& table = tiling.tables[i] = {};
     table.type = parameter.type;
+    table.element_bytes = element_size(parameter.type);
     table.form = parameter.kind == Parameter::kAbsent ? Form::kAbsent : Form::kNumber;
     table.number = 1;  // Until a call brings its own.
     if (parameter.kind == Parameter::kTensor && !shape_table(tiling, i)) return kTooManyRows;
     computes |= table.form != Form::kAbsent;
   }
   // Some instruction has to take the values from the input's buffer to the output's.
-  if (!computes && narrowest == sizeof(float)) tiling.tables[kScale].form = Form::kNumber;
+  if (!computes && problem.input_type == ACL_FLOAT && problem.out_type == ACL_FLOAT)
+    tiling.tables[kScale].form = Form::kNumber;
   const double growth = kBufferBytes / real(kBufferBytes - lay_out(tiling));
   if (growth < 1) return growth;
 

@@ -55,14 +55,16 @@ int64_t lay_out_reduction(Tiling& tiling) {
   const int64_t grid = in_repeats(grids.rows * grids.pitch * 4), row = in_repeats(grids.pitch * 4);
   const int64_t weights = tiling.weight_bytes > 0 ? align_up(grids.rows * 4, kBlockBytes) : 0;
   tiling.weights_at =
-      static_cast<int32_t>(in_repeats(grids.rows * grids.pitch * tiling.input_bytes));
+      static_cast<int32_t>(in_repeats(loaded_bytes(grids.rows * grids.pitch, tiling.input_bytes)));
   Spaces& spaces = tiling.spaces;
-  spaces.inputs = budget.take(tiling.weights_at + weights, 2);
-  spaces.widened = budget.take(tiling.input_bytes == 2 ? grid : 0);
+  spaces.inputs = budget.take(
+      tiling.weights_at + std::max(weights, loaded_bytes(grids.rows, tiling.weight_bytes)), 2);
+  spaces.widened = budget.take(tiling.input_bytes < 4 ? grid : 0);
   spaces.deviations = budget.take(tiling.fold == Fold::kMoments ? grid : 0, 2);
   spaces.weights = budget.take(weights, 2);
   spaces.weight_blocks = budget.take(weights * kBlockLanes);
-  spaces.picks = budget.take(tiling.lists.range.skips ? weights : 0, 2);
+  const bool drops_rows = tiling.lists.range.skips || tiling.lists.length_bytes > 0;
+  spaces.picks = budget.take(drops_rows ? weights : 0, 2);
   for (Space* planes : {&spaces.kept, &spaces.added, &spaces.lost}) {
     *planes = budget.take(row, tiling.planes);
   }
@@ -88,8 +90,8 @@ void set_columns(Tiling& tiling, int64_t most, int64_t multiple, int32_t element
       static_cast<int32_t>(align_up(tiling.grids.columns, kBlockBytes / element_bytes));
 }
 
-int64_t units_of(const Tiling& tiling) {
-  return divide_up(tiling.width, tiling.grids.columns) * tiling.cells;
+int64_t strips_of(const Tiling& tiling) {
+  return tiling.slabs * divide_up(tiling.width, tiling.grids.columns);
 }
 
 Lists lists_of(const SegmentProblem& problem) {
@@ -100,6 +102,7 @@ Lists lists_of(const SegmentProblem& problem) {
       problem.segments,
       problem.members / std::max<int64_t>(problem.segments, 1),
       size(problem.offsets),
+      size(problem.lengths),
       size(problem.index)};
 }
 
@@ -123,14 +126,25 @@ Tiling describe(const SegmentProblem& problem) {
   tiling.planes = problem.with_spread ? kMomentPlanes : 1;
   tiling.correction = static_cast<float>(problem.correction);
   tiling.fill = static_cast<float>(problem.fill);
-  tiling.width = problem.width;
+  tiling.slabs = tiling.width = 1;
+  for (const RowAxis& axis : problem.axes) {
+    if (axis.input == 1 && axis.out == 1) {
+      tiling.width = axis.size;
+    } else {
+      tiling.slabs = axis.size;
+      tiling.input_slab_pitch = axis.input;
+      tiling.out_slab_pitch = axis.out;
+    }
+  }
+  tiling.out_pitch = problem.out_pitch;
+  tiling.batch_pitch = problem.batch_pitch;
   return tiling;
 }
 
 Tiling tile_reduction(Tiling tiling) {
   const Lists& lists = tiling.lists;
   set_columns(tiling, kMaxColumns, kPieceBytes / tiling.input_bytes, tiling.input_bytes);
-  const int64_t strips = divide_up(tiling.width, tiling.grids.columns);
+  const int64_t strips = strips_of(tiling);
   const int64_t places = lists.members + lists.segments;
   const int64_t least = kPieceTrafficDivisor * 2 * 4 * tiling.planes / tiling.input_bytes;
   int64_t cells = std::clamp<int64_t>(places / least, 1, divide_up(kMaxCells, strips));
@@ -173,22 +187,7 @@ int cores_to_share(double cycles, double bytes, int64_t units, int available) {
 
 void require_supported(const SegmentProblem& problem) {
   require(problem.input_type != ACL_DOUBLE, "an NPU has no float64 arithmetic");
-  const auto is_dense = [](const ListView& list, int64_t count) {
-    return !list.present || count <= 1 || (list.stride == 1 && list.line_length == 0);
-  };
-  const auto is_row = [](const RowAxis& axis) {
-    return axis.input == 1 && axis.out == 1 && axis.mean == 1;
-  };
-  const bool has_results = problem.segments > 0 && problem.width > 0;
-  const bool dense_rows =
-      problem.axes.size() <= 1 && std::all_of(problem.axes.begin(), problem.axes.end(), is_row) &&
-      (problem.table_rows <= 1 || problem.input_pitch == problem.width) &&
-      (problem.segments <= 1 ||
-       (problem.out_pitch == problem.width && problem.mean_pitch == problem.width));
-  require((dense_rows || !has_results) && is_dense(problem.offsets, problem.segments + 1) &&
-              is_dense(problem.index, problem.members) &&
-              is_dense(problem.weights, problem.members),
-          "the segment operators need contiguous operands on an NPU");
+  require(problem.is_contiguous, "the segment operators need contiguous operands on an NPU");
 }
 
 class SegmentPlan final : public Plan {
@@ -199,10 +198,10 @@ class SegmentPlan final : public Plan {
     check_cores_ = cores_to_share(scalar_work(places).scalar, INFINITY, available, available);
     if (problem.segments == 0 || problem.width == 0) return;
     reduction_ = tile_reduction(reduction_);
-    const double rows = places * static_cast<double>(units_of(reduction_) / reduction_.cells);
+    const double rows = places * static_cast<double>(strips_of(reduction_));
     const Traffic row = lone_row(reduction_.grids.columns * reduction_.input_bytes);
     reduce_cores_ = cores_to_share(rows * load_work(row).load, rows * real(row.row_bytes),
-                                   units_of(reduction_), available);
+                                   strips_of(reduction_) * reduction_.cells, available);
     if (!reduction_.may_have_hubs) return;
     merge_ = tile_merge(reduction_);
     merge_cores_ = static_cast<int>(divide_up(reduce_cores_, 3));
@@ -210,7 +209,8 @@ class SegmentPlan final : public Plan {
 
   // A report for a caller who wants none, the records and the pieces.
   uint64_t workspace_size() const override {
-    const int64_t pieces = 2 * reduction_.planes * reduction_.cells * reduction_.width * 4;
+    const int64_t pieces =
+        2 * reduction_.planes * reduction_.cells * reduction_.slabs * reduction_.width * 4;
     return kReportBytes + (merge_cores_ > 0 ? kRecordsBytes + pieces : 0);
   }
 

@@ -15,8 +15,9 @@ static_assert(kMaxAxes == kMaxRank);
 
 Format format_of(aclDataType type) {
   require(type != ACL_DOUBLE, "an Ascend device has no float64 arithmetic; cast to float32");
-  return type == ACL_FLOAT ? Format::kFloat32
-                           : (type == ACL_FLOAT16 ? Format::kFloat16 : Format::kBfloat16);
+  constexpr aclDataType kInOrder[] = {ACL_FLOAT,  ACL_FLOAT16, ACL_BF16, ACL_INT16,
+                                      ACL_UINT16, ACL_INT8,    ACL_UINT8};
+  return static_cast<Format>(std::find(std::begin(kInOrder), std::end(kInOrder), type) - kInOrder);
 }
 
 // An operand must fill its memory in the input's order, along the axes that it `spans`.
@@ -56,6 +57,8 @@ float scale_of(const StatisticsProblem& problem) {
 Tiling describe(const StatisticsProblem& problem) {
   Tiling tiling{};
   tiling.input.format = format_of(problem.input_type);
+  tiling.input.type = problem.input_type;
+  tiling.given_mean.type = problem.mean_type;
   tiling.spread_format = format_of(problem.spread_type);
   tiling.mean_format = tiling.given_mean.format = format_of(problem.mean_type);
   tiling.given_mean.arrangement = Arrangement::kGathered;
@@ -63,7 +66,9 @@ Tiling describe(const StatisticsProblem& problem) {
   tiling.planes = problem.mean_is_given ? 1 : kPlanes;
   tiling.scale = scale_of(problem);
   tiling.eps = static_cast<float>(problem.eps);
+  tiling.least_root = static_cast<float>(problem.least_root);
   tiling.invert = problem.invert;
+  tiling.around_zero = problem.around_zero;
 
   Axes<StatisticsAxis> axes = problem.axes;
   if (axes.empty() || problem.count == 0) {

@@ -38,9 +38,9 @@ double lay_out_reducer(Tiling& tiling, int32_t rows, int32_t pitch) {
   const int32_t sums = is_given ? 1 : 2;
   const int32_t scratch = std::max({grid, means, std::max(input.staged, mean.staged) * kFloat});
 
-  spaces[kInput] = budget.take(input.staged * size_of(input.format), kQueueDepth);
+  spaces[kInput] = budget.take(loaded_bytes(input.staged, size_of(input.format)), kQueueDepth);
   spaces[kInputOffsets] = budget.take(gathers ? grid : 0);
-  spaces[kGivenMean] = budget.take(mean.staged * size_of(mean.format), kQueueDepth);
+  spaces[kGivenMean] = budget.take(loaded_bytes(mean.staged, size_of(mean.format)), kQueueDepth);
   spaces[kGivenMeanOffsets] = budget.take(means);
   spaces[kCentres] = budget.take(per_element ? grid : padded(summed_rows) * kBlockBytes);
   spaces[kFirstScratch] = budget.take(scratch);

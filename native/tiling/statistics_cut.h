@@ -6,12 +6,14 @@
 
 namespace aclnn_ops::ascend::statistics {
 
-constexpr int32_t size_of(Format format) { return format == Format::kFloat32 ? 4 : 2; }
+constexpr int32_t size_of(Format format) {
+  return format == Format::kFloat32 ? 4 : format < Format::kInt8 ? 2 : 1;
+}
 
 // The elements that a row of `count` takes up in the unified buffer.
 constexpr int32_t padded(int64_t count, Format format = Format::kFloat32) {
-  return static_cast<int32_t>(format == Format::kFloat32 ? align_up(count, kBlockLanes)
-                                                         : align_up(count, 2 * kBlockLanes));
+  const int32_t in_block = kBlockBytes >> size_of(format) / 2;
+  return static_cast<int32_t>((count + in_block - 1) & -in_block);
 }
 
 // What a tile's grid is like. Unless it is gathered, a tile has one axis of each kind.

@@ -123,12 +123,36 @@ bool arrange_normalize(Call& call) {
   return true;
 }
 
-// Operands: x, index, and outs at the end.
+// Operands: x, weight, bias, out. Options: a bit for each reduced axis. A parameter with the shape
+// of those axes, or with no axes, gets the rank of x.
+bool arrange_standardize(Call& call) {
+  const size_t rank = call.operands[0].tensor.rank();
+  const auto reduced = static_cast<uint64_t>(call.options[0]);
+  for (size_t i = 1; i <= 2; ++i) {
+    Tensor& parameter = call.operands[i].tensor;
+    if (!call.operands[i].is_tensor()) continue;
+    if (parameter.rank() == 0) lay_along(parameter, 0, rank);
+    if (parameter.rank() != static_cast<size_t>(__builtin_popcountll(reduced))) continue;
+    const Tensor given = parameter;
+    parameter.shape.clear();
+    parameter.strides.clear();
+    for (size_t axis = 0, next = 0; axis < rank; ++axis) {
+      const bool is_reduced = reduced >> axis & 1;
+      parameter.shape.push_back(is_reduced ? given.shape[next] : 1);
+      parameter.strides.push_back(is_reduced ? given.strides[next++] : 0);
+    }
+  }
+  return true;
+}
+
+// Operands: x, index, and outs at the end. Options: dim.
 bool arrange_segments(const Call& call) {
   const Tensor& x = call.operands[0].tensor;
   const Operand& index = call.operands[1];
-  double visits = index.is_tensor() ? index.tensor.count() : static_cast<double>(x.shape[0]);
-  for (size_t i = 1; i < x.rank(); ++i) visits *= static_cast<double>(x.shape[i]);
+  const std::optional<size_t> dim = read_dim(call);
+  if (!dim) return false;
+  double visits = index.is_tensor() ? index.tensor.count() : static_cast<double>(x.shape[*dim]);
+  for (size_t i = 0; i < x.rank(); ++i) visits *= i == *dim ? 1 : static_cast<double>(x.shape[i]);
   return visits < kMaxVisits && call.operands[call.operands.size() - 1].tensor.count() > 0;
 }
 
@@ -151,11 +175,14 @@ bool arrange(Call& call, Facts* facts) {
   const aclnnCoreForm form = call.op->form;
   if (form == ACLNN_CORE_AS_IS || form == ACLNN_CORE_COPY) return true;
   if (call.operands[0].tensor.rank() == 0) return false;
-  const bool reads_all = form == ACLNN_CORE_PLAIN || form == ACLNN_CORE_NORMALIZE;
+  const bool is_plain = form == ACLNN_CORE_PLAIN || form == ACLNN_CORE_STATISTICS;
+  const bool reads_all = is_plain || form == ACLNN_CORE_NORMALIZE || form == ACLNN_CORE_STANDARDIZE;
+  const bool computes = form == ACLNN_CORE_SEGMENTS || (reads_all && form != ACLNN_CORE_PLAIN);
   bool fits = true;
   call.for_each_tensor([&](Tensor& tensor, aclnnCoreRole role) {
     if (reads_all || role != ACLNN_CORE_IN) fits &= tensor.count() < kMaxVisits;
     if (is_written(role)) fits &= tensor.is_writable;
+    if (computes) fits &= !is_only_moved(tensor.type);  // Stage one would take float8 for uint8.
     // An NPU's plans refuse float64, but an empty call makes no plan.
     if (reads_all && !call.op->device.is_host) fits &= code_of(tensor.type) != ACL_DOUBLE;
     if (role != ACLNN_CORE_INDEX) return;
@@ -163,7 +190,8 @@ bool arrange(Call& call, Facts* facts) {
     if (code_of(tensor.type) == ACL_UINT64) tensor.type = type_of(ACL_INT64, 8);
     fits &= code_of(tensor.type) == ACL_INT32 || code_of(tensor.type) == ACL_INT64;
   });
-  if (!fits || form == ACLNN_CORE_PLAIN) return fits;
+  if (!fits || is_plain) return fits;
+  if (form == ACLNN_CORE_STANDARDIZE) return arrange_standardize(call);
   if (form == ACLNN_CORE_NORMALIZE) return arrange_normalize(call);
   return form == ACLNN_CORE_SEGMENTS ? arrange_segments(call) : arrange_indexing(call, facts);
 }

@@ -139,6 +139,8 @@ typedef enum {
   ACLNN_CORE_SCATTER_SLICES,
   ACLNN_CORE_SEGMENTS,
   ACLNN_CORE_NORMALIZE,
+  ACLNN_CORE_STANDARDIZE,
+  ACLNN_CORE_STATISTICS,  // As plain, but it computes with its operands.
 } aclnnCoreForm;
 
 typedef struct {

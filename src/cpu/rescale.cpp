@@ -21,7 +21,7 @@ void measure_rescaled(const StatisticsProblem& problem, const double* x, const v
   const StatisticsAxis inner =
       outer.empty() ? StatisticsAxis{1, true, 0, 0, 0} : take(outer, outer.size() - 1);
   const auto given_at = [&](int64_t at) -> double {
-    if (!problem.mean_is_given) return 0;
+    if (!problem.mean_is_given || problem.around_zero) return 0;
     if (problem.mean_type == ACL_FLOAT) return static_cast<const float*>(given)[at];
     return static_cast<const double*>(given)[at];
   };
@@ -40,12 +40,13 @@ void measure_rescaled(const StatisticsProblem& problem, const double* x, const v
 
   double largest = 0, special = 0;
   for_each([&](double value, double centre) {
-    if (!std::isfinite(value) || !std::isfinite(centre)) special += value - centre;
+    if (!std::isfinite(value) || !std::isfinite(centre))
+      special += problem.around_zero ? std::abs(value) : value - centre;
     largest = std::max({largest, std::abs(value), std::abs(centre)});
   });
   if (special != 0) {
     mean = special;
-    spread = NAN;
+    spread = problem.around_zero ? 1 / special : NAN;
     return;
   }
   if (largest == 0) return;
@@ -65,7 +66,8 @@ void measure_rescaled(const StatisticsProblem& problem, const double* x, const v
   const int64_t freedom = problem.count - problem.correction;
   const double deviation = freedom > 0 ? std::sqrt(squares / freedom) / scale : 0;
   mean = pivot / scale;
-  spread = problem.invert ? 1 / std::hypot(deviation, std::sqrt(problem.eps)) : deviation;
+  const double root = std::max(std::hypot(deviation, std::sqrt(problem.eps)), problem.least_root);
+  spread = problem.invert ? 1 / root : deviation;
 }
 
 }  // namespace aclnn_ops::cpu

@@ -40,8 +40,11 @@ class StatisticsPlan final : public Plan {
         kernels_(statistics_kernels()),
         measure_(kernels_.measure(tiling_.mean_varies ? ACL_DOUBLE : problem.input_type,
                                   tiling_.summation)),
-        few_(measure_ ? nullptr : kernels_.few(problem.input_type)),
         elementwise_(elementwise_kernels()),
+        widen_(!measure_ && is_small_integer(problem.input_type)
+                   ? elementwise_.convert(ACL_FLOAT, problem.input_type)
+                   : nullptr),
+        few_(measure_ ? nullptr : kernels_.few(widen_ ? ACL_FLOAT : problem.input_type)),
         copy_(index_kernels().move(problem.input_type, problem.input_type)),
         input_size_(element_size(problem.input_type)),
         spread_size_(element_size(problem.spread_type)),
@@ -118,9 +121,17 @@ class StatisticsPlan final : public Plan {
   }
 
   void compute_few(const Operands& operands, const Batch& batch, BatchScratch& scratch) const {
-    few_(locate_block(operands, batch, 0, scratch), problem_,
-         {scratch.spread, scratch.mean, scratch.residual}, {scratch.total_mean, scratch.total_m2},
-         scratch.kernel);
+    Block block = locate_block(operands, batch, 0, scratch);
+    if (widen_) {
+      // Staged integers fill at most a quarter of the buffer, and their floats half.
+      float* floats = reinterpret_cast<float*>(scratch.staged + kStagedElements / 2);
+      const int64_t count = block.rows * block.outputs * block.run;
+      widen_(floats, block.x, count, Stores::kCached);
+      block.x = floats;
+      block.end = floats + count;
+    }
+    few_(block, problem_, {scratch.spread, scratch.mean, scratch.residual},
+         {scratch.total_mean, scratch.total_m2}, scratch.kernel);
     const auto write = [&](void* base, int64_t offset, aclDataType type, int64_t stride,
                            const float* from) {
       char* to = static_cast<char*>(base) + offset * element_size(type);
@@ -148,7 +159,7 @@ class StatisticsPlan final : public Plan {
       return 0;
     }
     if (given) std::fill_n(total.mean, padded_, 0.0);
-    if (given && !tiling_.mean_varies) {
+    if (given && !tiling_.mean_varies && !problem_.around_zero) {
       kernels_.read(total.mean, mean_at(operands, batch.at.mean), problem_.mean_type,
                     tiling_.across.mean, batch.outputs);
     }
@@ -271,8 +282,9 @@ class StatisticsPlan final : public Plan {
   const StatisticsTiling tiling_;
   const StatisticsKernels& kernels_;
   const Measure measure_;
-  const ComputeFew few_;
   const ElementwiseKernels& elementwise_;
+  const Convert widen_;  // Summation::kFew has no loops for integers, and reads them as float32.
+  const ComputeFew few_;
   const Move copy_;
   const int64_t input_size_, spread_size_, mean_size_;
   const int64_t padded_;  // Outputs in a batch.

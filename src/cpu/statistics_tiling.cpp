@@ -58,6 +58,7 @@ void StatisticsTiling::assign_roles(Axes<StatisticsAxis> axes, const StatisticsP
   }
   across = others.empty() ? kNoAxis : take(others, chosen);
   staged = mean_varies || (has_run ? run.input != 1 : across.input != 1);
+  staged |= few && is_small_integer(problem.input_type);
 
   const bool short_adjacent_runs = run.size < kShortRun && across.input == run.size && !staged;
   if (few) {

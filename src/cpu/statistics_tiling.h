@@ -30,7 +30,7 @@ struct StatisticsTiling {
 
   Summation summation;
   bool mean_varies = false;  // A given mean changes along a reduced axis.
-  bool staged;               // Blocks are copied first: they have gaps, or mean_varies.
+  bool staged;  // Blocks are copied first: they have gaps, are few integers, or mean_varies.
   StatisticsOffsets origin;  // Of the input's lowest address; reversed axes are read forwards.
   int64_t extent = 1;        // Elements from there to just past its highest.
 

@@ -10,6 +10,7 @@ from aclnn_ops.testing._arrays import (  # noqa: F401
     FLOATS,
     HALVES,
     MOVABLE,
+    SMALL_INTEGERS,
     dims,
     generators,
     laid_out,
@@ -25,6 +26,10 @@ placements = st.one_of(st.just(()), st.sets(st.integers(0, 3)))
 
 def float_types(target):
     return [*FLOATS, np.dtype("f8")] if target.is_cpu else FLOATS
+
+
+def number_types(target):
+    return [*float_types(target) * 2, *SMALL_INTEGERS]
 
 
 def to_numpy(result):

@@ -5,7 +5,7 @@ import pytest
 
 import aclnn_ops
 from aclnn_ops import _reference
-from tests.operators.strategies import BFLOAT16, FLOATS, HALVES, MOVABLE
+from tests.operators.strategies import BFLOAT16, FLOATS, HALVES, MOVABLE, float_types
 
 
 def check_cast(x, expected):
@@ -44,6 +44,27 @@ def test_rounding_is_to_nearest_even_and_happens_once(target, dtype):
         check_cast(x, expected)
         result = aclnn_ops.normalize(x, 0, 1, dtype=dtype)
         _reference.check(result, _reference.Expected(expected, dtype))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
+def test_integers_convert(target, dtype):
+    limits, rng = np.iinfo(dtype), np.random.default_rng(0)
+    # At and beside float32's ties, where rounding twice would show.
+    ties = [(2**24 + odd << shift) + n for odd in (1, 3) for shift in range(40) for n in (-1, 0, 1)]
+    edges = [n for n in (limits.min, limits.max, 0, *ties) if n <= limits.max]
+    drawn = rng.integers(limits.min, limits.max, 20_000, dtype)
+    x = np.append(np.array(edges, dtype), drawn >> rng.integers(0, limits.bits, 20_000, dtype))
+    with np.errstate(over="ignore"):
+        for other in FLOATS:
+            check_cast(x, x.astype(np.float32).astype(other))
+    if target.is_cpu:
+        check_cast(x, x.astype(np.float64))
+    check_cast(x[:3], x[:3].astype(np.float32))
+
+
+def test_any_byte_but_zero_is_true(target):
+    for dtype in float_types(target):
+        check_cast(np.uint8([0, 1, 2, 255] * 9).view(bool), np.array([0, 1, 1, 1] * 9, dtype))
 
 
 @pytest.mark.parametrize("count", [1, 15, 100])

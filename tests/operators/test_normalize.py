@@ -18,7 +18,9 @@ def noise(shape, dtype=np.float32):
 @settings(max_examples=max(40, settings.default.max_examples // 2))
 @given(st.data(), some.placements)
 def test_it_matches_float64(target, data, on_device):
-    run_and_check(data.draw(testing.calls("normalize", dtypes=some.float_types(target))), on_device)
+    run_and_check(
+        data.draw(testing.calls("normalize", dtypes=some.number_types(target))), on_device
+    )
 
 
 @once

@@ -22,7 +22,7 @@ LENGTHS = [3, 100, 1000, 70_001]
 @settings(max_examples=settings().max_examples // 2)
 @given(st.data(), some.placements)
 def test_results_match_float64(target, operator, data, on_device):
-    calls = testing.calls(operator, dtypes=some.float_types(target), max_size=8000)
+    calls = testing.calls(operator, dtypes=some.number_types(target), max_size=8000)
     run_and_check(data.draw(calls), on_device)
 
 

@@ -12,13 +12,13 @@ from tests.operators.strategies import BFLOAT16, FLOATS, check_call, run_and_che
 @pytest.mark.parametrize("operator", ["std_mean_correction", "batch_norm_stats"])
 @given(st.data(), some.placements)
 def test_both_results_match_float64(target, operator, data, on_device):
-    run_and_check(data.draw(testing.calls(operator, dtypes=some.float_types(target))), on_device)
+    run_and_check(data.draw(testing.calls(operator, dtypes=some.number_types(target))), on_device)
 
 
 @pytest.mark.usefixtures("our_kernels")
 @given(st.data(), some.placements)
 def test_std_with_mean_matches_float64(target, data, on_device):
-    calls = testing.calls("reduce_std_with_mean", dtypes=some.float_types(target))
+    calls = testing.calls("reduce_std_with_mean", dtypes=some.number_types(target))
     run_and_check(data.draw(calls), on_device)
 
 
@@ -118,3 +118,20 @@ def test_numpy_names_for_dim_and_keepdim(target):
     assert result._fields == ("std", "mean")
     assert result.mean.tolist() == [[1], [4]]
     assert aclnn_ops.batch_norm_stats(x)._fields == ("mean", "invstd")
+
+
+def test_ddof_is_another_name_for_correction():
+    x = np.float32([1, 3])
+    calls = [
+        lambda **options: aclnn_ops.std_mean_correction(x, **options).std,
+        lambda **options: aclnn_ops.reduce_std_with_mean(x, np.float32([2]), **options),
+        lambda **options: aclnn_ops.segment_std_mean(x, [0, 2], **options).std,
+        aclnn_ops.Moments.of(x).std,
+        aclnn_ops.Moments.of(x).var,
+    ]
+    for call in calls:
+        assert call(ddof=0) == 1 != call()
+        with pytest.raises(TypeError, match="correction was given twice, the second time as ddof"):
+            call(correction=0, ddof=0)
+        with pytest.raises(ValueError, match="correction is -1"):
+            call(ddof=-1)

@@ -1,4 +1,4 @@
-// Reads and checks the offsets and the index.
+// Reads and checks the offsets or the lengths, and the index.
 #pragma once
 
 #include "kernels/index_report.h"
@@ -77,7 +77,7 @@ class CheckedLists {
         offsets_address_(offsets),
         report_(report),
         peeked_(allocate(kPeekedBytes), lists.offset_bytes),
-        offsets_(offsets, lists.offset_bytes),
+        offsets_(offsets, lists.offset_bytes + lists.length_bytes),
         index_(index, lists.index_bytes) {}
 
   // Two offsets out of turn, which is slow, each moved into [0, members].
@@ -87,9 +87,11 @@ class CheckedLists {
     return {within(peeked_[0], 0, lists_.members), within(peeked_[1], 0, lists_.members)};
   }
 
-  __aicore__ inline void start_offsets(const Range& entries) {
-    offsets_.start(entries);
-    entry_ = entries.begin;
+  // For these segments, next_offset() gives each start and then the last one's end. Each of
+  // them also needs one call of without_padding(), in order.
+  __aicore__ inline void start_segments(const Range& segments) {
+    offsets_.start({segments.begin, segments.end + (lists_.offset_bytes > 0 ? 1 : 0)});
+    entry_ = segments.begin;
     offset_ = 0;
   }
 
@@ -103,6 +105,15 @@ class CheckedLists {
     return -1;
   }
 
+  // Where a segment's padding starts. A bad length counts as 0.
+  __aicore__ inline int64_t without_padding(int64_t segment, const Range& members) {
+    if (lists_.length_bytes == 0) return members.end;
+    const int64_t value = offsets_.next();
+    if (value >= 0 && value <= lists_.length) return members.begin + value;
+    report_.note(segment, value);
+    return members.begin;
+  }
+
   __aicore__ inline void start_index(const Range& positions) {
     index_.start(positions);
     position_ = positions.begin;
@@ -112,12 +123,18 @@ class CheckedLists {
   __aicore__ inline int64_t next_row() {
     const int64_t value = index_.next();
     const int64_t row = slot_of(lists_.range, value);
-    if (row == kBad) report_.note(position_, value);
+    if (row == kBad)
+      report_.note((lists_.length_bytes > 0 ? lists_.segments : 0) + position_, value);
     ++position_;
     return row;
   }
 
-  // These two check this core's share of a range.
+  __aicore__ inline void skip_padding(int64_t count) {
+    for (int64_t i = 0; i < count; ++i) index_.next();
+    position_ += count;
+  }
+
+  // These three check this core's share.
   __aicore__ inline void check_index(int64_t begin, int64_t end) {
     if (lists_.index_bytes == 0 || begin >= end) return;
     const Range share = core_share(end - begin);
@@ -129,8 +146,21 @@ class CheckedLists {
     if (lists_.offset_bytes == 0) return;
     Range share = core_share(lists_.segments + 1);
     if (share.begin > 0) --share.begin;
-    start_offsets(share);
+    start_segments({share.begin, share.end - 1});
     for (int64_t i = share.begin; i < share.end; ++i) next_offset();
+  }
+
+  // The lengths, and the entries of the index that they select.
+  __aicore__ inline void check_padded() {
+    const Range share = core_share(lists_.segments);
+    start_segments(share);
+    start_index({share.begin * lists_.length, share.end * lists_.length});
+    for (int64_t segment = share.begin; segment < share.end; ++segment) {
+      const int64_t used = without_padding(segment, {0, lists_.length});
+      if (lists_.index_bytes == 0) continue;
+      for (int64_t i = 0; i < used; ++i) next_row();
+      skip_padding(lists_.length - used);
+    }
   }
 
   __aicore__ inline void close() {

@@ -78,10 +78,12 @@ class Results {
     narrow(out, plane(moments ? kSquares : kTotal), results * pitch_);
     if (moments) narrow(mean, plane(kTotal), results * pitch_);
     wait_for<HardEvent::V_MTE3>();
-    const int64_t at = (segment * tiling_.width + strip.first) * size;
-    store_box({at_.out + at, size, 1, results, strip.columns, 0, tiling_.width}, out, {0, pitch_});
+    const int64_t at =
+        (strip.slab * tiling_.out_slab_pitch + segment * tiling_.out_pitch + strip.first) * size;
+    store_box({at_.out + at, size, 1, results, strip.columns, 0, tiling_.out_pitch}, out,
+              {0, pitch_});
     if (moments) {
-      store_box({at_.mean + at, size, 1, results, strip.columns, 0, tiling_.width}, mean,
+      store_box({at_.mean + at, size, 1, results, strip.columns, 0, tiling_.out_pitch}, mean,
                 {0, pitch_});
     }
     outputs_.release();

@@ -91,6 +91,7 @@ class Handover {
 
 // The columns of a strip.
 struct Strip {
+  int64_t slab;
   int64_t first;
   int32_t columns;
 };
@@ -100,12 +101,14 @@ class Shares {
  public:
   __aicore__ inline explicit Shares(const Tiling& tiling)
       : tiling_(tiling),
-        left_(core_share(ceil_div<int64_t>(tiling.width, tiling.grids.columns) * tiling.cells)) {}
+        strips_(ceil_div<int64_t>(tiling.width, tiling.grids.columns)),
+        left_(core_share(tiling.slabs * strips_ * tiling.cells)) {}
 
   __aicore__ inline bool next(Strip& strip, Range& cells) {
     if (left_.begin == left_.end) return false;
-    const int64_t first = left_.begin / tiling_.cells * tiling_.grids.columns;
-    strip = {first,
+    const int64_t number = left_.begin / tiling_.cells;
+    const int64_t first = number % strips_ * tiling_.grids.columns;
+    strip = {number / strips_, first,
              static_cast<int32_t>(lesser<int64_t>(tiling_.grids.columns, tiling_.width - first))};
     cells.begin = left_.begin % tiling_.cells;
     cells.end = lesser(tiling_.cells, cells.begin + left_.end - left_.begin);
@@ -115,15 +118,18 @@ class Shares {
 
  private:
   const Tiling& tiling_;
+  int64_t strips_;  // Of a slab.
   Range left_;
 };
 
 // Where the planes of a hub's piece lie in the workspace. The pieces of later cells follow.
 __aicore__ inline Box piece_box(const Tiling& tiling, GM_ADDR pieces, bool is_first, int64_t cell,
                                 const Strip& strip) {
-  const int64_t plane = tiling.cells * tiling.width;
-  const int64_t offset = (is_first ? 0 : tiling.planes * plane) + cell * tiling.width + strip.first;
-  return {pieces + offset * 4, 4, tiling.planes, 1, strip.columns, plane, tiling.width};
+  const int64_t pitch = tiling.slabs * tiling.width;
+  const int64_t plane = tiling.cells * pitch;
+  const int64_t offset = (is_first ? 0 : tiling.planes * plane) + cell * pitch +
+                         strip.slab * tiling.width + strip.first;
+  return {pieces + offset * 4, 4, tiling.planes, 1, strip.columns, plane, pitch};
 }
 
 }  // namespace aclnn_ops::ascend::segments

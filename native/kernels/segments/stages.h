@@ -4,6 +4,7 @@
 // and each group begins a stage. So a segment's bits do not depend on what shares its stage.
 #pragma once
 
+#include "kernels/floats.h"
 #include "kernels/segments/carry.h"
 #include "kernels/segments/lists.h"
 
@@ -36,7 +37,14 @@ class Stages {
   __aicore__ inline void set_strip(const Strip& strip) {
     strip_ = strip;
     if (tiling_.lists.range.slots == 0) return;
-    table_ = global<uint8_t>(at_.input)[strip.first * tiling_.input_bytes];
+    table_ =
+        at_.input + (strip.slab * tiling_.input_slab_pitch + strip.first) * tiling_.input_bytes;
+  }
+
+  // The segment of the next members. From position `padding` on, its members are skipped.
+  __aicore__ inline void set_segment(int64_t segment, int64_t padding) {
+    segment_ = segment;
+    padding_ = padding;
   }
 
   // Takes the members that follow the last ones, and returns how many were not skipped.
@@ -52,7 +60,7 @@ class Stages {
         const Stage::Start last = position > members.begin ? Stage::kLastOfMany : Stage::kWhole;
         begin_stage(position, target, left > room ? Stage::kCarried : last);
       }
-      rows += add_group(static_cast<int32_t>(lesser(left, room)));
+      rows += add_group(position, static_cast<int32_t>(lesser(left, room)));
       position += room;
     } while (position < members.end);
     return rows;
@@ -102,18 +110,42 @@ class Stages {
     if (picks_weights()) stage.picks = as<uint32_t>(picks_.begin());
   }
 
-  __aicore__ inline int32_t add_group(int32_t members) {
-    Stage& stage = filling();
+  // Gives a row the weight of a member of the group that is being added.
+  __aicore__ inline static void pick(const Stage& stage, int32_t row, int32_t member) {
+    stage.picks.SetValue(row, static_cast<uint32_t>(stage.members + member) * 4);
+  }
+
+  __aicore__ inline void load_rows(const Bytes& to, int64_t offset, int32_t rows) const {
     const int32_t size = tiling_.input_bytes;
+    load_box(to, {table_ + offset * size, size, 1, rows, strip_.columns, 0, tiling_.width},
+             {0, pitch_});
+  }
+
+  // Without an index or padding, advance() loads all of a stage's rows at once.
+  __aicore__ inline int32_t add_group(int64_t position, int32_t members) {
+    Stage& stage = filling();
+    const Lists& lists = tiling_.lists;
+    const int32_t size = tiling_.input_bytes;
+    const auto used = static_cast<int32_t>(within(padding_ - position, 0, members));
     int32_t row = stage.rows;
-    if (tiling_.lists.index_bytes == 0) row += members;
-    for (int32_t i = 0; i < members && tiling_.lists.index_bytes > 0; ++i) {
-      const int64_t source = lists_.next_row();
-      if (source < 0) continue;
-      load(stage.input[row * pitch_ * size], table_[source * tiling_.width * size],
-           strip_.columns * size);
-      if (picks_weights()) stage.picks.SetValue(row, static_cast<uint32_t>(stage.members + i) * 4);
-      ++row;
+    if (lists.index_bytes > 0) {
+      for (int32_t i = 0; i < used; ++i) {
+        const int64_t source = lists_.next_row();
+        if (source < 0) continue;
+        load(stage.input[row * pitch_ * size],
+             global<uint8_t>(table_ + source * tiling_.width * size), strip_.columns * size);
+        if (picks_weights()) pick(stage, row, i);
+        ++row;
+      }
+      lists_.skip_padding(members - used);
+    } else {
+      if (lists.length_bytes > 0 && used > 0) {
+        const int64_t first = position - segment_ * lists.length;
+        load_rows(stage.input[row * pitch_ * size],
+                  segment_ * tiling_.batch_pitch + first * tiling_.width, used);
+        for (int32_t i = 0; i < used && picks_weights(); ++i) pick(stage, row + i, i);
+      }
+      row += used;
     }
     const int32_t added = row - stage.rows;
     stage.counts[stage.groups++] = static_cast<int16_t>(added);
@@ -127,11 +159,8 @@ class Stages {
     const Stage& stage = filling();
     reduce(waiting());
     if (stage.groups == 0) return;
-    const int32_t size = tiling_.input_bytes;
-    if (stage.rows > 0 && tiling_.lists.index_bytes == 0) {
-      GM_ADDR first = at_.input + (stage.position * tiling_.width + strip_.first) * size;
-      load_box(stage.input, {first, size, 1, stage.rows, strip_.columns, 0, tiling_.width},
-               {0, pitch_});
+    if (stage.rows > 0 && tiling_.lists.index_bytes + tiling_.lists.length_bytes == 0) {
+      load_rows(stage.input, stage.position * tiling_.width, stage.rows);
     }
     if (stage.rows > 0 && is_weighted()) {
       load(stage.input[tiling_.weights_at],
@@ -158,9 +187,9 @@ class Stages {
 
   __aicore__ inline void fold(const Stage& stage) const {
     Floats rows = as<float>(stage.input);
-    if (tiling_.input_bytes == 2) {
+    if (tiling_.input_bytes < 4) {
       rows = widened_;
-      widen_halves(tiling_.input_type, as<uint8_t>(rows), stage.input, stage.rows * pitch_);
+      widen_to_floats(tiling_.input_type, rows, stage.input, stage.rows * pitch_);
     }
     if (is_weighted()) {
       apply<Op::kMul>({rows, pitch_}, {rows, pitch_}, weights_of(stage), stage.rows, pitch_);
@@ -173,9 +202,8 @@ class Stages {
   __aicore__ inline Grid weights_of(const Stage& stage) const {
     const int32_t room = tiling_.spaces.weights.bytes / 4;
     Floats weights = as<float>(stage.input[tiling_.weights_at]);
-    if (tiling_.weight_bytes == 2) {
-      widen_halves(tiling_.weights_type, as<uint8_t>(weights_), as<uint8_t>(weights),
-                   stage.members);
+    if (tiling_.weight_bytes < 4) {
+      widen_to_floats(tiling_.weights_type, weights_, as<uint8_t>(weights), stage.members);
       weights = weights_;
     }
     if (picks_weights()) {
@@ -237,7 +265,9 @@ class Stages {
   Floats weights_;     // Widened, and then picked.
   Floats weight_blocks_;
   Strip strip_{};
-  AscendC::GlobalTensor<uint8_t> table_;
+  GM_ADDR table_ = nullptr;  // The strip in the first row.
+  int64_t segment_ = 0;
+  int64_t padding_ = 0;
   Stage stages_[2];
   int32_t filling_ = 0;
 };

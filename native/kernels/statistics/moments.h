@@ -129,9 +129,11 @@ class Moments {
   // Rsqrt and Reciprocal are too coarse for float32.
   __aicore__ inline Floats finish_spread() {
     const Floats spread = total(kSquares);
-    const Floats zero_or_nan = total(kSum);  // Infinite squares are no measure of anything.
-    apply<Op::kSub>(zero_or_nan, spread, spread, lanes_);
-    apply<Op::kAdd>(spread, spread, zero_or_nan, lanes_);
+    if (!tiling_.around_zero) {  // Infinite squares are no measure of a spread.
+      const Floats zero_or_nan = total(kSum);
+      apply<Op::kSub>(zero_or_nan, spread, spread, lanes_);
+      apply<Op::kAdd>(spread, spread, zero_or_nan, lanes_);
+    }
     AscendC::Muls(spread, spread, tiling_.scale, lanes_);
     vector_barrier();
     if (tiling_.eps != 0.0f) {
@@ -141,6 +143,10 @@ class Moments {
     AscendC::Sqrt(spread, spread, lanes_);
     if (tiling_.invert) AscendC::Duplicate(total(kSum), 1.0f, lanes_);
     vector_barrier();
+    if (tiling_.least_root != 0.0f) {
+      AscendC::Maxs(spread, spread, tiling_.least_root, lanes_);
+      vector_barrier();
+    }
     if (tiling_.invert) apply<Op::kDiv>(spread, total(kSum), spread, lanes_);
     return spread;
   }

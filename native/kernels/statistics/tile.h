@@ -1,6 +1,7 @@
 // Where a tile lies, and how an operand's part of it becomes a grid of floats.
 #pragma once
 
+#include "kernels/floats.h"
 #include "kernels/statistics/buffers.h"
 
 namespace aclnn_ops::ascend::statistics {
@@ -53,7 +54,10 @@ struct Shape {
   }
 };
 
+__aicore__ inline bool is_byte(Format format) { return format >= Format::kInt8; }
+
 __aicore__ inline int32_t padded_as(Format format, int32_t count) {
+  if (is_byte(format)) return padded<uint8_t>(count);
   return format == Format::kFloat32 ? padded<float>(count) : padded<half>(count);
 }
 
@@ -86,6 +90,8 @@ class TileReader {
     staged_ = queue_.AllocTensor<float>();
     if (source_.format == Format::kFloat32) {
       load_runs<float>(tile, count);
+    } else if (is_byte(source_.format)) {
+      load_runs<uint8_t>(tile, count);
     } else {
       load_runs<half>(tile, count);
     }
@@ -153,13 +159,7 @@ class TileReader {
 
   __aicore__ inline Floats widen(const Floats& to, int32_t count) const {
     if (source_.format == Format::kFloat32) return staged_;
-    if (source_.format == Format::kFloat16) {
-      AscendC::Cast(to, staged_.ReinterpretCast<half>(), AscendC::RoundMode::CAST_NONE, count);
-    } else {
-      AscendC::Cast(to, staged_.ReinterpretCast<bfloat16_t>(), AscendC::RoundMode::CAST_NONE,
-                    count);
-    }
-    vector_barrier();
+    widen_to_floats(source_.type, to, as<uint8_t>(staged_), count);
     return to;
   }
 

@@ -62,14 +62,26 @@ struct Results {
 // bounds that fall or are not listed, or a row outside the input.
 using Reduce = int64_t (*)(const Batch&, const Results&);
 
-enum class Use {
-  kResults,
-  kRuns,      // The same, if the input is consecutive single elements and there is no index.
-  kPartials,  // Output::kPartial.
+// The most elements that the loop for runs takes. No term passes through over 54 additions there.
+inline constexpr int64_t kLongestRun = 4096;
+
+// Segments whose rows are single, consecutive elements, in several planes that are cut alike.
+struct Runs {
+  const char* input;
+  const void* input_end;
+  const int64_t *firsts, *lengths;  // In elements. They have been checked.
+  int64_t segments;
+  int64_t planes;
+  int64_t input_step, out_step, mean_step;  // In bytes, from plane to plane.
 };
 
+// It finds by itself the sums that leave their range, and takes them again in a wider type.
+using ReduceRuns = void (*)(const Runs&, const Results&);
+
 struct Kernels {
-  Reduce (*reduce)(aclDataType, Fold, int64_t width, Use use);
+  // With `partial`, for Output::kPartial.
+  Reduce (*reduce)(aclDataType, Fold, int64_t width, bool partial);
+  ReduceRuns (*reduce_runs)(aclDataType, Fold);  // Not for kWeightedSum.
   void (*copy_index)(int64_t* to, const void* from, aclDataType, int64_t stride, int64_t count);
   void (*count_up)(int64_t* to, int64_t first, int64_t step, int64_t count);
   // These two take padded arrays. `merge` is for every fold but kMoments.

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "cpu/elementwise_kernels.h"
 #include "cpu/index_range.h"
 #include "cpu/statistics_kernels.h"
 
@@ -31,8 +32,9 @@ bool is_plain(const ListView& list, aclDataType type) {
   return list.present && list.type == type && list.stride == 1 && list.line_length == 0;
 }
 
-aclDataType real_type(const SegmentProblem& problem) {
-  return problem.input_type == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT;
+int64_t entry_of(const ListView& list, const char* data, int64_t i) {
+  return with_integers(list, data,
+                       [&](auto* entries) -> int64_t { return entries[i * list.stride]; });
 }
 
 template <class Real>
@@ -52,17 +54,33 @@ Lists::Lists(const SegmentProblem& problem, const Operands& operands, const Kern
       index_(static_cast<const char*>(operands.index)),
       weights_(static_cast<const char*>(operands.weights)),
       length_(problem.offsets.present ? 0 : problem.members / max(problem.segments, 1)),
-      needs_copies_(!is_plain(problem.index, ACL_INT64) ||
-                    (problem.weights.present && !is_plain(problem.weights, real_type(problem)))) {}
+      lowest_(min((problem.segments - 1) * problem.batch_pitch, 0) +
+              min((length_ - 1) * problem.input_pitch, 0)),
+      needs_copies_(
+          !is_plain(problem.index, ACL_INT64) ||
+          (problem.weights.present && !is_plain(problem.weights, real_type(problem.input_type)))) {}
 
 int64_t Lists::offset(int64_t segment) const {
-  if (!problem_.offsets.present) return segment * length_;
-  return with_integers(problem_.offsets, offsets_, [&](auto* offsets) -> int64_t {
-    return offsets[segment * problem_.offsets.stride];
-  });
+  return problem_.offsets.present ? entry_of(problem_.offsets, offsets_, segment)
+                                  : segment * length_;
+}
+
+int64_t Lists::element_of(int64_t member) const {
+  const int64_t column = problem_.is_batch() ? pop_digit(member, length_) : member;
+  return member * problem_.batch_pitch + column * problem_.input_pitch;
+}
+
+int64_t Lists::row_zero(const Window& window) const {
+  if (problem_.index.present) return 0;
+  return problem_.is_batch() ? lowest_ : element_of(window.members.first);
 }
 
 bool Lists::span_of(int64_t segment, Span& span) const {
+  if (problem_.lengths.present) {
+    const int64_t length = entry_of(problem_.lengths, offsets_, segment);
+    span = {segment * length_, segment * length_ + clamp(length, 0, length_)};
+    return span.length() == length;
+  }
   span = {offset(segment), offset(segment + 1)};
   return 0 <= span.first && span.first <= span.end && span.end <= problem_.members;
 }
@@ -79,6 +97,7 @@ int64_t Lists::segment_at(int64_t place) const {
 }
 
 void Lists::list_segments(int64_t first, int64_t end, Window& window) const {
+  if (problem_.lengths.present) return list_padded(first, end, window);
   const ListView& list = problem_.offsets;
   const int64_t count = window.segments = min(end - first, kWindowSegments);
   window.bounds = window.copied_bounds;
@@ -98,6 +117,37 @@ void Lists::list_segments(int64_t first, int64_t end, Window& window) const {
                window);
 }
 
+// Packs the members of short segments together, and so leaves out their padding.
+void Lists::list_padded(int64_t first, int64_t end, Window& window) const {
+  int64_t count = 0, listed = window.copied_bounds[0] = 0;
+  for (Span span{}; count < min(end - first, kWindowSegments) && span_of(first + count, span) &&
+                    span.length() <= min(kBlockRows, kWindowRows - listed);) {
+    copy_rows(span, window.copied_rows + listed);
+    copy_weights(span, listed, window);
+    window.copied_bounds[++count] = listed += span.length();
+  }
+  std::fill_n(window.copied_rows + listed, kMostAhead, 0);
+  window.segments = count;
+  window.members = {0, listed};
+  window.bounds = window.copied_bounds;
+  window.rows = window.copied_rows;
+  window.weights = window.copied_weights;
+}
+
+void Lists::list_runs(int64_t first, int64_t end, Window& window) const {
+  int64_t count = 0;
+  for (Span span{}; count < min(end - first, kWindowSegments) && span_of(first + count, span) &&
+                    span.length() <= kLongestRun;
+       ++count) {
+    window.copied_bounds[count] =
+        problem_.is_batch() ? (first + count) * problem_.batch_pitch : span.first;
+    window.copied_rows[count] = span.length();
+  }
+  window.segments = count;
+  window.bounds = window.copied_bounds;
+  window.rows = window.copied_rows;
+}
+
 void Lists::list_blocks(Span span, Window& window) const {
   window.segments = ceil_div(span.length(), kBlockRows);
   window.bounds = window.copied_bounds;
@@ -108,6 +158,10 @@ void Lists::list_blocks(Span span, Window& window) const {
 }
 
 bool Lists::list_resolved(int64_t first, int64_t end, Window& window) const {
+  if (problem_.lengths.present) {
+    list_padded(first, end, window);
+    return resolve_members(window);
+  }
   int64_t* const bounds = window.copied_bounds;
   const int64_t start = bounds[0] = offset(first), most = min(end - first, kWindowSegments);
   if (start < 0 || start > problem_.members) return false;
@@ -125,10 +179,16 @@ bool Lists::list_resolved(int64_t first, int64_t end, Window& window) const {
 
 void Lists::list_members(Span span, Window& window) const {
   window.members = span;
-  list_weights(span, window);
+  const aclDataType real = real_type(problem_.input_type);
+  if (is_plain(problem_.weights, real)) {
+    window.weights = weights_ + span.first * element_size(real);
+  } else {
+    window.weights = window.copied_weights;
+    copy_weights(span, 0, window);
+  }
   const ListView& list = problem_.index;
   window.rows = kCounting.data();
-  if (!list.present) return;
+  if (!list.present && !problem_.is_batch()) return;
   const Span with_next{span.first, min(span.end + kMostAhead, problem_.members)};
   const int64_t count = with_next.length();
   if (is_plain(list, ACL_INT64) && count == span.length() + kMostAhead) {
@@ -138,8 +198,19 @@ void Lists::list_members(Span span, Window& window) const {
   int64_t* const rows = window.copied_rows;
   window.rows = rows;
   std::fill(rows + count, rows + span.length() + kMostAhead, 0);
-  for_runs(list, with_next, [&](int64_t at, int64_t done, int64_t length) {
-    kernels_.copy_index(rows + done, index_ + at * element_size(list.type), list.type, list.stride,
+  copy_rows(with_next, rows);
+}
+
+// Without an index, the span's members count on from its first one's segment.
+void Lists::copy_rows(Span span, int64_t* to) const {
+  const ListView& list = problem_.index;
+  if (span.length() == 0) return;
+  if (!list.present) {
+    return kernels_.count_up(to, element_of(span.first) - lowest_, problem_.input_pitch,
+                             span.length());
+  }
+  for_runs(list, span, [&](int64_t at, int64_t done, int64_t length) {
+    kernels_.copy_index(to + done, index_ + at * element_size(list.type), list.type, list.stride,
                         length);
   });
 }
@@ -178,43 +249,59 @@ bool Lists::resolve_members(Window& window) const {
   return true;
 }
 
-void Lists::list_weights(Span span, Window& window) const {
+// Into the window's own list, from entry `at` on.
+void Lists::copy_weights(Span span, int64_t at, Window& window) const {
   const ListView& list = problem_.weights;
   if (!list.present || span.length() == 0) return;
-  const int64_t size = element_size(list.type);
-  const aclDataType real = real_type(problem_);
-  if (is_plain(list, real)) {
-    window.weights = weights_ + span.first * size;
-    return;
-  }
-  window.weights = window.copied_weights;
-  for_runs(list, span, [&](int64_t at, int64_t done, int64_t count) {
-    char* from = const_cast<char*>(weights_) + at * size;
-    if (real == ACL_DOUBLE) {
-      return statistics_kernels().read(window.copied_weights + done, from, list.type, list.stride,
-                                       count);
+  const bool is_double = problem_.input_type == ACL_DOUBLE;
+  for_runs(list, span, [&](int64_t offset, int64_t done, int64_t count) {
+    const char* from = weights_ + offset * element_size(list.type);
+    if (is_double) {
+      return statistics_kernels().read(window.copied_weights + at + done, from, list.type,
+                                       list.stride, count);
     }
-    char* to = reinterpret_cast<char*>(window.copied_weights) + done * sizeof(float);
-    index_kernels().move(ACL_FLOAT, list.type)(
-        {to, 0, sizeof(float)}, {from, 0, list.stride * size}, 1, count, Stores::kCached);
+    float* to = reinterpret_cast<float*>(window.copied_weights) + at + done;
+    if (list.stride == 1) {
+      return elementwise_kernels().convert(ACL_FLOAT, list.type)(to, from, count, Stores::kCached);
+    }
+    double wide[kWindowRows];
+    statistics_kernels().read(wide, from, list.type, list.stride, count);
+    std::copy_n(wide, count, to);
   });
 }
 
-aclnnOpsIndexFault Lists::check_offsets(Span entries) const {
+aclnnOpsIndexFault Lists::check_bounds(Span entries) const {
+  for (int64_t i = entries.first;
+       problem_.lengths.present && i < min(entries.end, problem_.segments); ++i) {
+    const int64_t value = entry_of(problem_.lengths, offsets_, i);
+    if (value < 0 || value > length_) return {i, value};
+  }
   if (!problem_.offsets.present) return {-1, 0};
-  const int64_t first_position = problem_.index.present ? problem_.members : 0;
   int64_t before = entries.first > 0 ? max(offset(entries.first - 1), 0) : 0;
   for (int64_t i = entries.first; i < entries.end; ++i) {
     const int64_t value = offset(i);
-    if (value < before || value > problem_.members) return {first_position + i, value};
+    if (value < before || value > problem_.members) return {i, value};
     before = value;
   }
   return {-1, 0};
 }
 
 aclnnOpsIndexFault Lists::check_index(Span span) const {
+  if (!problem_.index.present || span.length() <= 0) return {-1, 0};
+  if (!problem_.lengths.present) return check_entries(span);
+  for (int64_t segment = span.first / length_; segment * length_ < span.end; ++segment) {
+    Span used{};
+    span_of(segment, used);
+    const aclnnOpsIndexFault fault =
+        check_entries({max(used.first, span.first), min(used.end, span.end)});
+    if (fault.position >= 0) return fault;
+  }
+  return {-1, 0};
+}
+
+aclnnOpsIndexFault Lists::check_entries(Span span) const {
   aclnnOpsIndexFault fault{-1, 0};
-  if (!problem_.index.present || span.length() <= 0) return fault;
+  if (span.length() <= 0) return fault;
   const IndexRange range{problem_.table_rows, problem_.negative};
   const int64_t stride = problem_.index.stride;
   with_integers(problem_.index, index_, [&](auto* index) {

@@ -1,5 +1,5 @@
-// Reads the offsets, the index and the weights of one call. Each value is checked as it is read,
-// so not even a list that changes during the call can lead outside the input.
+// Reads the offsets or lengths, the index and the weights of one call. Each value is checked as it
+// is read, so not even a list that changes during the call can lead outside the input.
 #pragma once
 
 #include "api/segments.h"
@@ -43,9 +43,16 @@ class Lists {
  public:
   Lists(const SegmentProblem& problem, const Operands& operands, const Kernels& kernels);
 
-  int64_t offset(int64_t segment) const;  // Unchecked.
-  // Returns false if the segment's offsets are bad.
+  int64_t offset(int64_t segment) const;  // Unchecked. Padding counts.
+  // Returns false if the segment's offsets, or its length, are bad. The span leaves out padding.
   bool span_of(int64_t segment, Span& span) const;
+
+  // In elements from a tile's start: a member's row if there is no index, and the row that a
+  // window's number 0 stands for.
+  int64_t element_of(int64_t member) const;
+  int64_t row_zero(const Window& window) const;
+  // What the row numbers stay below. A padded batch numbers its rows by their first elements.
+  int64_t row_limit() const { return problem_.is_batch() ? INT64_MAX : problem_.table_rows; }
 
   // A segment's place in the work is its offset plus its number, since it costs a row to write as
   // each member costs one to read. Returns the first segment at or after `place`. That never falls
@@ -56,23 +63,31 @@ class Lists {
   void list_segments(int64_t first, int64_t end, Window& window) const;
   // The same for short segments with good offsets only, and then resolve_members().
   bool list_resolved(int64_t first, int64_t end, Window& window) const;
+  // Lists segments for the loop of runs, up to one that is long or bad: their first elements as the
+  // bounds, and their lengths as the rows.
+  void list_runs(int64_t first, int64_t end, Window& window) const;
   // Lists at most kWindowRows members of a long segment, with a segment for each block.
   void list_blocks(Span span, Window& window) const;
   // Wraps or drops the negative indices of what list_blocks() listed. Returns false at a bad one.
   bool resolve_members(Window& window) const;
 
-  // The first fault among some of the offsets, or of the index. Its position is -1 if none is bad.
-  aclnnOpsIndexFault check_offsets(Span entries) const;
+  // The first fault among some of the offsets or lengths, or of the index without its padding. Its
+  // position is that in its own list, or -1 if none is bad.
+  aclnnOpsIndexFault check_bounds(Span entries) const;
   aclnnOpsIndexFault check_index(Span span) const;
 
  private:
+  void list_padded(int64_t first, int64_t end, Window& window) const;
   void list_members(Span span, Window& window) const;
-  void list_weights(Span span, Window& window) const;
+  void copy_rows(Span span, int64_t* to) const;
+  void copy_weights(Span span, int64_t at, Window& window) const;
+  aclnnOpsIndexFault check_entries(Span span) const;
 
   const SegmentProblem& problem_;
   const Kernels& kernels_;
   const char *const offsets_, *const index_, *const weights_;
   const int64_t length_;     // Of every segment, if there are no offsets.
+  const int64_t lowest_;     // In a padded batch, the lowest of the rows' first elements.
   const bool needs_copies_;  // Of the index or the weights.
 };
 

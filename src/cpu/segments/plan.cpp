@@ -74,7 +74,7 @@ class SegmentPlan final : public Plan {
     Hub hubs[kMostPieces];
     std::atomic<int64_t> hub_count{0};
     const int64_t places = problem_.members + problem_.segments;
-    const double cost = 1.0 * places * row_cost_ * tiles_.count();
+    const double cost = 1.0 * places * row_cost_ * tiles_.count() * tiles_.most_planes();
     const Split ranges = cut_ranges(places, cost);
     const Schedule schedule(ranges.count * tiles_.count(), cost, sizeof(Reducer::Memory));
     const bool good = all_of(schedule, [&](int64_t item, char* memory) {
@@ -143,7 +143,7 @@ class SegmentPlan final : public Plan {
     return all_of(schedule, [&](int64_t item, char*) {
       const int64_t first = item * kStep;
       return (first >= entries ||
-              lists.check_offsets({first, min(first + kStep, entries)}).position < 0) &&
+              lists.check_bounds({first, min(first + kStep, entries)}).position < 0) &&
              lists.check_index({first, min(first + kStep, members)}).position < 0;
     });
   }
@@ -156,14 +156,21 @@ class SegmentPlan final : public Plan {
   }
 
   void report_fault(const Lists& lists, aclnnOpsIndexFault* report) const {
-    aclnnOpsIndexFault fault = lists.check_index({0, problem_.members});
-    require(report || fault.position < 0, "index ", fault.value, " at position ", fault.position,
+    const aclnnOpsIndexFault index = lists.check_index({0, problem_.members});
+    const aclnnOpsIndexFault bound = lists.check_bounds({0, problem_.segments + 1});
+    require(index.position >= 0 || bound.position >= 0, "a list was changed during the call");
+    const bool is_padded = problem_.lengths.present;
+    const bool is_index = is_padded ? bound.position < 0 : index.position >= 0;
+    require(report || !is_index, "index ", index.value, " at position ", index.position,
             " is out of range for size ", problem_.table_rows);
-    if (fault.position < 0) fault = lists.check_offsets({0, problem_.segments + 1});
-    require(fault.position >= 0, "the offsets or the index were changed during the call");
-    require(report != nullptr, "offset ", fault.value, " at position ",
-            fault.position - (problem_.index.present ? problem_.members : 0),
+    require(report || !is_padded, "length ", bound.value, " at position ", bound.position,
+            " is negative, or beyond the padded size");
+    require(report != nullptr, "offset ", bound.value, " at position ", bound.position,
             " is below the one before it, or outside [0, ", problem_.members, "]");
+    // The positions run through the lengths, the index and the offsets, in that order.
+    aclnnOpsIndexFault fault = is_index ? index : bound;
+    if (is_padded && is_index) fault.position += problem_.segments;
+    if (!is_padded && !is_index && problem_.index.present) fault.position += problem_.members;
     report[0] = fault;
   }
 

@@ -2,15 +2,17 @@
 
 #include <cmath>
 
+#include "cpu/processor.h"
+
 namespace aclnn_ops::cpu::segments {
 namespace {
 
 // A sum may overflow on its way to a result that fits. Squares may also underflow. The moments of
 // float16 do neither in float32, though rounding them to float16 often raises a flag.
 uint64_t flags_that_matter(const SegmentProblem& problem, Fold fold) {
-  if (fold == Fold::kSum || fold == Fold::kWeightedSum) return RangeWatch::kOverflow;
+  if (fold == Fold::kSum || fold == Fold::kWeightedSum) return kOverflow;
   if (fold != Fold::kMoments || problem.input_type == ACL_FLOAT16) return 0;
-  return RangeWatch::kOverflow | RangeWatch::kUnderflow;
+  return kOverflow | kUnderflow;
 }
 
 // Merging works from the blocks' means, which are rounded to float64. That shows only in a float64
@@ -41,7 +43,7 @@ Reducer::Reducer(const SegmentProblem& problem, const Tiles& tiles, const Lists&
 
 // What the window's row numbers count from.
 const char* Reducer::row_zero() const {
-  return tile_.input + (problem_.index.present ? 0 : memory_.window.members.first * tiles_.pitch);
+  return tile_.input + lists_.row_zero(memory_.window) * tiles_.input_size;
 }
 
 Batch Reducer::batch_of(int64_t first, int64_t segments) const {
@@ -49,7 +51,7 @@ Batch Reducer::batch_of(int64_t first, int64_t segments) const {
   return {row_zero(),
           tile_.input_end,
           tiles_.pitch,
-          problem_.table_rows,
+          lists_.row_limit(),
           window.bounds + first,
           segments,
           window.members.first,
@@ -79,7 +81,25 @@ Results Reducer::results_at(int64_t segment) const {
           problem_.fill};
 }
 
+void Reducer::reduce_runs(int64_t& segment, int64_t end) const {
+  Window& window = memory_.window;
+  const RowAxis& axis = tiles_.grouped;
+  do {
+    lists_.list_runs(segment, end, window);
+    tiles_.reduce_runs(
+        {tile_.input, tile_.input_end, window.bounds, window.rows, window.segments, tile_.planes,
+         axis.input * tiles_.input_size, axis.out * tiles_.out_size, axis.mean * tiles_.out_size},
+        results_at(segment));
+    segment += window.segments;
+  } while (window.segments == kWindowSegments && segment < end);
+  watch_.take();  // The loop has dealt with whatever raised a flag.
+}
+
 bool Reducer::reduce_short(int64_t& segment, int64_t end) const {
+  if (tiles_.reduce_runs) {
+    reduce_runs(segment, end);
+    return true;
+  }
   for (Span span{}; segment < end;) {
     if (!lists_.span_of(segment, span)) return false;
     if (span.length() > kBlockRows) break;
@@ -156,9 +176,9 @@ void Reducer::measure_joined(Span& rest, Partial& partial) const {
   const Partial block{arrays[2], arrays[3]};
   for (int64_t done = 0; done < rows; done += kBlockRows) {
     const int64_t count = min(kBlockRows, rows - done), bounds[] = {0, count};
-    const Batch batch{tile_.input + rest.first * tiles_.pitch,
+    const Batch batch{tile_.input + lists_.element_of(rest.first) * tiles_.input_size,
                       tile_.input_end,
-                      joined * tiles_.pitch,
+                      joined * tile_.width * tiles_.input_size,
                       count,
                       bounds,
                       1,

@@ -2,8 +2,8 @@
 // offset.
 #pragma once
 
+#include "cpu/range_watch.h"
 #include "cpu/segments/lists.h"
-#include "cpu/segments/range_watch.h"
 #include "cpu/segments/tiles.h"
 
 namespace aclnn_ops::cpu::segments {
@@ -42,6 +42,7 @@ class Reducer {
   const char* row_zero() const;
   Batch batch_of(int64_t first, int64_t segments) const;
   Results results_at(int64_t segment) const;
+  void reduce_runs(int64_t& segment, int64_t end) const;
   int64_t reduce_window(int64_t first, int64_t end) const;
   bool reduce_singly(int64_t first, int64_t end) const;
   void measure_joined(Span& rest, Partial& partial) const;

@@ -61,16 +61,41 @@ int64_t until_line(const void* address, int64_t size) {
   return -reinterpret_cast<uintptr_t>(address) % kLine / size;
 }
 
+// A byte that counts as 1 unless it is 0.
+enum class Bool : uint8_t {};
+
+// Loads kLanes integers of any size, each rounded to R.
+template <class R, class T, size_t... kI>
+ACLNN_OPS_INLINE Pack<R> load_integers(const T* from, std::index_sequence<kI...>) {
+  if constexpr (std::is_same_v<T, Bool>) {
+    const Floats bytes = load_as<float>(reinterpret_cast<const uint8_t*>(from));
+    return widened<R>(bytes < 1 ? bytes : splat(1.0f));
+  } else if constexpr (sizeof(T) <= 2) {
+    return load_as<R>(from);
+  } else if constexpr (kIsDouble<R>) {
+    return {Vec<double>{R(from[kI])...}, Vec<double>{R(from[kI + kLanes / 2])...}};
+  } else if constexpr (sizeof(T) == 4) {
+    return __builtin_convertvector(load<Vec<T>>(from), Floats);
+  } else {
+    return Floats{R(from[kI])...};
+  }
+}
+
 template <class To, class From>
 struct Conversion {
+  static constexpr bool kFromIntegers = kIsInteger<From> || std::is_same_v<From, Bool>;
   static constexpr bool kCopies = std::is_same_v<To, From>;
-  static constexpr bool kInPairs = kHasPairs && std::is_same_v<To, BFloat16> && !kIsDouble<From>;
+  static constexpr bool kInPairs =
+      kHasPairs && std::is_same_v<To, BFloat16> && !kIsDouble<From> && !kFromIntegers;
   static constexpr int64_t kStep = kCopies ? kBytes / sizeof(To) : kInPairs ? 2 * kLanes : kLanes;
   static constexpr int64_t kPerLine = kLine / sizeof(To);
 
   ACLNN_OPS_INLINE static auto read(const From* from) {
     if constexpr (kCopies) {
       return load<Words>(from);
+    } else if constexpr (kFromIntegers) {
+      using R = Real<To>;
+      return encode<To>(load_integers<R>(from, std::make_index_sequence<kBytes / sizeof(R)>()));
     } else if constexpr (kInPairs) {
       return pair_to_bfloat16(load_as<float>(from), load_as<float>(from + kLanes));
     } else {
@@ -111,9 +136,15 @@ struct Conversion {
 
 Convert choose_conversion(aclDataType to, aclDataType from) {
   return with_float(to, [from](auto target) {
-    return with_float(from, [](auto source) -> Convert {
+    const auto choose = [](auto source) -> Convert {
       return Conversion<decltype(target), decltype(source)>::run;
-    });
+    };
+    if (from == ACL_BOOL) return choose(Bool{});
+    if (from == ACL_INT32) return choose(int32_t{});
+    if (from == ACL_UINT32) return choose(uint32_t{});
+    if (from == ACL_INT64) return choose(int64_t{});
+    if (from == ACL_UINT64) return choose(uint64_t{});
+    return with_number(from, choose);
   });
 }
 
@@ -125,7 +156,6 @@ struct Normalization {
   using R = Real<T>;
   // Enough to hide a call, and so few that reads and writes of memory still overlap.
   static constexpr int64_t kBatch = 2048 / sizeof(Result);
-  static constexpr int64_t kAhead = kBytesAhead / 2;  // The writes take the other half.
   static constexpr int64_t kMostHeldBack = kLine / 2;
 
   template <bool kByColumn>
@@ -152,6 +182,7 @@ struct Normalization {
                                        int64_t rows, int64_t first_column, int64_t width) {
     const T* x = static_cast<const T*>(tile.x) + first_row * tile.columns + first_column;
     const T* const end = static_cast<const T*>(tile.x) + tile.count;
+    const int64_t ahead = tile.ahead;
     Parameter<kStatisticsByColumn> mean(tile.tables[kMean], first_row, first_column),
         scale(tile.tables[kScale], first_row, first_column);
     Parameter<kAffineByColumn> weight(tile.tables[kWeight], first_row, first_column),
@@ -182,13 +213,13 @@ struct Normalization {
     if (end - x < (rows - 1) * width + round_up(width, kLanes)) {
       for_rows([&]() __attribute__((always_inline)) {
         for (int64_t i = 0; i < width; i += kLanes) {
-          prefetch(x + i, kAhead);
+          prefetch(x + i, ahead);
           put(i, load_as<R>(x + i, min(kLanes, end - x - i), end));
         }
       });
     } else if (width <= kLanes) {
       for_rows([&]() __attribute__((always_inline)) {
-        prefetch(x, kAhead);
+        prefetch(x, ahead);
         put(0, load_as<R>(x));
       });
     } else {
@@ -197,11 +228,11 @@ struct Normalization {
         int64_t i = 0;
         for (; i + kGroup <= width; i += kGroup) {
           for (size_t byte = 0; byte < kGroup * sizeof(T); byte += kLine)
-            prefetch(x + i, kAhead + byte);
+            prefetch(x + i, ahead + byte);
           ACLNN_OPS_UNROLL
           for (int64_t j = 0; j < kGroup; j += 2 * kLanes) put_two(i + j);
         }
-        prefetch(x + i, kAhead);
+        prefetch(x + i, ahead);
         for (; i < width; i += kLanes) put(i, load_as<R>(x + i));
       });
     }

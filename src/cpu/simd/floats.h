@@ -1,5 +1,5 @@
 // The four floating-point types, kLanes at a time: loads, stores and arithmetic in either
-// precision.
+// precision. Integers of 8 and 16 bits can be loaded too, as their exact float32 values.
 #pragma once
 
 #include "acl/acl.h"
@@ -19,6 +19,18 @@ ACLNN_OPS_INLINE auto with_float(aclDataType type, const Visit& visit) {
   return visit(float{});
 }
 
+// The same for any type that can be loaded.
+template <class Visit>
+ACLNN_OPS_INLINE auto with_number(aclDataType type, const Visit& visit) {
+  if (type == ACL_INT8) return visit(int8_t{});
+  if (type == ACL_UINT8) return visit(uint8_t{});
+  if (type == ACL_INT16) return visit(int16_t{});
+  if (type == ACL_UINT16) return visit(uint16_t{});
+  return with_float(type, visit);
+}
+
+template <class T>
+inline constexpr bool kIsInteger = std::is_integral_v<T>;
 template <class T>
 inline constexpr bool kIsDouble = std::is_same_v<T, double>;
 template <class T>
@@ -30,7 +42,9 @@ using Real = std::conditional_t<kIsDouble<T>, double, float>;
 template <class T>
 using Pack = std::conditional_t<kIsDouble<T>, Doubles, Floats>;
 template <class T>
-using Stored = std::conditional_t<kIsHalf<T>, Shorts, Pack<T>>;
+using Stored =
+    std::conditional_t<kIsHalf<T> || kIsInteger<T>,
+                       Vec<std::conditional_t<kIsInteger<T>, T, uint16_t>, kLanes>, Pack<T>>;
 
 ACLNN_OPS_INLINE Doubles operator+(Doubles a, Doubles b) {
   return {a.low + b.low, a.high + b.high};
@@ -59,6 +73,8 @@ ACLNN_OPS_INLINE Pack<T> decode(Stored<T> stored) {
     return from_float16(stored);
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     return (Floats)(extend(stored) << 16);
+  } else if constexpr (kIsInteger<T>) {
+    return __builtin_convertvector(to_ints<T>(stored), Floats);
   } else {
     return stored;
   }
@@ -148,7 +164,7 @@ ACLNN_OPS_INLINE Pack<T> load_spaced(const T* from, int64_t stride, int64_t coun
   } else if constexpr (kIsHalf<T>) {
     return decode<T>(Shorts{static_cast<uint16_t>(at(kI))...});
   } else {
-    return Floats{at(kI)...};
+    return Floats{static_cast<float>(at(kI))...};
   }
 }
 template <class T>

@@ -29,14 +29,27 @@ struct Swap {
   static constexpr int lane(int i) { return i ^ kDistance; }
 };
 
-// Merges the lanes of a float32 state, and leaves the result in each of them.
+template <int kDistance>
+ACLNN_OPS_INLINE Floats swapped(Floats a) {
+  return shuffle<Swap<kDistance>>(a, a);
+}
+template <int kDistance>
+ACLNN_OPS_INLINE Doubles swapped(Doubles a) {
+  if constexpr (kDistance == kLanes / 2) {
+    return {a.high, a.low};
+  } else {
+    return {shuffle<Swap<kDistance>>(a.low, a.low), shuffle<Swap<kDistance>>(a.high, a.high)};
+  }
+}
+
+// Merges the lanes of a state, and leaves the result in each of them.
 template <class State, int kDistance = kLanes / 2>
 ACLNN_OPS_INLINE void merge_lanes(State& state) {
   State other = state;
-  other.total = shuffle<Swap<kDistance>>(state.total, state.total);
+  other.total = swapped<kDistance>(state.total);
   if constexpr (State::kMoments) {
-    other.deviations = shuffle<Swap<kDistance>>(state.deviations, state.deviations);
-    other.squares = shuffle<Swap<kDistance>>(state.squares, state.squares);
+    other.deviations = swapped<kDistance>(state.deviations);
+    other.squares = swapped<kDistance>(state.squares);
   }
   state.merge(other);
   if constexpr (kDistance > 1) merge_lanes<State, kDistance / 2>(state);

@@ -45,7 +45,8 @@ bool choose_pivots(const Block& shared, double* pivots) {
   // Samples lie apart, so that a smooth signal does not look constant, but within reach of the
   // prefetches. Beside the work on a short run, only neighbours are cheap enough.
   constexpr int64_t kMostApart = 61, kShortRun = 256;
-  const bool adjacent = !kIsDouble<T> && block.run >= kSamples && block.run < kShortRun;
+  constexpr bool kTransposes = !kIsDouble<T> && !kIsInteger<T>;
+  const bool adjacent = kTransposes && block.run >= kSamples && block.run < kShortRun;
   const bool by_rows = block.run < kSamples && block.repeats < kSamples;
   const int64_t stride = block.output_stride;
   const int64_t apart =
@@ -76,7 +77,7 @@ bool choose_pivots(const Block& shared, double* pivots) {
       for (int k = 0; k < 4; ++k) x[k] = load_as<Real<T>>(samples[first + k] + o);
     });
   }
-  if constexpr (!kIsDouble<T>) {
+  if constexpr (kTransposes) {
     for (; adjacent && o + kLanes <= block.outputs; o += kLanes) {
       choose(o, [&](int first, Floats* x) __attribute__((always_inline)) {
         transpose_four(samples[first] + o * stride, stride, x);

@@ -11,6 +11,9 @@ using segments::Batch;
 using segments::Output;
 using segments::Results;
 
+// Defined in segment_runs.cpp.
+segments::ReduceRuns choose_runs(aclDataType type, segments::Fold fold);
+
 // How a strip's vectors cover its columns.
 enum class Cover {
   kExact,    // One after another.
@@ -60,25 +63,6 @@ class Strip {
       for (int v = 0; v < kVectors; ++v) states_[v].add(read(batch, row, v), weight, pivots[v]);
     } while (++member < stop);
     return true;
-  }
-
-  // A whole segment of single elements that are consecutive, with a member in each lane.
-  ACLNN_OPS_INLINE void add_run(const Batch& batch, int64_t member, int64_t count) {
-    const T* run = reinterpret_cast<const T*>(batch.input) + member;
-    column_ = 0;
-    pivot_ = reinterpret_cast<const char*>(run);
-    const P pivot = read(batch, pivot_, 0), one = spread(R{1});
-    State state;
-    int64_t i = 0;
-    for (; count - i > kLanes; i += kLanes) state.add(load_as<R>(run + i), one, pivot);
-    // The spare lanes hold what changes nothing: 0 in a sum, and any member in a maximum.
-    const P last = keep_lanes(load_as<R>(run + i, count - i, batch.input_end), count - i);
-    const P kept_pivot = keep_lanes(pivot, count - i);
-    constexpr bool kSums = kMoments || std::is_same_v<State, SumFold<R, false>>;
-    state.add(kSums ? last : (P)((Words)last | ((Words)pivot ^ (Words)kept_pivot)), one,
-              kept_pivot);
-    merge_lanes(state);
-    states_[0] = state;
   }
 
   // Between two chains, the totals of each strip wait in memory.
@@ -178,11 +162,12 @@ class Strip {
 
   ACLNN_OPS_INLINE void write(const Batch& batch, const Results& results, char* row,
                               const P* values) const {
-    if (kIsHalf<T> && results.kind == Output::kNarrow) {
-      write_as(batch, results.streaming, reinterpret_cast<T*>(row) + column_, values);
-    } else {
-      write_as(batch, results.streaming, reinterpret_cast<R*>(row) + column_, values);
+    if constexpr (kIsHalf<T>) {
+      if (results.kind == Output::kNarrow) {
+        return write_as(batch, results.streaming, reinterpret_cast<T*>(row) + column_, values);
+      }
     }
+    write_as(batch, results.streaming, reinterpret_cast<R*>(row) + column_, values);
   }
 
   template <class Out>

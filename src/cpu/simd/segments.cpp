@@ -7,7 +7,7 @@ namespace {
 
 using namespace segments;
 
-enum class Loop { kRun, kNarrow, kWide };
+enum class Loop { kNarrow, kWide };
 
 template <class T>
 [[gnu::noinline]] void fill_row(char* row, int64_t width, double fill) {
@@ -86,17 +86,14 @@ int64_t reduce(const Batch& shared_batch, const Results& shared_results) {
   for (const int64_t count = first <= listed ? batch.segments : 0; segment < count; ++segment) {
     const uint64_t end = uint64_t(batch.bounds[segment + 1]) - batch.first;
     if (__builtin_expect(end - first - 1 < kBlockRows && end <= listed, true)) {
-      if constexpr (kLoop == Loop::kRun) {
-        Strip strip;
-        strip.add_run(batch, first, end - first);
-        strip.finish(batch, results, end - first);
-      } else if constexpr (kLoop == Loop::kNarrow) {
+      if constexpr (kLoop == Loop::kNarrow) {
         if (!reduce_narrow<Strip>(batch, results, first, end)) break;
       } else {
         if (!reduce_wide<Strip>(batch, results, first, end)) break;
       }
     } else if (end == first) {
-      const auto fill = results.kind == Output::kNarrow ? fill_row<T> : fill_row<Real<T>>;
+      using Narrow = std::conditional_t<kIsHalf<T>, T, Real<T>>;
+      const auto fill = results.kind == Output::kNarrow ? fill_row<Narrow> : fill_row<Real<T>>;
       fill(results.out, batch.width, results.fill);
       if constexpr (Strip::kMoments) fill(results.mean, batch.width, results.fill);
     } else {
@@ -111,10 +108,12 @@ int64_t reduce(const Batch& shared_batch, const Results& shared_results) {
 
 // Picks a strip that fits the registers. To keep the library small, only the commonest work has a
 // kernel for every width: sums and moments of float32, where the vectors have a multiply-add.
-// The rest has one for each power of two, and of those only sums have narrow ones.
+// The rest has one for each power of two, and of those only sums have narrow ones. Among integers,
+// only the sums of bytes, which are a quantised table's bags, have wide strips.
 template <class T, class State>
 struct Choice {
-  static constexpr bool kIsSum = std::is_same_v<State, SumFold<float, State::kWeighted>>;
+  static constexpr bool kIsSum =
+      std::is_same_v<State, SumFold<float, State::kWeighted>> && (!kIsInteger<T> || sizeof(T) == 1);
 #if defined(__x86_64__) && !defined(__AVX2__)
   static constexpr bool kEveryWidth = false;
 #else
@@ -146,6 +145,7 @@ struct Choice {
   static Reduce wide(int64_t width, int64_t& cost) {
     constexpr int kNext = kVectors > 8                ? kVectors - 2
                           : kEveryWidth && kMost == 4 ? kVectors - 1
+                          : kIsInteger<T> && !kIsSum  ? kVectors / 4
                                                       : kVectors / 2;
     Reduce best = nullptr;
     if constexpr (kNext > 0) {
@@ -159,20 +159,17 @@ struct Choice {
     return reduce<Strip<T, State, kVectors, Cover::kExact>, Loop::kWide>;
   }
 
-  static Reduce choose(int64_t width, Use use) {
-    if constexpr (!kIsDouble<T> && !State::kWeighted) {
-      if (use == Use::kRuns) return reduce<Strip<T, State, 1, Cover::kSingle>, Loop::kRun>;
-    }
+  static Reduce choose(int64_t width, bool partial) {
     if constexpr (kEveryWidth || kIsSum) {
-      if (const Reduce whole = use == Use::kPartials ? nullptr : narrow(width)) return whole;
+      if (const Reduce whole = partial ? nullptr : narrow(width)) return whole;
     }
     int64_t cost = INT64_MAX;
     return wide(width, cost);
   }
 };
 
-Reduce choose_reduce(aclDataType type, Fold fold, int64_t width, Use use) {
-  return with_float(type, [=](auto tag) {
+Reduce choose_reduce(aclDataType type, Fold fold, int64_t width, bool partial) {
+  return with_number(type, [=](auto tag) {
     using T = decltype(tag);
     using R = Real<T>;
     const auto choose = fold == Fold::kSum           ? Choice<T, SumFold<R, false>>::choose
@@ -180,7 +177,7 @@ Reduce choose_reduce(aclDataType type, Fold fold, int64_t width, Use use) {
                         : fold == Fold::kMax         ? Choice<T, ExtremeFold<R, true>>::choose
                         : fold == Fold::kMin         ? Choice<T, ExtremeFold<R, false>>::choose
                                                      : Choice<T, MomentFold<R>>::choose;
-    return choose(width, use);
+    return choose(width, partial);
   });
 }
 
@@ -230,6 +227,7 @@ void divide(double* totals, double count, int64_t width) {
 
 }  // namespace
 
-extern const Kernels kSegmentKernels{choose_reduce, copy_index, count_up, merge, divide};
+extern const Kernels kSegmentKernels{choose_reduce, choose_runs, copy_index,
+                                     count_up,      merge,       divide};
 
 }  // namespace aclnn_ops::cpu::ACLNN_OPS_ISA

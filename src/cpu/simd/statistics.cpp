@@ -5,10 +5,10 @@
 // the sums themselves show both. Only the outputs in doubt are summed again, from cache: in float32
 // around their mean if the pivot was their only trouble, and in float64 if that fails too. So no
 // output's bits depend on its neighbours' data.
+#include "cpu/range_watch.h"
 #include "cpu/simd/few.h"
 #include "cpu/simd/pivots.h"
 #include "cpu/simd/sums.h"
-#include "cpu/simd/underflow.h"
 
 namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
 namespace {
@@ -46,7 +46,8 @@ V absolute(V x) { return x < 0 ? -x : x; }
 template <class T>
 bool settle_first_pass(const Block& block, bool mean_is_given, Sums sums, Moments moments) {
   const double count = count_of(block), least = kIsDouble<T> ? 0 : count * kMinSquare;
-  const double true_zero = take_underflow() ? -1 : 0;  // The squares of a constant, if trusted.
+  const double true_zero =
+      take_flags(kUnderflow) ? -1 : 0;  // The squares of a constant, if trusted.
   const Divisor<T> per_element(count);
   Ints doubts{};
   for (int64_t o = 0; o < block.outputs; o += kHalfLanes) {
@@ -125,11 +126,12 @@ void resolve_doubts(const Block& block, int64_t bridge, bool mean_is_given, Mome
 template <class T, template <class, class, bool> class Loop, int kBridge>
 void measure(const Block& block, bool mean_is_given, Moments moments, MomentScratch& scratch) {
   const Sums sums{scratch.sum, scratch.squares, moments.mean};
-  take_underflow();
+  take_flags(kUnderflow);
   if (mean_is_given || choose_pivots<T>(block, moments.mean)) {
     Loop<T, Real<T>, true>::sum(block, sums, scratch);
   } else {
-    Loop<T, Real<T>, false>::sum(block, sums, scratch);
+    // Integers subtract their pivots of 0, which keeps the library small.
+    Loop<T, Real<T>, kIsInteger<T>>::sum(block, sums, scratch);
   }
   if (!settle_first_pass<T>(block, mean_is_given, sums, moments)) return;
   if constexpr (!kIsDouble<T>) {
@@ -145,9 +147,9 @@ ACLNN_OPS_INLINE Value count_times_m2(Value sum, Value squares, Count count) {
 }
 
 void measure_few_doubles(const Block& block, bool, Moments moments, MomentScratch& scratch) {
-  take_underflow();
+  take_flags(kUnderflow);
   sum_few<double, false>(block, {moments.mean, scratch.sum, moments.m2});
-  const double count = count_of(block), true_zero = take_underflow() ? -1 : 0;
+  const double count = count_of(block), true_zero = take_flags(kUnderflow) ? -1 : 0;
   for (int64_t o = 0; o < block.outputs; o += kHalfLanes) {
     const V pivot = load<V>(moments.mean + o), sum = load<V>(scratch.sum + o);
     const V squares = load<V>(moments.m2 + o), m2 = count_times_m2(sum, squares, count) / count;
@@ -159,7 +161,7 @@ void measure_few_doubles(const Block& block, bool, Moments moments, MomentScratc
 
 Measure choose_measure(aclDataType type, Summation summation) {
   if (summation == Summation::kFew) return type == ACL_DOUBLE ? measure_few_doubles : nullptr;
-  return with_float(type, [summation](auto tag) -> Measure {
+  return with_number(type, [summation](auto tag) -> Measure {
     using T = decltype(tag);
     return summation == Summation::kRuns ? measure<T, Runs, 0> : measure<T, Columns, 4 * kLanes>;
   });
@@ -185,11 +187,13 @@ void finish_as(double* m2, int64_t outputs, const StatisticsProblem& problem) {
   const int64_t freedom = problem.count - problem.correction;
   const Divisor<T> per_freedom(freedom > 0 ? freedom : __builtin_inf());
   const bool invert = problem.invert;
-  const double eps = problem.eps;
+  const bool keeps_inf = problem.around_zero;
+  const V eps = splat(problem.eps), least = splat(problem.least_root);
   for (int64_t o = 0; o < outputs; o += kHalfLanes) {
     const V squares = load<V>(m2 + o);
-    const V variance = per_freedom(squares) + (squares - squares);  // NaN, not inf, after an inf.
-    store(m2 + o, invert ? 1 / root(variance + eps) : root(variance));
+    const V variance = per_freedom(squares) + (keeps_inf ? V{} : squares - squares);  // inf: NaN.
+    const V spread = root(variance + eps);
+    store(m2 + o, invert ? 1 / (spread < least ? least : spread) : spread);
   }
 }
 
@@ -251,7 +255,7 @@ ComputeFew choose_few(aclDataType type) {
 }
 
 void read(double* to, const void* from, aclDataType type, int64_t stride, int64_t count) {
-  with_float(type, [=](auto tag) {
+  with_number(type, [=](auto tag) {
     const auto* x = static_cast<const decltype(tag)*>(from);
     int64_t i = 0;
     if (stride == 1) {

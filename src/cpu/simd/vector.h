@@ -91,6 +91,7 @@ ACLNN_OPS_INLINE V load_first(const void* from, int64_t bytes, [[maybe_unused]] 
   const uint64_t mask = bytes >= 64 ? ~0ull : (1ull << bytes) - 1;
   if constexpr (sizeof(V) == 64) return (V)_mm512_maskz_loadu_epi8(mask, from);
   if constexpr (sizeof(V) == 32) return (V)_mm256_maskz_loadu_epi8(mask, from);
+  if constexpr (sizeof(V) == 16) return (V)_mm_maskz_loadu_epi8(mask, from);
 #else
   const auto room = static_cast<const char*>(end) - static_cast<const char*>(from);
   if (__builtin_expect(room >= int64_t{sizeof(V)}, true)) return load<V>(from);
@@ -238,5 +239,41 @@ ACLNN_OPS_INLINE Shorts to_float16(Floats a) { return vreinterpret_u16_f16(vcvt_
 ACLNN_OPS_INLINE Floats load_quads(const float* from, int64_t) { return load<Floats>(from); }
 
 #endif
+
+// Extends integers of 8 or 16 bits. GCC's own conversion goes through several narrower steps.
+template <class T>
+ACLNN_OPS_INLINE Ints to_ints(Vec<T, kLanes> a) {
+  [[maybe_unused]] constexpr bool kSigned = std::is_signed_v<T>;
+  if constexpr (std::is_same_v<T, uint16_t>) {
+    return (Ints)extend(a);
+#if defined(__AVX512F__)
+  } else if constexpr (sizeof(T) == 2) {
+    return (Ints)_mm512_maskz_cvtepi16_epi32(0xffff, (__m256i)a);
+  } else {
+    return (Ints)(kSigned ? _mm512_maskz_cvtepi8_epi32(0xffff, (__m128i)a)
+                          : _mm512_maskz_cvtepu8_epi32(0xffff, (__m128i)a));
+#elif defined(__AVX2__)
+  } else if constexpr (sizeof(T) == 2) {
+    return (Ints)_mm256_cvtepi16_epi32((__m128i)a);
+  } else {
+    const __m128i bytes = _mm_cvtsi64_si128((long long)a);
+    return (Ints)(kSigned ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
+#elif defined(__x86_64__)
+  } else if constexpr (sizeof(T) == 2) {
+    return (Ints)(extend((Shorts)a) << 16) >> 16;
+  } else {
+    const __m128i bytes = _mm_cvtsi32_si128((int)a), pairs = _mm_unpacklo_epi8(bytes, bytes);
+    const auto fours = (Ints)_mm_unpacklo_epi16(pairs, pairs);
+    return kSigned ? fours >> 24 : fours & 0xff;
+#else
+  } else if constexpr (sizeof(T) == 2) {
+    return vmovl_s16(a);
+  } else {
+    const uint64_t bytes = (uint32_t)a;
+    return kSigned ? (Ints)vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(bytes))))
+                   : (Ints)vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes))));
+#endif
+  }
+}
 
 }  // namespace aclnn_ops::cpu::ACLNN_OPS_ISA

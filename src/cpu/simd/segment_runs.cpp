@@ -1,0 +1,159 @@
+// Reduces segments whose rows are single, consecutive elements, with a member in each lane.
+#include "cpu/range_watch.h"
+#include "cpu/simd/segment_strip.h"
+
+namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
+namespace {
+
+using namespace segments;
+
+constexpr int64_t kChain = 32;           // Additions in one register.
+constexpr double kMinSquare = 0x1p-100;  // A smaller sum of float32 squares may have lost terms.
+
+ACLNN_OPS_INLINE float first_lane(Floats a) { return a[0]; }
+ACLNN_OPS_INLINE double first_lane(Doubles a) { return a.low[0]; }
+ACLNN_OPS_INLINE Floats roots(Floats a) { return root(a); }
+ACLNN_OPS_INLINE Doubles roots(Doubles a) { return {root(a.low), root(a.high)}; }
+
+// The type whose range holds the squares of any R.
+template <class R>
+using Wider = std::conditional_t<kIsDouble<R>, long double, double>;
+
+template <class R>
+struct Outcome {
+  R value, mean;  // For moments, the value is the standard deviation.
+};
+
+template <class T, class State>
+struct RunLoop {
+  using R = Real<T>;
+  using P = Pack<T>;
+  static constexpr bool kSums = State::kMoments || std::is_same_v<State, SumFold<R, false>>;
+  static constexpr int kChains = State::kMoments || kIsDouble<T> ? 2 : 4;
+  static constexpr int64_t kStep = kChains * kLanes;
+
+  // The state of at least one element, in every lane.
+  ACLNN_OPS_INLINE static State fold(const T* x, int64_t count, P pivot, const void* end) {
+    const P one = spread(R{1});
+    State state;
+    int64_t i = 0;
+    while (count - i > kStep) {
+      State chains[kChains];
+      for (const int64_t stop = min(count - kStep, i + kChain * kStep); i < stop; i += kStep) {
+        for (size_t byte = 0; byte < kStep * sizeof(T); byte += kLine) {
+          prefetch(x + i, kBytesAhead + byte);
+        }
+        ACLNN_OPS_UNROLL
+        for (int c = 0; c < kChains; ++c) chains[c].add(load_as<R>(x + i + c * kLanes), one, pivot);
+      }
+      ACLNN_OPS_UNROLL
+      for (int c = 1; c < kChains; ++c) chains[0].merge(chains[c]);
+      state.merge(chains[0]);
+    }
+    prefetch(x + i, kBytesAhead);
+    for (; count - i > kLanes; i += kLanes) state.add(load_as<R>(x + i), one, pivot);
+    // The spare lanes hold what changes nothing: 0 in a sum, and any member in a maximum.
+    const P last = keep_lanes(load_as<R>(x + i, count - i, end), count - i);
+    const P kept_pivot = keep_lanes(pivot, count - i);
+    const auto with_spare = [](auto members, auto all, auto kept) {
+      return (decltype(members))((Words)members | ((Words)all ^ (Words)kept));
+    };
+    state.add(kSums ? last : lanewise(with_spare, last, pivot, kept_pivot), one, kept_pivot);
+    merge_lanes(state);
+    return state;
+  }
+
+  // Two passes, in a type that no sum leaves.
+  [[gnu::noinline]] static Outcome<R> slowly(const T* x, int64_t count, const Results& results) {
+    Wider<R> total = 0, deviations = 0, squares = 0;
+    for (int64_t i = 0; i < count; ++i) total += decode_one(x[i]);
+    const Wider<R> mean = total / count;
+    if constexpr (!State::kMoments) return {R(results.divide ? mean : total), 0};
+    for (int64_t i = 0; i < count; ++i) {
+      const Wider<R> deviation = decode_one(x[i]) - mean;
+      deviations += deviation;
+      squares += deviation * deviation;
+    }
+    const int64_t freedom = count - results.correction;
+    const Wider<R> shift = deviations / count, centred = squares - deviations * shift;
+    const Wider<R> variance = freedom > 0 ? centred / freedom : centred * 0;
+    return {R(__builtin_sqrtl(__builtin_fabsl(variance))), R(shift == shift ? mean + shift : mean)};
+  }
+
+  ACLNN_OPS_INLINE static Outcome<R> reduce(const T* x, int64_t count, const void* end,
+                                            const Results& results) {
+    P pivot = spread(decode_one(*x));
+    if constexpr (State::kMoments) {
+      // Squares around the first element lose up to `count` times their precision. Those around
+      // the mean of the first block lose only as many times as there are blocks.
+      State state;
+      for (int64_t taken = min(count, kBlockRows);; taken = count) {
+        state = fold(x, taken, pivot, end);
+        if (taken == count) break;
+        pivot = pivot + state.deviations * spread(R{1} / kBlockRows);
+      }
+      const int64_t freedom = count - results.correction;
+      const auto mean = state.mean(pivot);
+      const P scaled = state.scaled_squares(spread(R(count)));
+      const R squares = first_lane(state.squares), size = first_lane(scaled);
+      constexpr R kLeast = kIsDouble<R> ? 0x1p-900 : kMinSquare;
+      if (__builtin_expect(squares < kLeast || size - size != 0 || size < 0, false)) {
+        // A constant, inf and NaN raise no flag, and have the right result already.
+        const bool is_plain = squares == 0 || size - size != 0;
+        if (take_flags(kOverflow | kUnderflow) || !is_plain) return slowly(x, count, results);
+      }
+      return {first_lane(roots(scaled * spread(freedom > 0 ? 1 / R(count * freedom) : R{0}))),
+              first_lane(mean.base) + first_lane(mean.sum) / R(count)};
+    } else {
+      const R total = first_lane(fold(x, count, pivot, end).total);
+      if constexpr (kSums) {
+        if (__builtin_expect(total - total != 0, false) && take_flags(kOverflow)) {
+          return slowly(x, count, results);
+        }
+      }
+      return {kSums && results.divide ? total / R(count) : total, 0};
+    }
+  }
+
+  ACLNN_OPS_INLINE static void put(char* to, Output kind, R value) {
+    if constexpr (kIsHalf<T>) {
+      if (kind == Output::kNarrow) return store(to, encode_one<T>(value));
+    }
+    store(to, value);
+  }
+
+  static void run(const Runs& shared_runs, const Results& shared_results) {
+    // Copies, since the compiler must assume that any store changes the originals.
+    const Runs runs = shared_runs;
+    const Results results = shared_results;
+    for (int64_t plane = 0; plane < runs.planes; ++plane) {
+      const T* x = reinterpret_cast<const T*>(runs.input + plane * runs.input_step);
+      char *out = results.out + plane * runs.out_step,
+           *mean = results.mean + plane * runs.mean_step;
+      for (int64_t i = 0; i < runs.segments; ++i) {
+        const int64_t count = runs.lengths[i];
+        const Outcome<R> outcome =
+            count > 0 ? reduce(x + runs.firsts[i], count, runs.input_end, shared_results)
+                      : Outcome<R>{R(results.fill), R(results.fill)};
+        put(out + i * results.out_pitch, results.kind, outcome.value);
+        if constexpr (State::kMoments)
+          put(mean + i * results.mean_pitch, results.kind, outcome.mean);
+      }
+    }
+  }
+};
+
+}  // namespace
+
+ReduceRuns choose_runs(aclDataType type, Fold fold) {
+  return with_number(type, [=](auto tag) {
+    using T = decltype(tag);
+    using R = Real<T>;
+    return fold == Fold::kSum   ? RunLoop<T, SumFold<R, false>>::run
+           : fold == Fold::kMax ? RunLoop<T, ExtremeFold<R, true>>::run
+           : fold == Fold::kMin ? RunLoop<T, ExtremeFold<R, false>>::run
+                                : RunLoop<T, MomentFold<R>>::run;
+  });
+}
+
+}  // namespace aclnn_ops::cpu::ACLNN_OPS_ISA
