@@ -295,8 +295,6 @@ void launch_scatter_sorted_rows(const SortedScatter& tiling, const IndexCall& ca
 // It writes no report.
 void launch_transpose(const Transposes& tiling, uint8_t* const (&from)[kMaxTransposed],
                       uint8_t* const (&to)[kMaxTransposed], const IndexCall& call, int cores);
-// From the data to the output. It writes no report.
-void launch_copy(int64_t bytes, const IndexCall& call, int cores);
 void launch_widen(aclDataType type, int64_t count, const IndexCall& call, int cores);
 
 }  // namespace aclnn_ops::ascend

@@ -1,17 +1,17 @@
+// Chooses among the three kernels that can copy between views.
 #include "tiling/copy.h"
 
-#include "api/error.h"
-#include "kernels/index.h"
-#include "tiling/cost.h"
+#include "tiling/copy_tiles.h"
 #include "tiling/device.h"
+#include "tiling/index_plan.h"
+#include "tiling/transposes.h"
 
 namespace aclnn_ops::ascend {
 namespace {
 
 class CopyPlan final : public Plan {
  public:
-  explicit CopyPlan(int64_t bytes)
-      : bytes_(bytes), cores_(cores_for(travel_cycles(2 * bytes), core_count())) {}
+  explicit CopyPlan(Method method) : method_(std::move(method)) {}
 
   uint64_t workspace_size() const override { return 0; }
 
@@ -20,21 +20,93 @@ class CopyPlan final : public Plan {
     call.data = static_cast<uint8_t*>(operands.input);
     call.out = static_cast<uint8_t*>(operands.out);
     call.stream = stream;
-    launch_copy(bytes_, call, cores_);
+    method_.launch(call, {});
   }
 
  private:
-  const int64_t bytes_;
-  const int cores_;
+  const Method method_;
 };
+
+// For tests.
+const char* name_of_size(int64_t bytes) {
+  return bytes == 1 ? "8 bits" : bytes == 2 ? "16 bits" : bytes == 4 ? "32 bits" : "64 bits";
+}
+
+Method consecutive(int64_t bytes, int available) {
+  const int cores = cores_for(travel_cycles(2 * bytes), available);
+  return {0,
+          [=](const IndexCall& call, const EarlierReports&) { launch_copy(bytes, call, cores); }};
+}
+
+Method by_rows(const TiledCopy& copy) {
+  return {copy.cycles, [=](const IndexCall& call, const EarlierReports&) {
+            name_variant("strided");
+            launch_copy_rows(copy.tiling, call, copy.cores);
+          }};
+}
+
+Method by_gathering(const TiledCopy& copy) {
+  return {copy.cycles, [=](const IndexCall& call, const EarlierReports&) {
+            name_variant(copy.tiling.repeats ? "repeated" : name_of_size(copy.tiling.word));
+            launch_copy_gathered(copy.tiling, call, copy.cores);
+          }};
+}
+
+// Takes a matrix, or one axis of them, whose rows are consecutive in the source and whose columns
+// are in the output.
+Method by_transposing(const CopyTiles& axes, Misses misses, int available) {
+  const int64_t size = axes.sizes[0];
+  const int64_t *from = axes.from.strides, *to = axes.to.strides;
+  if (axes.rank < 3 || axes.rank > 4 || size > 8 || size != grain_of(size)) return {};
+  constexpr int kDown = 1;
+  const int across = from[2] == size ? 2 : 3;
+  const int batch = across == 2 ? 3 : 2;  // Its strides are 0 if it is absent.
+  if (to[kDown] != size || from[across] != size || from[kDown] < axes.sizes[across] * size ||
+      (from[kDown] | from[batch] | to[across] | to[batch]) % size != 0) {
+    return {};
+  }
+  const auto bytes = static_cast<int32_t>(size);
+  Transposes tiling{};
+  tiling.operands[0] =
+      with_tile({axes.rank == 4 ? axes.sizes[batch] : 1, axes.sizes[kDown], axes.sizes[across],
+                 from[batch] / size, from[kDown] / size, to[batch] / size, to[across] / size, bytes,
+                 bytes, 0, 0, 0, 0, 0});
+  set_spaces(tiling);
+  const int64_t tiles = tiling.operands[0].tiles;
+  const auto cores = static_cast<int>(divide_up(tiles, divide_up(tiles, available)));
+  return {transpose_cycles(tiling, cores, misses),
+          [=](const IndexCall& call, const EarlierReports&) {
+            name_variant(name_of_size(size));
+            launch_transpose(tiling, {call.data}, {call.out}, call, cores);
+          }};
+}
+
+Method choose_method(const CastProblem& problem, int available) {
+  const CopyTiles axes = describe_copy(problem);
+  if (axes.rank == 1) return consecutive(axes.sizes[0], available);
+  const Misses misses{1, store_misses(2 * real(problem.count) * element_size(problem.input_type))};
+  Method best = by_rows(choose_copy_tile(axes, false, misses, available));
+  // Whole lines travel at full speed as they are.
+  if (axes.sizes[0] >= kLineBytes) return best;
+  keep_faster(best, by_gathering(choose_copy_tile(axes, true, misses, available)));
+  keep_faster(best, by_transposing(axes, misses, available));
+  return best;
+}
 
 }  // namespace
 
 std::unique_ptr<Plan> plan_copy(const CastProblem& problem) {
-  const ElementAxis& axis = problem.axes.back();
-  require(problem.axes.size() == 1 && axis.strides[kSelf] == 1 && axis.strides[kOut] == 1,
-          "self and out must be contiguous on this device");
-  return std::make_unique<CopyPlan>(problem.count * element_size(problem.input_type));
+  return std::make_unique<CopyPlan>(choose_method(problem, core_count()));
+}
+
+void launch_copy(int64_t bytes, const IndexCall& call, int cores) {
+  constexpr int64_t kLongestTile = 32 * 1024;
+  const int64_t steps = divide_up(bytes, cores * kLongestTile);
+  const auto extent = static_cast<int32_t>(align_up(divide_up(bytes, cores * steps), kLineBytes));
+  const CopySide side{{1}, {}, 1, 0, extent};
+  name_variant("contiguous");
+  launch_copy_rows({1, {bytes}, {extent}, divide_up(bytes, extent), side, side, 0, false, {}, {}},
+                   call, cores);
 }
 
 }  // namespace aclnn_ops::ascend

@@ -66,6 +66,9 @@ struct Traffic {
   double misses = 1;    // The share that L2 cannot serve.
 };
 
+// The grain of rows whose starts differ by multiples of `bytes`.
+constexpr int64_t grain_of(int64_t bytes) { return bytes == 0 ? kLineBytes : bytes & -bytes; }
+
 inline Work copy_work(const Traffic& traffic, bool stores) {
   const int64_t bytes = traffic.row_bytes;
   const int64_t piece = piece_bytes(bytes);
@@ -92,6 +95,12 @@ inline Work copy_work(const Traffic& traffic, bool stores) {
 
 inline Work load_work(const Traffic& traffic) { return copy_work(traffic, false); }
 inline Work store_work(const Traffic& traffic) { return copy_work(traffic, true); }
+
+// The shares of a kernel's loads, and of its stores, that go beyond L2.
+struct Misses {
+  double loads;
+  double stores;
+};
 
 // The share of a call's stores that reach memory before it ends, if it moves this many bytes.
 constexpr double store_misses(double bytes) {

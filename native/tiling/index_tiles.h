@@ -17,12 +17,6 @@ struct TileShape {
   int64_t places() const { return walk.batch.step * tile.pitches.batch; }
 };
 
-// The shares of a kernel's loads, and of its stores, that go beyond L2.
-struct Misses {
-  double loads;
-  double stores;
-};
-
 // About all that a call's operands hold.
 inline double moved_bytes(const Walk& walk, bool scatters) {
   const int64_t size = walk.element_bytes;

@@ -2,69 +2,13 @@
 // their rows takes most of the time. So a panel of lanes is transposed into the workspace, tiled
 // there, and transposed back.
 #include "tiling/index_tiles.h"
+#include "tiling/transposes.h"
 
 namespace aclnn_ops::ascend {
 namespace {
 
 // A panel stays in L2 beside the operands that stream through, and is still worth three launches.
 constexpr int64_t kPanelBytes = kL2Bytes / 4;
-
-// With an odd number of blocks between rows, a column's blocks lie in different banks.
-int32_t odd_pitch(int64_t bytes) {
-  return static_cast<int32_t>((divide_up(bytes, kBlockBytes) | 1) * kBlockBytes);
-}
-
-// Sets the tile, whose rows are long on both sides.
-Matrices with_tile(Matrices shape) {
-  constexpr int64_t kTileBytes = 32 * 1024;
-  constexpr int64_t kRowGrain = 32;  // Bytes are transposed 32 rows at a time.
-  const int64_t size = shape.to_bytes;
-  const int64_t columns =
-      std::min<int64_t>(kLineBytes / shape.from_bytes, size <= 2 ? 256 / size : 128);
-  shape.tile_columns =
-      static_cast<int32_t>(std::min(columns, align_up(shape.columns, kBlockBytes / size)));
-  shape.tile_rows = static_cast<int32_t>(
-      std::min(kTileBytes / (columns * shape.from_bytes), align_up(shape.rows, kRowGrain)));
-  shape.from_pitch = odd_pitch(shape.tile_columns * size);
-  shape.to_pitch = odd_pitch(shape.tile_rows * size);
-  shape.tiles = shape.batches * divide_up(shape.rows, shape.tile_rows) *
-                divide_up(shape.columns, shape.tile_columns);
-  return shape;
-}
-
-void set_spaces(Transposes& tiling) {
-  int64_t input = 0, output = 0, narrowed = 0, offsets = 0;
-  for (const Matrices& shape : tiling.operands) {
-    if (shape.tiles == 0) continue;
-    const int64_t tile = shape.tile_rows * shape.from_pitch;
-    input = std::max(input, tile * shape.from_bytes / shape.to_bytes);
-    output = std::max<int64_t>(output, shape.tile_columns * shape.to_pitch);
-    if (shape.from_bytes != shape.to_bytes) narrowed = tile;
-    if (shape.to_bytes == 8) offsets = std::max<int64_t>(offsets, 16 * shape.tile_rows);
-  }
-  Budget budget(kCheckingBytes);
-  tiling.spaces = {budget.take(input, 2), budget.take(output, 2), budget.take(narrowed),
-                   budget.take(offsets)};
-}
-
-double estimate(const Transposes& tiling, int cores, Misses misses) {
-  Work all;
-  Work tile;
-  for (const Matrices& shape : tiling.operands) {
-    if (shape.tiles == 0) continue;
-    const int64_t rows = std::min<int64_t>(shape.tile_rows, shape.rows);
-    const int64_t columns = std::min<int64_t>(shape.tile_columns, shape.columns);
-    const auto grain = [](int64_t bytes) { return bytes == 0 ? kLineBytes : bytes & -bytes; };
-    const double bytes = real(rows * columns * shape.to_bytes);
-    tile = load_work({1, real(rows), columns * shape.from_bytes,
-                      grain(shape.from_row * shape.from_bytes), 0, misses.loads}) +
-           store_work({1, real(columns), rows * shape.to_bytes,
-                       grain(shape.to_row * shape.to_bytes), 0, misses.stores}) +
-           vector_work(3, shape.to_bytes == 8 ? 16 / cost::kGatheredPerCycle : 0.5, bytes);
-    all += tile * (real(shape.batches * shape.rows * shape.columns) / real(rows * columns) / cores);
-  }
-  return launch_cycles(cores) + all.overlapped(cores) + tile.in_turn(1) + cost::kLoadLatencyCycles;
-}
 
 // Long lanes start on the pieces in which they are written.
 int64_t lane_pitch(int64_t length, int64_t size) {
@@ -96,9 +40,10 @@ class Panels {
         best_tile_shape(lanes(batches_, columns_), *kernel_, cores_, {0, 0});
     if (!shape) return {};
     shape_ = *shape;
-    const double cycles = estimate(inward(batches_, columns_), cores_, {1, 0}) + shape->cycles +
-                          estimate(outward(batches_, columns_), cores_,
-                                   {0, store_misses(moved_bytes(walk_, kernel_->scatters))});
+    const double cycles =
+        transpose_cycles(inward(batches_, columns_), cores_, {1, 0}) + shape->cycles +
+        transpose_cycles(outward(batches_, columns_), cores_,
+                         {0, store_misses(moved_bytes(walk_, kernel_->scatters))});
     return Method{panels * cycles,
                   [*this](const IndexCall& call, const EarlierReports&) { launch(call); },
                   third_at_ + (has_third_ ? batches_ * columns_ * row_pitch_ * size_ : 0)};

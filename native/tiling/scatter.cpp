@@ -1,5 +1,6 @@
 // Describes a scatter to the kernels, and chooses among the ways to run it.
 #include "tiling/scatter.h"
+#include "tiling/copy.h"
 #include "tiling/device.h"
 #include "tiling/saturation.h"
 
@@ -56,7 +57,7 @@ struct Copy {
   double cycles = 0;
 };
 
-Copy plan_copy(int64_t bytes, int available) {
+Copy plan_first_copy(int64_t bytes, int available) {
   if (bytes == 0) return {};
   const int cores = cores_for(travel_cycles(bytes), available);
   Traffic share{1, 1, divide_up(bytes, cores), kLineBytes};
@@ -82,7 +83,7 @@ Method choose_method(const ScatterProblem& problem, int available) {
   const std::optional<int64_t> bytes = problem.in_place ? 0 : dense_bytes(problem);
   require(bytes.has_value(),
           "on an Ascend NPU, self and out must be contiguous unless out is self");
-  const Copy copy = plan_copy(*bytes, available);
+  const Copy copy = plan_first_copy(*bytes, available);
   if (problem.along.size == 0) {
     return after_copy({0, [](const IndexCall&, const EarlierReports&) {}}, copy);
   }

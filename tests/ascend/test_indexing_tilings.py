@@ -68,7 +68,7 @@ class Tiling(NamedTuple):
         return np.where(rng.random(self.index) < 0.3, below, index), negative
 
     def check_ran(self, seen):
-        ran = [name for name in seen.kernels if name not in ("check_index", "copy_data")]
+        ran = [name for name in seen.kernels if name not in ("check_index", "copy_rows")]
         assert ran == self.kernels
 
 
@@ -271,7 +271,7 @@ def test_overwriting_one_long_row_in_place_is_nearly_a_plain_copy(rng, length):
     data, row = values(rng, (1, length), "float32"), values(rng, (1, length), "float32")
     gated = run("scatter_slices", data, 0, np.int32([0]), row, in_place=True)
     plain = run("scatter_slices", data, 0, np.int32([-1]), row, negative="skip")
-    assert (gated.kernels, plain.kernels[0]) == ([LAST_WINS], "copy_data")
+    assert (gated.kernels, plain.kernels[0]) == ([LAST_WINS], "copy_rows")
     assert gated.time < 1.1 * plain.times[0] + 1.5
 
 

@@ -16,6 +16,7 @@ class Job(NamedTuple):
     run: Callable  # Calls the operator on "sim", waits for it, and returns its result.
     check: Callable  # Raises AssertionError if that result is wrong.
     compulsory: int  # The bytes of each needed input and each output, once.
+    contiguous: Callable | None = None  # For a copy: runs a contiguous one of as many bytes.
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Figures:
     requested: float
     rounded: float
     share: float  # The busiest core's work, over an even share.
+    contiguous: float | None  # The time of the job's contiguous copy.
 
     def total(self, field="time"):
         return sum(getattr(launch, field) for launch in self.launches)
@@ -58,12 +60,18 @@ def measure(case, cores=simulator.DEFAULT_CORES, *, scale_guesses=False, check=T
     counted = simulator.take_counters()
     if check:
         job.check(result)
+    contiguous = None
+    if job.contiguous:
+        with simulator.cores(cores), simulator.timeline() as plain:
+            job.contiguous()
+        contiguous = sum(launch.time for launch in plain)
     return Figures(
         launches,
         job.compulsory,
         (counted.bytesRead + counted.bytesWritten) / job.compulsory,
         (counted.roundedBytesRead + counted.roundedBytesWritten) / job.compulsory,
         counted.busiestCoreWork * cores / counted.work,
+        contiguous,
     )
 
 

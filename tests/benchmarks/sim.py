@@ -39,6 +39,7 @@ def record(case, figures, options):
         "modelled_us": figures.total(),
         **{f"{name}_us": figures.total(name) for name in scaled},
         **known,
+        **({"contiguous_us": figures.contiguous} if figures.contiguous else {}),
         "floor_us": figures.floor,
         "compulsory_bytes": figures.compulsory,
         "requested": figures.requested,
@@ -125,6 +126,26 @@ def print_summary(rows, options):
         )
 
 
+def print_copies(rows, options):
+    report.table(
+        f"Copies between views, on {options.cores} cores",
+        "Case",
+        "Kernel",
+        "Modelled, us",
+        "A contiguous copy, us",
+        "Over that",
+    )
+    for name, row in rows.items():
+        if "contiguous_us" in row:
+            report.row(
+                name,
+                "{kernel}, {variant}".format(**row["launches"][0]),
+                microseconds(row["modelled_us"]),
+                microseconds(row["contiguous_us"]),
+                report.times(ratio(row, "modelled_us", "contiguous_us")),
+            )
+
+
 def parse_arguments(argv):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
@@ -165,6 +186,8 @@ def main(argv=None):
             else:
                 rows[case.name] = record(case, figures, options)
                 print_case(case.name, rows[case.name], options)
+    with report.saved("copies", options.write):
+        print_copies(rows, options)
     with report.saved("summary", options.write):
         print_summary(rows.values(), options)
     if options.json:

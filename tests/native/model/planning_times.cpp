@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <random>
 #include <utility>
 
@@ -104,6 +105,31 @@ Call draw_normalize(Draw& draw) {
           [=] { return plan_normalize(problem); }};
 }
 
+// Of a source whose axes lie in any order, and may be sliced or repeated.
+Call draw_copy(Draw& draw) {
+  Shape shape = draw.shape();
+  for (int more = draw.below(2) * draw.below(5); more > 0; --more) shape.push_back(draw.size(2));
+  const aclDataType type = draw.below(2) == 0 ? ACL_UINT8 : draw.float_type();
+  CastProblem problem{type, type, 0, {}};
+  const Shape out = strides_of(shape, ~0, &problem.count);
+  std::vector<size_t> order(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  for (size_t i = 1; i < order.size(); ++i) std::swap(order[i], order[draw.below(i + 1)]);
+  Shape source(shape.size());
+  int64_t step = 1;
+  for (const size_t i : order) {
+    step *= 1 + draw.below(4) / 3;
+    if (draw.below(8) > 0) source[i] = std::exchange(step, step * shape[i]);
+  }
+  std::string name = spell(type, shape, 0) + ", strides";
+  for (size_t i = 0; i < shape.size(); ++i) {
+    problem.axes.push_back({shape[i], {0, 0, 0, 0, source[i], out[i]}});
+    name += " " + std::to_string(source[i]);
+  }
+  problem.axes = merged(problem.axes);
+  return {name, [=] { return plan_cast(problem); }};
+}
+
 Call draw_indexing(Draw& draw, bool scatters, bool slices) {
   const Shape shape = draw.shape();
   const auto dim = static_cast<size_t>(draw.below(shape.size()));
@@ -181,6 +207,7 @@ int main(int count, char** arguments) {
   std::puts("| Operator | Median, us | 99th percentile | Slowest |\n| --- | ---: | ---: | ---: |");
   measure("statistics", draw_statistics, only);
   measure("normalize", draw_normalize, only);
+  measure("copy", draw_copy, only);
   measure("gather", [](Draw& draw) { return draw_indexing(draw, false, false); }, only);
   measure("gather_slices", [](Draw& draw) { return draw_indexing(draw, false, true); }, only);
   measure("scatter", [](Draw& draw) { return draw_indexing(draw, true, false); }, only);

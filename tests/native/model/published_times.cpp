@@ -4,7 +4,7 @@
 
 #include "aclnn_ops/model.h"
 #include "bench.h"
-#include "kernels/index.h"
+#include "tiling/copy.h"
 
 using namespace model_test;
 

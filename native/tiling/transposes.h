@@ -1,0 +1,17 @@
+// The tiling of transpose_operands, for the panels of a gather or scatter and for a plain copy.
+#pragma once
+
+#include "kernels/index.h"
+#include "tiling/cost.h"
+
+namespace aclnn_ops::ascend {
+
+// Sets the tile, whose rows are long on both sides.
+Matrices with_tile(Matrices shape);
+
+void set_spaces(Transposes& tiling);
+
+// An estimate, with the launch.
+double transpose_cycles(const Transposes& tiling, int cores, Misses misses);
+
+}  // namespace aclnn_ops::ascend
