@@ -3,12 +3,25 @@
 Importing opens no device and starts no thread. Any thread may call anything.
 """
 
-import typing as _typing
-
 from aclnn_ops._errors import AclError, BadIndexError, DeviceUnavailableError, OutOfMemoryError
 from aclnn_ops._operators.creation import empty, empty_pinned, full, to_device, zeros
 from aclnn_ops._operators.foreign import load_operator
 from aclnn_ops._operators.moments import Moments
+from aclnn_ops._operators.signatures import (
+    BatchNormStats,
+    StdMean,
+    batch_norm_stats,
+    gather,
+    gather_slices,
+    normalize,
+    reduce_std_with_mean,
+    scatter,
+    scatter_slices,
+    segment_reduce,
+    segment_std_mean,
+    standardize,
+    std_mean_correction,
+)
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.borrowing import from_dlpack, from_pointer
 from aclnn_ops._runtime.defaults import current_device, set_default_device
@@ -16,35 +29,6 @@ from aclnn_ops._runtime.device import Device, MemoryStats, devices, get_num_thre
 from aclnn_ops._runtime.graph import Graph
 from aclnn_ops._runtime.process import install_hooks as _install_hooks
 from aclnn_ops._runtime.stream import Event, Stream
-
-if _typing.TYPE_CHECKING:
-    from aclnn_ops._operators.signatures import (
-        BatchNormStats,
-        StdMean,
-        batch_norm_stats,
-        gather,
-        gather_slices,
-        normalize,
-        reduce_std_with_mean,
-        scatter,
-        scatter_slices,
-        segment_reduce,
-        segment_std_mean,
-        standardize,
-        std_mean_correction,
-    )
-else:
-    from aclnn_ops._operators.indexing import gather, gather_slices, scatter, scatter_slices
-    from aclnn_ops._operators.normalize import normalize
-    from aclnn_ops._operators.segments import segment_reduce, segment_std_mean
-    from aclnn_ops._operators.standardize import standardize
-    from aclnn_ops._operators.statistics import (
-        BatchNormStats,
-        StdMean,
-        batch_norm_stats,
-        reduce_std_with_mean,
-        std_mean_correction,
-    )
 
 _install_hooks()
 

@@ -38,8 +38,17 @@ class Target:
 
     @property
     def has_our_kernels(self):
-        """If not, the gaps of CANN's operators that docs/ascend-host.md lists apply."""
+        """If not, the differences of CANN's operators that docs/ascend-host.md lists apply."""
         return self.device._open().provider.is_ours
+
+    @property
+    def lacks(self):
+        return self.device._open().lacks
+
+    def needs(self, *features):
+        """Skip the test on a device that lacks any of these, in the words of the manual's table."""
+        for feature in set(features).intersection(self.lacks):
+            pytest.skip(f"lacks {feature}")
 
 
 def pytest_addoption(parser):
@@ -70,9 +79,3 @@ def target(request):
             stack.enter_context(simulator.cores(int(variant)))
         yield Target(device)
         device.synchronize()  # Raises what a test left behind.
-
-
-@pytest.fixture
-def our_kernels(target):
-    if not target.has_our_kernels:
-        pytest.skip("a documented gap of CANN's operators")

@@ -8,7 +8,7 @@ from aclnn_ops._binding.operators import Operator
 from aclnn_ops._runtime.launch import launch
 
 DEFAULT_CORES = 48
-_NOTHING = Operator("nothing", "")
+_NOTHING = Operator(None, "")
 
 
 def books(device="sim"):

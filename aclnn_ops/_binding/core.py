@@ -8,6 +8,7 @@ import numpy as np
 
 from aclnn_ops._binding.declarations import bundle, constants, get_ffi, open_library
 from aclnn_ops._binding.dtypes import (
+    FLOAT8_CODES,
     TYPE_CODES,
     DType,
     is_float8,
@@ -24,6 +25,7 @@ TENSORS, NUMBERS = constants("ACLNN_CORE_", "TENSORS NUMBERS")
 INTEGERS, FLOATS, BOOLS = constants("ACLNN_CORE_", "INTEGERS FLOATS BOOLS")
 READ, PEEK, EXPORT = constants("ACLNN_CORE_", "READ PEEK EXPORT")
 APART, SAME = constants("ACLNN_CORE_", "APART SAME")
+(REPORT_SLOTS,) = constants("ACLNN_OPS_INDEX_", "REPORT_SLOTS")
 
 _NUMBER_HEAD = struct.Struct("<qq")
 
@@ -50,8 +52,8 @@ def _check_numpy_layout(core: Any) -> None:
 
 
 def _type_of(dtype: DType) -> int:
-    variant = dtype.num if is_float8(dtype) else 0
-    return type_code(dtype) | dtype.itemsize << 8 | variant << 16
+    own = FLOAT8_CODES.get(name_of(dtype), dtype.num) if is_float8(dtype) else 0
+    return type_code(dtype) | dtype.itemsize << 8 | own << 16
 
 
 class _Types(dict[DType, tuple[DType, int, int]]):
@@ -78,6 +80,10 @@ def number_record(bits: bytes, dtype: DType) -> bytes:
     return _NUMBER_HEAD.pack(NUMBER, TYPES[dtype][1]) + bits.ljust(16, b"\0")
 
 
+def number_of(value: float, dtype: DType) -> bytes:
+    return number_record(np.array(value, dtype).tobytes(), dtype)
+
+
 def bits_of(number: bytes) -> bytes:
     return number[_NUMBER_HEAD.size :]
 
@@ -91,7 +97,7 @@ def list_functions(*libraries: Any) -> list[Any]:
     ffi, table = get_ffi(), []
     for name in ffi.string(get_core().aclnnCoreListFunctions()).decode().split(","):
         found = [getattr(library, name) for library in libraries if hasattr(library, name)]
-        if not found and not name.startswith(("aclmdl", "aclnnOps")):
+        if not found and not name.startswith(("aclmdl", "aclnn")):
             raise DeviceUnavailableError(f"the runtime has no {name}: use CANN 8.1 or later")
         table.append(ffi.cast("void*", found[0] if found else 0))
     return table

@@ -65,7 +65,7 @@ class Install(NamedTuple):
         ]
 
 
-def _read_lines(path: Path) -> list[str]:
+def read_lines(path: Path) -> list[str]:
     try:
         return path.read_text(errors="replace").splitlines()
     except OSError:
@@ -73,13 +73,13 @@ def _read_lines(path: Path) -> list[str]:
 
 
 def _read_fields(path: Path) -> dict[str, str]:
-    pairs = (line.partition("=") for line in _read_lines(path))
+    pairs = (line.partition("=") for line in read_lines(path))
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
 def _loaded_runtimes() -> set[Path]:
     """Return the files of any CANN runtime that torch_npu or pyACL has already loaded."""
-    paths = {Path(line.split(maxsplit=5)[-1]) for line in _read_lines(Path("/proc/self/maps"))}
+    paths = {Path(line.split(maxsplit=5)[-1]) for line in read_lines(Path("/proc/self/maps"))}
     return {path for path in paths if path.name in _RUNTIME_NAMES and bundle() not in path.parents}
 
 

@@ -31,6 +31,14 @@ TYPE_CODES = dict(  # aclDataType's values.
         strict=True,
     )
 )
+# CANN has codes for these float8 types alone.
+FLOAT8_CODES = dict(
+    zip(
+        ("float8_e5m2", "float8_e4m3fn", "float8_e8m0fnu"),
+        constants("ACL_FLOAT8_", "E5M2 E4M3FN E8M0"),
+        strict=True,
+    )
+)
 
 
 @functools.lru_cache(64)

@@ -25,7 +25,7 @@ def _explain_index(failure: Any) -> Exception:
         else:
             shape = tuple([next(facts) for _ in range(next(facts))])
             layouts.append(Layout(shape, dtype_of(core_type)))
-    options = [next(facts) for _ in range(operator.option_count)]
+    options = [next(facts) for _ in operator.option_roles]
     return operator.explain(layouts, options, failure.position, failure.value)
 
 

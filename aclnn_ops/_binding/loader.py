@@ -2,16 +2,23 @@
 
 import contextlib
 import os
-import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from aclnn_ops._binding import elf
 from aclnn_ops._binding.acl import Acl
+from aclnn_ops._binding.chips import find_chip
 from aclnn_ops._binding.declarations import bundle, open_library
-from aclnn_ops._binding.discovery import CUSTOM_LIBRARY, Install, find_install, kernels_prefix
+from aclnn_ops._binding.discovery import (
+    CUSTOM_LIBRARY,
+    Install,
+    find_install,
+    kernels_prefix,
+    read_lines,
+)
+from aclnn_ops._binding.families import ENABLED_FILE, FAMILIES
 from aclnn_ops._binding.operators import Stages
 from aclnn_ops._errors import DeviceUnavailableError
 
@@ -20,28 +27,31 @@ OURS, CUSTOM_MATH, STOCK = PROVIDERS = ("aclnn_ops", "custom_math", "stock")
 
 @dataclass(frozen=True)
 class Provider:
-    """Whose operators run, and the libraries that hold them, in order of precedence."""
+    """Whose operators run: ours for some families, and for the others those of CANN's libraries."""
 
     name: str
-    libraries: dict[Path, Any]
+    ours: dict[Path, Any] = field(default_factory=dict)  # One library at most.
+    families: frozenset[str] = frozenset()
+    canns: dict[Path, Any] = field(default_factory=dict)  # In order of precedence.
 
     @property
     def is_ours(self) -> bool:
-        return self.name == OURS
+        return len(self.families) == len(FAMILIES)
 
     @property
     def library(self) -> Any:
-        return next(iter(self.libraries.values()))
+        return next(iter(self.ours.values()))
 
-    def find(self, name: str) -> Stages:
+    def find(self, name: str, *, is_ours: bool) -> Stages:
+        libraries = self.ours if is_ours else self.canns
         # Libraries export the same names, so both stages must come from one of them.
-        for library in self.libraries.values():
-            if hasattr(library, name):
-                one, two = getattr(library, f"{name}GetWorkspaceSize"), getattr(library, name)
-                return Stages(one, two, self.is_ours)
+        for library in libraries.values():
+            one, two = map(library.find_undeclared, (f"{name}GetWorkspaceSize", name))
+            if one and two:
+                return Stages(one, two, is_ours)
         raise NotImplementedError(
-            f"{name} is in none of {', '.join(map(str, self.libraries))}; install CANN's operator "
-            "package for this chip, or our kernels with `aclnn-ops build`"
+            f"{name} is in none of {list(map(str, libraries))}; install CANN's operator package "
+            "for this chip, or our kernels with `aclnn-ops build`"
         )
 
 
@@ -82,23 +92,25 @@ def _load_ours(path: Path) -> Provider:
         raise DeviceUnavailableError(f"{path} was not built by `aclnn-ops build`")
     if library.aclnnOpsGetInterfaceVersion() != library.ACLNN_OPS_INTERFACE_VERSION:
         raise DeviceUnavailableError(f"{path} is from another release; run `aclnn-ops build` again")
-    return Provider(OURS, {path: library})
+    return Provider(OURS, {path: library}, frozenset(FAMILIES))
 
 
-def _supported_chips() -> tuple[str, ...]:
-    """Return how the names of the chips begin that our kernels are for."""
-    description = (bundle() / "source/native/kernels/chip.h").read_text("utf-8")
-    names = description.partition("kChipPrefixes[] = {")[2].partition("}")[0]
-    return tuple(re.findall(r'"(\w+)"', names))
-
-
-def _load_ours_for(chip: str) -> Provider:
-    path = kernels_prefix() / CUSTOM_LIBRARY
+def _load_ours_for(soc_name: str, install: Install) -> Provider:
+    prefix = kernels_prefix()
+    path, listing = prefix / CUSTOM_LIBRARY, prefix / ENABLED_FILE
     if not os.path.isfile(path):
         raise DeviceUnavailableError(f"{path} does not exist; run `aclnn-ops build`")
-    if chip.startswith("Ascend") and not chip.startswith(_supported_chips()):
-        raise DeviceUnavailableError(f"{path} holds kernels for Atlas A2, but the chip is {chip}")
-    return _load_ours(path)
+    if not find_chip(soc_name).runs_our_kernels:
+        raise DeviceUnavailableError(
+            f"{path} holds kernels for Atlas A2, but the chip is {soc_name}"
+        )
+    provider = _load_ours(path)
+    if not os.path.exists(listing):
+        return provider
+    provider = replace(provider, families=provider.families.intersection(read_lines(listing)))
+    if provider.is_ours:
+        return provider
+    return replace(provider, canns=_open_canns(install, _find_statistics_package(install)))
 
 
 def open_package(path: Path, install: Install) -> Any:
@@ -122,11 +134,9 @@ def open_package(path: Path, install: Install) -> Any:
     return _open(path, os.RTLD_DEEPBIND)
 
 
-def _load_vendor(install: Install, custom: Path | None) -> Provider:
-    _require(install, "libopapi_math.so", "libopapi.so")
+def _open_canns(install: Install, custom: Path | None) -> dict[Path, Any]:
     paths = [*filter(None, [custom]), *install.operator_libraries()]
-    libraries = {path: open_package(path, install) for path in paths}
-    return Provider(CUSTOM_MATH if custom else STOCK, libraries)
+    return {path: open_package(path, install) for path in paths}
 
 
 def _find_statistics_package(install: Install) -> Path | None:
@@ -148,7 +158,7 @@ def _choose_npu_provider(install: Install, chip: str) -> Provider:
         )
     if choice == OURS or (choice is None and os.path.exists(kernels_prefix() / CUSTOM_LIBRARY)):
         try:
-            return _load_ours_for(chip)
+            return _load_ours_for(chip, install)
         except DeviceUnavailableError as error:
             if choice == OURS:
                 raise
@@ -166,10 +176,23 @@ def _choose_npu_provider(install: Install, chip: str) -> Provider:
             f"no package that has aclnnStdMeanCorrection is listed in ASCEND_CUSTOM_OPP_PATH or "
             f"{install.operator_packages / 'vendors/config.ini'}"
         )
-    return _load_vendor(install, custom)
+    _require(install, "libopapi_math.so", "libopapi.so")
+    return Provider(CUSTOM_MATH if custom else STOCK, canns=_open_canns(install, custom))
+
+
+def _warn_of_unused_choice(kind: str) -> None:
+    choice = os.environ.get("ACLNN_OPS_PROVIDER") or OURS
+    if choice == OURS:
+        return
+    with contextlib.suppress(DeviceUnavailableError):
+        if kind == "cpu" and find_install():  # Beside an NPU, cpu does what that cannot.
+            return
+    message = f"ACLNN_OPS_PROVIDER={choice} applies only to an npu; {kind} runs our own kernels"
+    warnings.warn(message, RuntimeWarning, stacklevel=1)
 
 
 def load_provider(kind: str, install: Install, acl: Acl) -> Provider:
     if kind == "npu":
         return _choose_npu_provider(install, acl.soc_name())
+    _warn_of_unused_choice(kind)
     return _load_ours(install.root / ("libaclnn_ops_cpu.so" if kind == "cpu" else CUSTOM_LIBRARY))

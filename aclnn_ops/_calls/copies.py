@@ -16,8 +16,10 @@ from aclnn_ops._binding.dtypes import (
     native,
     type_code,
 )
+from aclnn_ops._binding.families import ELEMENTWISE
 from aclnn_ops._binding.layout import MAX_RANK, Layout, Shape
-from aclnn_ops._binding.operators import IN, INTEGER, OUT, UPDATE, VALUE, Operator
+from aclnn_ops._binding.operators import IN, INTEGER, OUT, VALUE, Operator
+from aclnn_ops._calls.function import Kernel
 from aclnn_ops._runtime.array import DeviceArray, borrow, new_array
 from aclnn_ops._runtime.host import NumpyArray
 from aclnn_ops._runtime.launch import launch, pass_on
@@ -25,21 +27,21 @@ from aclnn_ops._runtime.open_device import OpenDevice, Place
 
 Array = NumpyArray | DeviceArray
 
-_INTEGERS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
-
-_COPY = Operator("copy", "source target", "COPY", source=IN, target=OUT)
-_GATHER = Operator("aclnnGather", "x dim index out", x=IN, index=IN, out=OUT, dim=INTEGER)
-_CAST = Operator("aclnnOpsCast", "x out", x=IN, out=OUT)
-_FILL = Operator("aclnnOpsFill", "out value", value=VALUE, out=OUT)
-_WIDEN = Operator("aclnnOpsWidenIndex", "index out", index=IN, out=OUT)
+_COPY = Operator(None, "source target", "COPY", source=IN, target=OUT)
+_CAST = Kernel(ELEMENTWISE, "aclnnOpsCast", "x out", x=IN, out=OUT)
+_FILL = Kernel(ELEMENTWISE, "aclnnOpsFill", "out value", value=VALUE, out=OUT)
+_WIDEN = Kernel(ELEMENTWISE, "aclnnOpsWidenIndex", "index out", index=IN, out=OUT)
 _CANNS_CAST = Operator("aclnnCast", "x dtype out", x=IN, out=OUT, dtype=INTEGER)
-_CANNS_CAST_BACK = Operator("aclnnCast", "x dtype out", x=IN, out=UPDATE, dtype=INTEGER)
+_CANNS_COPY = Operator("aclnnInplaceCopy", "target source", source=IN, target=OUT)
 _CANNS_FILL = Operator("aclnnInplaceFillScalar", "out value", value=VALUE, out=OUT)
 
 
 def reshaped(array: DeviceArray, shape: Shape) -> DeviceArray:
     """Return a dense array in another shape."""
-    return array if array._shape == shape else array._view(Layout(shape, array._dtype))
+    if array._shape == shape:
+        return array
+    assert array._strides is None
+    return array._view(Layout(shape, array._dtype))
 
 
 def flat(array: DeviceArray) -> DeviceArray:
@@ -63,9 +65,9 @@ def repeated(array: DeviceArray, shape: Shape) -> DeviceArray:
     return array if array._shape == shape else array._view(array._layout.repeated(shape))
 
 
-def zero_index(opened: OpenDevice, shape: Shape) -> DeviceArray:
-    """Return an index of zeros that takes no memory, and no launch to fill."""
-    layout = Layout((1,), INT32).repeated(shape)
+def zeros(opened: OpenDevice, shape: Shape, dtype: DType) -> DeviceArray:
+    """Return zeros to read, which take no memory, and no launch to fill."""
+    layout = Layout((1,), dtype).repeated(shape)
     return borrow(opened, opened.core.aclnnCoreZeros(opened.byte), layout, None)
 
 
@@ -89,27 +91,40 @@ def overlap(opened: OpenDevice, a: Any, b: Any) -> int:
     return how
 
 
-def cast(place: Place, source: DeviceArray, target: DeviceArray, *, updates: bool = False) -> None:
+def cast(place: Place, source: DeviceArray, target: DeviceArray) -> None:
     """Convert any view into a dense array, with CANN's own operator."""
     if source._strides is None and len(source._shape) > MAX_RANK:
         source, target = flat(source), flat(target)
     if target.size:
-        operator = _CANNS_CAST_BACK if updates else _CANNS_CAST
-        launch(operator, place, (source, target), (type_code(target._dtype),))
+        launch(_CANNS_CAST, place, (source, target), (type_code(target._dtype),))
     else:
         pass_on(place, [source], target)
 
 
 def fill(place: Place, target: DeviceArray, number: bytes) -> None:
-    """Set every element of a dense array to a number of its type."""
+    """Set every element of an array to a number of its type."""
     if not target.size:
         return
-    if place.opened.has_our_kernels:
+    if target._strides is not None:
+        copy(place, repeated(filled(place, (), target._dtype, number), target._shape), target)
+    elif target._dtype.itemsize > 8:  # No kernel takes complex128, so each is two halves.
+        for half, bits in enumerate((bits_of(number)[:8], bits_of(number)[8:])):
+            view = target._view(Layout((target.size,), INT64, (2,)), 8 * half)
+            fill(place, view, number_record(bits, INT64))
+    elif ELEMENTWISE in place.opened.families:
         launch(_FILL, place, (number, flat(target)))
-    else:  # Integer types carry the bits, since a float's NaN might not survive.
-        carrier = _INTEGERS[target._dtype.itemsize]
-        bits = number_record(bits_of(number), carrier)
-        launch(_CANNS_FILL, place, (bits, target._view(Layout((target.size,), carrier))))
+    else:
+        _fill_with_canns(place, flat(target), bits_of(number))
+
+
+def _fill_with_canns(place: Place, target: DeviceArray, bits: bytes) -> None:
+    """Integers carry the bits, since a NaN's might not survive. But int16 goes to the AI CPU."""
+    carrier = CARRIERS[target._dtype.itemsize]
+    if carrier.kind == "f" and np.isnan(np.frombuffer(bits, carrier, 1)):
+        pair = filled(place, (1,), INT32, number_record(bits[:2] * 2, INT32))
+        copy(place, pair._view(Layout(target._shape, target._dtype, (0,))), target)
+    else:
+        launch(_CANNS_FILL, place, (number_record(bits, carrier), retyped(target, carrier)))
 
 
 def filled(place: Place, shape: Shape, dtype: DType, number: bytes) -> DeviceArray:
@@ -118,57 +133,35 @@ def filled(place: Place, shape: Shape, dtype: DType, number: bytes) -> DeviceArr
     return array
 
 
-def copy(place: Place, source: Array, target: DeviceArray) -> None:
+def copy(place: Place, source: Any, target: DeviceArray) -> None:
     """Copy between views of one shape and dtype that are apart. Only cpu takes a NumPy source."""
-    opened = place.opened
-    if not target.size:
+    opened, shape, size = place.opened, target._shape, target._dtype.itemsize
+    are_dense = type(source) is DeviceArray and source._strides is target._strides is None
+    if 0 in shape:
         pass_on(place, [source], target)
-    elif opened.is_host:
-        _copy_on_host(place, source, target)
-    elif isinstance(source, DeviceArray) and source._strides is None:
+    elif are_dense and not opened.is_host:
         launch(_COPY, place, (source, target))
-    elif isinstance(source, DeviceArray):
-        _copy_repeated(place, source, target)
-
-
-def _copy_on_host(place: Place, source: Any, target: DeviceArray) -> None:
-    shape, size = target._shape, target._dtype.itemsize
-    if size <= 8 and len(shape) <= MAX_RANK:
-        launch(_CAST, place, (source, target))
-    elif source._strides is None and target._strides is None:
+    elif size <= 8 and len(shape) <= MAX_RANK:
+        if ELEMENTWISE in opened.families:
+            launch(_CAST, place, (source, target))
+        else:  # An axis of size 1 can send a strided target to the AI CPU.
+            launch(_CANNS_COPY, place, (as_bits(source.squeeze()), as_bits(target.squeeze())))
+    elif are_dense:
         in_bytes = Layout((target.nbytes,), UINT8)
-        launch(_CAST, place, (source._view(in_bytes), target._view(in_bytes)))
+        copy(place, source._view(in_bytes), target._view(in_bytes))
     elif size > 8:  # No kernel takes complex128, so each is two halves.
         strides = [(*[2 * step for step in a._layout.strides], 1) for a in (source, target)]
         halves = [Layout((*shape, 2), INT64, steps) for steps in strides]
-        _copy_on_host(place, source._view(halves[0]), target._view(halves[1]))
+        copy(place, source._view(halves[0]), target._view(halves[1]))
     else:
         axis = shape.index(min(shape))
         for position in range(shape[axis]):
-            _copy_on_host(place, _take(source, axis, position), _take(target, axis, position))
+            part = (slice(None),) * axis + (position,)
+            copy(place, source[part], target[part])
 
 
-def _take(array: DeviceArray, axis: int, position: int) -> DeviceArray:
-    shape, strides = list(array._shape), list(array._layout.strides)
-    del shape[axis]
-    offset = position * strides.pop(axis) * array._dtype.itemsize
-    return array._view(Layout(tuple(shape), array._dtype, tuple(strides)), offset)
-
-
-def _copy_repeated(place: Place, source: DeviceArray, target: DeviceArray) -> None:
-    """Spell out the repeated axes of a view. Ours gather position 0 along one of them."""
-    axes = [(n, s) for n, s in zip(source._shape, source._layout.strides, strict=True) if n > 1]
-    shape, strides = tuple([n for n, _ in axes]), tuple([s for _, s in axes])
-    dtype = CARRIERS[source._dtype.itemsize]
-    if len(shape) > MAX_RANK:
-        raise ValueError(f"an operand has over {MAX_RANK} axes; repeat those of size 1 yourself")
-    target = target._view(Layout(shape, dtype))
-    if not place.opened.has_our_kernels:
-        cast(place, source._view(Layout(shape, dtype, strides)), target)
-        return
-    dim = strides.index(0)
-    data = source._view(Layout((*shape[:dim], 1, *shape[dim + 1 :]), dtype, strides))
-    launch(_GATHER, place, (data, zero_index(place.opened, shape), target), (dim,))
+def dense(place: Place, array: DeviceArray) -> DeviceArray:
+    return array if array._strides is None else dense_copy(place, array)
 
 
 def dense_copy(place: Place, source: Any, shape: Shape | None = None) -> Any:
@@ -182,19 +175,20 @@ def dense_copy(place: Place, source: Any, shape: Shape | None = None) -> Any:
 
 
 def assign(place: Place, source: Array, target: DeviceArray) -> None:
-    """Copy as if all of the source were read first."""
+    """Copy as if all of the source were read first. A device array's axes of size 1 repeat."""
     how = overlap(place.opened, source, target)
     if how != SAME:
-        copy(place, source if how == APART else dense_copy(place, source), target)
+        apart: Any = source if how == APART else dense_copy(place, source)
+        copy(place, repeated(apart, target._shape) if type(apart) is DeviceArray else apart, target)
 
 
 def widened_index(place: Place, index: DeviceArray) -> DeviceArray:
     """Return an index in a type that the kernels take."""
     if index._dtype.itemsize == 8 or index._dtype == INT32:
         return index
-    source = index if index._strides is None else dense_copy(place, index)
+    source = dense(place, index)
     wide = new_array(place.opened, index._shape, INT64)
-    if place.opened.has_our_kernels:
+    if ELEMENTWISE in place.opened.families:
         launch(_WIDEN, place, (flat(source), flat(wide)))
     else:
         cast(place, source, wide)

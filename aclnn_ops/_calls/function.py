@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from aclnn_ops._binding.core import VISIT_BITS
 from aclnn_ops._binding.layout import Layout, Shape
-from aclnn_ops._binding.operators import OUT, OUT_OR_SELF, TARGET, Operator, Role, Stages
+from aclnn_ops._binding.operators import OUT, OUT_OR_SELF, TARGET, Operator, Role
 from aclnn_ops._errors import BadIndexError
 from aclnn_ops._runtime.host import NumpyArray
 
@@ -30,42 +30,55 @@ class Needs(NamedTuple):
     indices: dict[int, Allowed] = {}  # noqa: RUF012
     # The operands that the kernel takes only in C order, and the shape to repeat each to.
     dense: dict[int, Shape] = {}  # noqa: RUF012
+    # The operands that our Ascend kernels take with any strides, as they do a target in place.
+    views: tuple[int, ...] = ()
+    only_moves: bool = False  # It does no arithmetic, so any chip has its types.
+    feature: str = ""  # What else in `chips` it needs of CANN's operators.
     # If there is nothing for a kernel to visit: fills the outs. It gets the place and the operands.
     without_kernel: Callable[..., None] | None = None
     # If the kernel may be unable to work in place: copies its result over the first operand.
     write_back: Callable[..., None] | None = None
-    # If the first two operands are NumPy arrays, and the first is byte-swapped or unaligned: runs
-    # the call on the rows that it hits. It gets a function that runs it, the operands and the outs.
+    # If it hits few rows of a large table: runs the call on those, for a table that is byte-swapped
+    # or unaligned. It gets a function that runs the call, the operands and the outs.
     on_few_rows: Callable[..., Sequence[Any]] | None = None
 
 
-class Function(Operator):
+class Kernel(Operator):
+    """An operator of ours."""
+
+    def __init__(
+        self, family: str, entry: str, parameters: str, form: str = "AS_IS", /, **roles: Role
+    ) -> None:
+        super().__init__(entry, parameters, form, **roles)
+        self.family = family
+
+
+class Function(Kernel):
     """An operator of ours, as one public function uses it.
 
     `check` states the function's rules in words, and so runs only where the core has refused, or
     CANN's own operators are to do the work. It gets the name, each input's Layout or None, the
-    options and the results' dtype.
+    options and the results' dtype. `compose` does that work: see `vendor`.
     """
 
     def __init__(
         self,
         name: str,
         check: Callable[..., Needs],
+        compose: Callable[..., None],
+        family: str,
         entry: str,
         parameters: str,
         form: str = "PLAIN",
         /,
         **roles: Role,
     ) -> None:
-        super().__init__(entry, parameters, form, **roles)
-        self.name, self.check = name, check
+        super().__init__(family, entry, parameters, form, **roles)
+        self.name, self.check, self.compose = name, check, compose
         # A None for each result.
         self.no_outs = tuple(
             [None for role in roles.values() if role in (OUT, OUT_OR_SELF, TARGET)]
         )
-
-    def find_stages(self, provider: Any) -> Stages | None:
-        return super().find_stages(provider) if provider.is_ours else None
 
     def explain(
         self, operands: Sequence[Any], options: list[int], at: int, value: int

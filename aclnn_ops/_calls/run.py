@@ -85,7 +85,11 @@ def run(
         if device is not None or not is_plain or (stream and stream._place.is_closed):
             find_device_of(function.name, arrays, device, stream)  # It raises if they disagree.
         place = current_place(opened, stream)
-    if opened is None or not opened.has_our_kernels or (has_numpy and place and not opened.is_host):
+    if (
+        opened is None
+        or function.family not in opened.families
+        or (has_numpy and place and not opened.is_host)
+    ):
         return _stage(function, operands, options, shape, dtype, outs, device, stream, place)
 
     results: Any = outs or []
@@ -182,6 +186,9 @@ def _stage(
             else as_numpy_out(out, f"{function.name}: out")
             for out in outs
         ]
+    # Uploading a large table takes longer than cpu does with a few of its rows.
+    if not is_named and needs.on_few_rows and not place.opened.is_host:
+        return run(function, operands, options, shape, dtype, outs, CPU, None)
     try:
         results = staging.run(function, needs, place, operands, options, shape, dtype, plain)
     except RefusedError as refused:

@@ -6,7 +6,7 @@ further thought.
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,15 +16,16 @@ from aclnn_ops._binding.acl import BAD_ARGUMENT
 from aclnn_ops._binding.core import APART, SAME, TYPES
 from aclnn_ops._binding.dtypes import INT32, INT64, UINT8, DType, name_of
 from aclnn_ops._binding.layout import Layout, Shape
-from aclnn_ops._binding.operators import OUT
-from aclnn_ops._calls import copies, vendor
-from aclnn_ops._calls.composing import compose
+from aclnn_ops._binding.operators import OUT, TARGET
+from aclnn_ops._calls import copies
+from aclnn_ops._calls.empty import blame_bad_index
 from aclnn_ops._calls.function import Function, Needs, RefusedError, check_visits
+from aclnn_ops._calls.vendor import gaps
 from aclnn_ops._calls.vendor.context import Context
 from aclnn_ops._errors import AclError
 from aclnn_ops._runtime import host
 from aclnn_ops._runtime.array import DeviceArray, check_out, new_array, upload
-from aclnn_ops._runtime.launch import try_launch
+from aclnn_ops._runtime.launch import pass_on, try_launch
 from aclnn_ops._runtime.open_device import Place
 from aclnn_ops._runtime.results import new_result
 
@@ -65,21 +66,22 @@ def check_outs(name: str, outs: Sequence[Any], shape: Shape, dtype: DType) -> No
             raise ValueError(f"{name}: out overlaps itself, with strides {strides}")
 
 
-def _on_host(array: Any) -> Any:
-    is_seen = type(array) is DeviceArray and array._opened.is_host
-    return array._host_view() if is_seen else array
+def _as_addresses(array: Any) -> Any:
+    """Return a NumPy array with the same addresses, which need not be the host's."""
+    return array._host_view() if type(array) is DeviceArray else array
 
 
 def _check_apart(name: str, place: Place, outs: Sequence[Any]) -> None:
     """Refuse two outs that share an element. Those that only interleave are fine."""
     if len(outs) != 2 or outs[0] is None or outs[1] is None:
         return
-    first, second = map(_on_host, outs)
-    if type(first) is type(second) and (
-        np.shares_memory(first, second)
-        if type(first) is ndarray
-        else copies.overlap(place.opened, first, second) != APART
-    ):
+    first, second = outs
+    if type(first) is type(second) is DeviceArray:
+        if copies.overlap(place.opened, first, second) == APART:
+            return
+    elif type(first) is not type(second) and not place.opened.is_host:
+        return
+    if np.shares_memory(_as_addresses(first), _as_addresses(second)):
         raise ValueError(f"{name}: the two arrays of out overlap")
 
 
@@ -111,8 +113,8 @@ def run(
     if needs.float64 and not opened.is_host:
         problem = f"{opened.name} has no float64 arithmetic; cast to float32, or use device='cpu'"
         raise RefusedError(TypeError(f"{name}: {problem}"))
-    if not opened.has_our_kernels:
-        vendor.check(function, opened, operands, options)
+    if function.family not in opened.families:
+        gaps.check(function, needs, opened, operands, dtype)
     if place.is_graph:
         _refuse_numpy_in_graph(name, needs, arrays)
     for position, allowed in needs.indices.items():
@@ -181,18 +183,22 @@ class _Staging:
         """Return False, with the results untouched, if the core refuses."""
         self.staged = staged = []
         self.is_in_place, needs = False, self.needs
+        dense = self._find_dense(operands, results)
         for position, array in enumerate(operands):
-            if type(array) is ndarray or (type(array) is DeviceArray and needs.indices):
-                array = self._stage_input(position, array, uses_numpy)
+            if type(array) is ndarray or type(array) is DeviceArray:
+                array = self._stage_input(position, array, dense.get(position), uses_numpy)
             staged.append(array)
         for array in results:
             if not self.are_new or (type(array) is ndarray and not uses_numpy):
-                array = self._stage_output(array, len(operands), uses_numpy)
+                array = self._stage_output(array, len(operands), len(staged) in dense, uses_numpy)
             staged.append(array)
         del array
-        if needs.without_kernel or not self.place.opened.has_our_kernels:
-            on = Context(self.function, self.place, self.is_in_place)
-            compose(on, needs, operands, staged, self.options)
+        if needs.without_kernel:
+            self._run_without_kernel(needs.without_kernel, operands)
+        elif self.function.family not in self.place.opened.families:
+            on = Context(self.function, self.place, staged, self.options, self.is_in_place)
+            on.on_host = {i: operands[i] for i in needs.indices if type(operands[i]) is ndarray}
+            self.function.compose(on, *staged, *self.options)
         elif not self._launch() and not self._launch_beside_target():
             return False
         for position, result in enumerate(results, len(operands)):
@@ -200,9 +206,21 @@ class _Staging:
                 self._deliver(staged[position], result)
         return True
 
-    def _stage_input(self, position: int, array: Any, uses_numpy: bool) -> Any:
+    def _find_dense(self, operands: Sequence[Any], results: list[Any]) -> dict[int, Shape]:
+        """Return the operands that the kernel takes only in C order, and the shape of each."""
+        opened, dense, arrays = self.place.opened, self.needs.dense, (*operands, *results)
+        strided = [i for i, a in enumerate(arrays) if type(a) is DeviceArray and a._strides]
+        if opened.is_host or not strided:
+            return dense
+        views = self.needs.views if self.function.family in opened.families else ()
+        has_target = self.function.operand_roles[-1] == TARGET
+        if has_target and copies.overlap(opened, arrays[0], arrays[-1]) == SAME:
+            views += 0, len(operands)
+        return {i: arrays[i]._shape for i in strided if i not in views} | dense
+
+    def _stage_input(self, position: int, array: Any, shape: Shape | None, uses_numpy: bool) -> Any:
         is_index = position in self.needs.indices
-        if (shape := self.needs.dense.get(position)) is not None:
+        if shape is not None:
             is_dense = array.flags.c_contiguous if type(array) is ndarray else not array._strides
             if array.shape != shape or not is_dense:
                 array = copies.dense_copy(self.place, array, shape)
@@ -214,7 +232,9 @@ class _Staging:
             return upload(self.place.opened, array)
         return array if host.layout_of(array) else copies.dense_copy(self.place, array)
 
-    def _stage_output(self, result: Any, input_count: int, uses_numpy: bool) -> Any:
+    def _stage_output(
+        self, result: Any, input_count: int, needs_dense: bool, uses_numpy: bool
+    ) -> Any:
         """Return the result itself if the kernel can write there, and else a temporary."""
         opened, staged = self.place.opened, self.staged
         if type(result) is DeviceArray:
@@ -222,7 +242,7 @@ class _Staging:
         else:
             is_usable = uses_numpy and host.layout_of(result) is not None
             is_dense = result.flags.c_contiguous
-        if not is_usable or (not is_dense and len(staged) in self.needs.dense):
+        if not is_usable or (needs_dense and not is_dense):
             return self._temporary(result, on_device=not uses_numpy)
         shared, is_in_place = [], False
         for position, other in enumerate(staged):
@@ -245,6 +265,14 @@ class _Staging:
         if on_device or type(like) is DeviceArray:
             return new_array(self.place.opened, like.shape, like.dtype)
         return new_result(like.shape, TYPES[like.dtype][0])
+
+    def _run_without_kernel(self, fill_outs: Callable[..., None], given: Sequence[Any]) -> None:
+        place, staged = self.place, self.staged
+        is_bad = blame_bad_index(self.function, self.needs, place, given, staged, self.options)
+        if not (is_bad or self.is_in_place):
+            fill_outs(place, *staged)
+            for output in staged[len(given) :]:
+                pass_on(place, staged[: len(given)], output)
 
     def _launch(self) -> bool:
         return try_launch(self.function, self.place, self.staged, self.options, True)

@@ -9,22 +9,29 @@ from collections.abc import Iterator
 from typing import Any
 
 import aclnn_ops
+from aclnn_ops._binding.families import FAMILIES
 from aclnn_ops._runtime import registry, settings
 
 
 def _describe_kind(name: str) -> dict[str, Any]:
     try:
-        aclnn_ops.Device(name)
+        opened = aclnn_ops.Device(name)._open()
     except (aclnn_ops.DeviceUnavailableError, ValueError) as error:
         return {"available": False, "reason": str(error)}
     install, acl, provider = registry.open_libraries(name)
     report = {"available": True, "count": acl.device_count(), "hardware": acl.soc_name()}
-    report |= {"provider": provider.name, "operators": [str(path) for path in provider.libraries]}
+    report |= {
+        "provider": provider.name,
+        "operators": list(map(str, provider.ours | provider.canns)),
+    }
     if name == "cpu":
         isa, isas = settings.get_isa(provider.library), settings.list_isas(provider.library)
         return report | {"isa": isa, "isas": isas, "threads": aclnn_ops.get_num_threads()}
-    report["runtime"] = str(install.runtime)
-    return report | {"cann": install.version()} if name == "npu" else report
+    report |= {"runtime": str(install.runtime), "lacks": list(opened.lacks)}
+    if name == "sim":
+        return report
+    kernels = [family for family in FAMILIES if family in provider.families]
+    return report | {"cann": install.version(), "our_kernels": kernels}
 
 
 def collect() -> dict[str, Any]:

@@ -82,19 +82,6 @@ def check_rank(array: Layout, subject: str, lowest: int = 1) -> None:
         )
 
 
-class AxisError(np.exceptions.AxisError):
-    """NumPy's own loses its fields in the pickling that Dask installs for all exceptions."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return AxisError, self.args
-
-
-def wrap_dim(dim: int, rank: int, subject: str) -> int:
-    if not -rank <= dim < rank:
-        raise AxisError(dim, rank, subject)
-    return dim % rank
-
-
 def as_pair_of_outs(out: Any, name: str) -> tuple[Any, ...]:
     if not (isinstance(out, tuple | list) and len(out) == 2):
         raise TypeError(f"{name}: out must be a pair of arrays, one for each result")

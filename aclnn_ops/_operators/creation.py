@@ -1,4 +1,4 @@
-"""The ways to make a device array, and `DeviceArray.astype`."""
+"""The ways to make a device array, or to refill one."""
 
 from typing import Any
 
@@ -6,13 +6,15 @@ import numpy as np
 
 from aclnn_ops._binding.core import number_record
 from aclnn_ops._binding.dtypes import FLOAT64, INT32, DType, as_supported_dtype, is_float
+from aclnn_ops._binding.families import ELEMENTWISE
 from aclnn_ops._binding.layout import MAX_RANK, Layout, Shape
 from aclnn_ops._binding.operators import IN, OUT
 from aclnn_ops._calls import copies
 from aclnn_ops._calls.function import Function, Needs, check_visits
 from aclnn_ops._calls.run import find_device_of, run
 from aclnn_ops._calls.staging import check_outs
-from aclnn_ops._operators.numbers import as_number, round_numbers
+from aclnn_ops._calls.vendor import elementwise
+from aclnn_ops._operators.numbers import as_number, is_number, round_numbers
 from aclnn_ops._runtime import host
 from aclnn_ops._runtime.array import DeviceArray, new_array, upload
 from aclnn_ops._runtime.checks import as_shape
@@ -20,7 +22,7 @@ from aclnn_ops._runtime.defaults import current_device
 from aclnn_ops._runtime.device import Device
 from aclnn_ops._runtime.host import NumpyArray
 from aclnn_ops._runtime.inputs import as_numpy
-from aclnn_ops._runtime.open_device import OpenDevice
+from aclnn_ops._runtime.open_device import OpenDevice, Place
 from aclnn_ops._runtime.scopes import refuse_in_graph
 from aclnn_ops._runtime.stream import Stream, current_place, named_device
 
@@ -38,28 +40,58 @@ def _check_device_out(name: str, out: Any) -> None:
         raise TypeError(f"{name}: out must be a DeviceArray, not {type(out).__name__}")
 
 
-def _copy(name: str, source: Any, out: DeviceArray | None, device: Any, stream: Any) -> DeviceArray:
-    """Copy in stream order, on the device of the arrays."""
-    dtype = as_supported_dtype(source.dtype, f"{name}: array")
+def _place_for(name: str, source: Any, out: Any, device: Any, stream: Any) -> Place:
+    """Check what a copy and a fill have in common, and return where the call goes."""
     opened = find_device_of(name, (source, out), device, stream)
     assert opened is not None
-    check_outs(name, [out], source.shape, dtype)
-    check_visits(name, source.size)
-    place = current_place(opened, stream)
+    if out is not None:
+        check_outs(name, [out], out._shape, out._dtype)
+    check_visits(name, source.size if out is None else out.size)
+    return current_place(opened, stream)
+
+
+def copy(x: DeviceArray, stream: Any, device: Any = None) -> DeviceArray:
+    return copies.dense_copy(_place_for("copy", x, None, device, stream), x)  # type: ignore[no-any-return]
+
+
+def copy_into(
+    name: str, source: Any, out: DeviceArray, device: Any = None, stream: Any = None
+) -> DeviceArray:
+    """Copy an array of out's dtype and rank in stream order, repeating its axes of size 1."""
+    place = _place_for(name, source, out, device, stream)
     if type(source) is not DeviceArray:
+        opened = place.opened
         refuse_in_graph(opened, f"{name} from the host")
-        has_kernel = opened.is_host and source.ndim <= MAX_RANK and dtype.itemsize <= 8
-        source = source if has_kernel and host.layout_of(source) else upload(opened, source)
-    if out is None:
-        return copies.dense_copy(place, source)  # type: ignore[no-any-return]
+        has_kernel = opened.is_host and source.ndim <= MAX_RANK and source.itemsize <= 8
+        if has_kernel and host.layout_of(source):
+            source = source if source.shape == out._shape else np.broadcast_to(source, out._shape)
+        else:
+            source = upload(opened, source)
     copies.assign(place, source, out)
     return out
+
+
+def fill_into(
+    name: str, value: Any, out: DeviceArray, device: Any = None, stream: Any = None
+) -> DeviceArray:
+    number = as_number(value, out._dtype, f"{name}: the value")
+    copies.fill(_place_for(name, None, out, device, stream), out, number)
+    return out
+
+
+def _copy(name: str, source: Any, out: DeviceArray | None, device: Any, stream: Any) -> DeviceArray:
+    if out is None:
+        return copy(source, stream, device)
+    if source.shape != out._shape or source.dtype != out._dtype:
+        check_outs(name, [out], source.shape, as_supported_dtype(source.dtype, f"{name}: array"))
+    return copy_into(name, source, out, device, stream)
 
 
 def to_device(
     array: Any,
     device: str | Device | None = None,
     *,
+    dtype: Any = None,
     stream: Stream | None = None,
     out: DeviceArray | None = None,
 ) -> DeviceArray:
@@ -70,10 +102,13 @@ def to_device(
 
     Parameters
     ----------
+    dtype : dtype, optional
+        What to round the values to. Overflow, or a fraction into integers, is refused. An array
+        that is on the device already is converted there, as by `DeviceArray.astype`.
     out : DeviceArray, optional
         An array or a view to refill, such as the fixed input of a model or of a `Graph`. It has the
-        array's shape and dtype; a list or a number is rounded to that dtype. Work that is already
-        queued still sees its old contents.
+        array's shape and dtype. A list is rounded to that dtype, and so is a number, which fills
+        all of it. Work that is already queued still sees its old contents.
 
     Examples
     --------
@@ -82,18 +117,26 @@ def to_device(
     """
     _check_device_out("to_device", out)
     opened = _open("to_device", device, stream) if out is None else out._opened
-    if isinstance(array, DeviceArray) and array._opened is not opened:
+    if dtype is not None:
+        dtype = as_supported_dtype(dtype, "to_device: the result")
+        check_outs("to_device", [out], () if out is None else out._shape, dtype)
+    if isinstance(array, DeviceArray):
+        if array._opened is opened:
+            find_device_of("to_device", (array,), device, stream)
+            return astype(array, array._dtype if dtype is None else dtype, out, stream, "to_device")
         refuse_in_graph(opened, "to_device from another device")
         array = array.numpy()
-    if out is not None and isinstance(array, list | tuple | range | int | float | complex):
-        array = round_numbers(array, out.dtype, "to_device: array")
-    if not isinstance(array, DeviceArray):
-        array = as_numpy(array, "to_device: array")
-        if out is None:
-            as_supported_dtype(array.dtype, "to_device: array")
-            refuse_in_graph(opened, "to_device from the host")
-            return upload(opened, array)
-    return _copy("to_device", array, out, device, stream)
+    if out is not None and type(array) is not np.ndarray:
+        if is_number(array):
+            return fill_into("to_device", array, out, device, stream)
+        dtype = out._dtype if isinstance(array, list | tuple | range) else dtype
+    subject = "to_device: array"
+    array = as_numpy(array, subject) if dtype is None else round_numbers(array, dtype, subject)
+    if out is not None:
+        return _copy("to_device", array, out, device, stream)
+    as_supported_dtype(array.dtype, subject)
+    refuse_in_graph(opened, "to_device from the host")
+    return upload(opened, array)
 
 
 def _check_cast(name: str, x: Layout, dtype: DType) -> Needs:
@@ -106,24 +149,23 @@ def _check_cast(name: str, x: Layout, dtype: DType) -> Needs:
     return Needs(float64=FLOAT64 in (x.dtype, dtype))
 
 
-_CAST = Function("astype", _check_cast, "aclnnOpsCast", "x out", x=IN, out=OUT)
+_CAST = Function(
+    "astype", _check_cast, elementwise.cast, ELEMENTWISE, "aclnnOpsCast", "x out", x=IN, out=OUT
+)
 
 
-def _astype(x: DeviceArray, dtype: Any, out: Any, stream: Stream | None) -> DeviceArray:
+def astype(x: DeviceArray, dtype: Any, out: Any, stream: Any, name: str = "astype") -> DeviceArray:
     dtype = as_supported_dtype(dtype, "astype: the result")
-    _check_device_out("astype", out)
+    _check_device_out(name, out)
     if dtype == x._dtype:
-        return _copy("astype", x, out, None, stream)
-    _check_cast("astype", x._layout, dtype)  # The core takes float8 for uint8.
+        return _copy(name, x, out, None, stream)
+    _check_cast(name, x._layout, dtype)  # The core takes float8 for uint8.
     if not 1 <= x.ndim <= MAX_RANK:
-        source = x if x._strides is None else _copy("astype", x, None, None, stream)
-        result = copies.reshaped(_astype(copies.flat(source), dtype, None, stream), x._shape)
-        return result if out is None else _copy("astype", result, out, None, stream)
+        source = x if x._strides is None else copy(x, stream)
+        result = copies.reshaped(astype(copies.flat(source), dtype, None, stream), x._shape)
+        return result if out is None else _copy(name, result, out, None, stream)
     outs = None if out is None else (out,)
     return run(_CAST, (x,), (), x._shape, dtype, outs, None, stream)[0]  # type: ignore[no-any-return]
-
-
-DeviceArray._cast = _astype
 
 
 def empty(shape: int | Shape, dtype: Any, *, device: str | Device | None = None) -> DeviceArray:
@@ -170,10 +212,6 @@ def full(
     """
     layout = _as_layout("full", shape, dtype)
     number = as_number(value, layout.dtype, "full: value")
-    if layout.dtype.itemsize > 8:  # No kernel takes complex128.
-        return to_device(
-            np.broadcast_to(layout.dtype.type(value), layout.shape), device, stream=stream
-        )
     check_visits("full", layout.size)
     place = current_place(_open("full", device, stream), stream)
     return copies.filled(place, layout.shape, layout.dtype, number)

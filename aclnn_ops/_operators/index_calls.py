@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_ops._binding import families
+from aclnn_ops._binding.chips import SCATTER_EXTREMES
 from aclnn_ops._binding.core import bits_of, number_record
-from aclnn_ops._binding.dtypes import FLOAT64, DType, is_float, is_supported, name_of
-from aclnn_ops._binding.layout import Layout, Shape
+from aclnn_ops._binding.dtypes import FLOAT64, INT32, DType, is_float, is_supported, name_of
+from aclnn_ops._binding.layout import MAX_RANK, Layout, Shape
 from aclnn_ops._binding.operators import (
     ADD,
     AMAX,
@@ -25,10 +27,14 @@ from aclnn_ops._binding.operators import (
 )
 from aclnn_ops._calls import copies
 from aclnn_ops._calls.function import Function, Needs, check_visits
-from aclnn_ops._operators.arguments import check_rank, wrap_dim
+from aclnn_ops._calls.vendor import indexing, scatter
+from aclnn_ops._calls.vendor.checking import open_gate
+from aclnn_ops._calls.vendor.operators import Operators
+from aclnn_ops._operators.arguments import check_rank
 from aclnn_ops._operators.few_rows import on_few_rows
 from aclnn_ops._operators.indices import IndexRange
 from aclnn_ops._runtime.array import DeviceArray, upload
+from aclnn_ops._runtime.checks import wrap_dim
 from aclnn_ops._runtime.launch import launch
 from aclnn_ops._runtime.open_device import Place
 
@@ -99,6 +105,8 @@ def _check_gather(
     return Needs(
         indices={1: allowed},
         dense={1: index.shape, 3: _taken_shape(x, index, allowed.dim)} if merges_axes else {},
+        views=(0, 1, 3),
+        only_moves=True,
         without_kernel=None if allowed.size and 0 not in visited else _pad,
         write_back=_write_back,
         on_few_rows=on_few_rows(x, allowed, visited, is_scatter=False),
@@ -110,8 +118,8 @@ def _pad(place: Place | None, x: Any, index: Any, fill: bytes | None, out: Any) 
     fill = fill or number_record(b"", out.dtype)
     if place is None:
         out[...] = np.frombuffer(bits_of(fill), out.dtype.newbyteorder("="), 1)[0]
-    elif out.size:
-        copies.copy(place, copies.filled(place, out.shape, out.dtype, fill), out)
+    else:
+        copies.fill(place, out, fill)
 
 
 def _write_back(place: Place, source: Any, target: Any) -> None:
@@ -119,9 +127,12 @@ def _write_back(place: Place, source: Any, target: Any) -> None:
     if type(target) is not DeviceArray:
         np.copyto(target, source)
         return
-    if target._strides is None:
-        source, target = (copies.reshaped(array, (1, array.size)) for array in (source, target))
-        rows = copies.zero_index(place.opened, (1,))
+    if families.SCATTER not in place.opened.families:
+        on = Operators(place)
+        indexing.write_back(on, source, target, open_gate(on, target, source))
+        return
+    if target.ndim < MAX_RANK:
+        source, target, rows = source[None], target[None], copies.zeros(place.opened, (1,), INT32)
     else:
         rows = upload(place.opened, np.arange(len(target)))
     launch(SCATTER_SLICES, place, (target, rows, source, target), (0, OVERWRITE, True, RAISE))
@@ -182,6 +193,9 @@ def _check_scatter(
         float64=reduction != OVERWRITE and data.dtype == FLOAT64,
         indices={1: allowed},
         dense=dense,
+        views=(1, 2),
+        only_moves=reduction == OVERWRITE,
+        feature=SCATTER_EXTREMES if reduction in (AMAX, AMIN) else "",
         without_kernel=None if allowed.size and 0 not in visited else _copy_data,
         on_few_rows=on_few_rows(data, allowed, visited, is_scatter=True),
     )
@@ -198,6 +212,8 @@ def _declare_gather(name: str, *, is_slices: bool) -> Function:
     return Function(
         name,
         functools.partial(_check_gather, is_slices=is_slices),
+        functools.partial(indexing.gather, is_slices=is_slices),
+        families.GATHER,
         "aclnnOpsGather",
         "x dim index negative fill out",
         "GATHER_SLICES" if is_slices else "GATHER",
@@ -214,6 +230,8 @@ def _declare_scatter(name: str, *, is_slices: bool) -> Function:
     return Function(
         name,
         functools.partial(_check_scatter, is_slices=is_slices),
+        functools.partial(scatter.scatter, is_slices=is_slices),
+        families.SCATTER,
         "aclnnOpsScatter",
         "data dim index updates updates.value reduce include_self negative out",
         "SCATTER_SLICES" if is_slices else "SCATTER",

@@ -6,9 +6,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, native
+from aclnn_ops._binding.families import STATISTICS
 from aclnn_ops._binding.operators import AXES, IN, OUT
 from aclnn_ops._calls.function import Function
 from aclnn_ops._calls.run import run
+from aclnn_ops._calls.vendor import statistics
 from aclnn_ops._operators.arguments import as_array, as_correction, as_dims, as_eps, pick
 from aclnn_ops._operators.numbers import round_numbers
 from aclnn_ops._operators.reductions import Dims, check_statistic, declare_std_mean, reduction
@@ -23,6 +25,8 @@ _IN_FLOAT64 = declare_std_mean("Moments.of")
 _WITH_RESIDUAL = Function(
     "Moments.of",
     lambda name, x, dims, dtype: check_statistic(name, x, dtype),
+    statistics.moments,
+    STATISTICS,
     "aclnnOpsMoments",
     "x dims std mean residual",
     "STATISTICS",

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_ops._binding.families import ELEMENTWISE
 from aclnn_ops._binding.layout import Layout
 from aclnn_ops._binding.operators import DOUBLE, IN, INTEGER, OUT_OR_SELF
 from aclnn_ops._calls.function import Function, Needs
 from aclnn_ops._calls.run import run
-from aclnn_ops._operators.arguments import as_array, as_eps, pick, wrap_dim
+from aclnn_ops._calls.vendor import elementwise
+from aclnn_ops._operators.arguments import as_array, as_eps, pick
 from aclnn_ops._operators.parameters import (
     as_operand,
     as_parameter,
@@ -19,7 +21,7 @@ from aclnn_ops._operators.parameters import (
 )
 from aclnn_ops._operators.reductions import result_type
 from aclnn_ops._runtime.array import DeviceArray
-from aclnn_ops._runtime.checks import as_integer
+from aclnn_ops._runtime.checks import as_integer, wrap_dim
 from aclnn_ops._runtime.device import Device
 from aclnn_ops._runtime.stream import Stream
 
@@ -45,6 +47,8 @@ def _names(is_std: bool) -> tuple[str, ...]:
 _NORMALIZE = Function(
     "normalize",
     _check,
+    elementwise.normalize,
+    ELEMENTWISE,
     "aclnnOpsNormalize",
     "x mean mean.value scale scale.value weight weight.value bias bias.value is_std eps out",
     "NORMALIZE",

@@ -1,5 +1,6 @@
 """Rounds the numbers and lists that callers write to an array's dtype."""
 
+import contextlib
 import functools
 import math
 import numbers
@@ -29,6 +30,11 @@ def _round_once(values: NumpyArray, dtype: DType) -> NumpyArray:
 
 
 def _as_inexact(values: NumpyArray, dtype: DType, subject: str) -> NumpyArray:
+    if (
+        dtype in _PACKERS and values.dtype in _PACKERS
+    ):  # One pass, unless there is an error to word.
+        with contextlib.suppress(FloatingPointError), np.errstate(all="ignore", over="raise"):
+            return values.astype(dtype)
     try:
         wide = values.astype(np.complex128 if dtype.kind == "c" else np.float64)
     except OverflowError:

@@ -3,10 +3,13 @@
 from typing import Any
 
 from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, as_dtype, is_float, is_half
+from aclnn_ops._binding.families import STATISTICS
 from aclnn_ops._binding.layout import Layout, Shape
 from aclnn_ops._binding.operators import AXES, IN, INTEGER, OUT
 from aclnn_ops._calls.function import Function, Needs, check_visits
-from aclnn_ops._operators.arguments import check_rank, wrap_dim
+from aclnn_ops._calls.vendor import statistics
+from aclnn_ops._operators.arguments import check_rank
+from aclnn_ops._runtime.checks import wrap_dim
 
 Dims = int | tuple[int, ...] | list[int] | None
 
@@ -71,6 +74,8 @@ def declare_std_mean(name: str) -> Function:
     return Function(
         name,
         lambda name, x, *options: check_statistic(name, x, options[-1]),
+        statistics.std_mean,
+        STATISTICS,
         "aclnnStdMeanCorrection",
         "x dims correction keepdim std mean",
         "STATISTICS",

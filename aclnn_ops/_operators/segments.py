@@ -6,10 +6,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy import ndarray
 
+from aclnn_ops._binding.chips import SEGMENT_EXTREMES
 from aclnn_ops._binding.dtypes import FLOAT32, FLOAT64, DType, is_float, native
+from aclnn_ops._binding.families import SEGMENTS
 from aclnn_ops._binding.layout import Layout, Shape
 from aclnn_ops._binding.operators import (
     ADD,
+    AMAX,
+    AMIN,
     DOUBLE,
     IN,
     INDEX,
@@ -21,13 +25,13 @@ from aclnn_ops._binding.operators import (
 )
 from aclnn_ops._calls.function import Allowed, Function, Needs, check_visits
 from aclnn_ops._calls.run import run
+from aclnn_ops._calls.vendor import segments as composed
 from aclnn_ops._operators.arguments import (
     Array,
     as_array,
     as_correction,
     as_pair_of_outs,
     pick,
-    wrap_dim,
 )
 from aclnn_ops._operators.few_rows import on_few_rows
 from aclnn_ops._operators.index_calls import REDUCTIONS
@@ -42,7 +46,7 @@ from aclnn_ops._operators.segment_lists import (
 )
 from aclnn_ops._operators.statistics import StdMean
 from aclnn_ops._runtime.array import DeviceArray
-from aclnn_ops._runtime.checks import as_integer
+from aclnn_ops._runtime.checks import as_integer, wrap_dim
 from aclnn_ops._runtime.device import Device
 from aclnn_ops._runtime.stream import Stream
 
@@ -90,7 +94,7 @@ def _check_segments(name: str, x: Layout, *others: Any) -> Needs:
 
 def _check_reduce(name: str, x: Layout, *others: Any) -> Needs:
     needs = _check_segments(name, x, *others)
-    index, _, lengths, weights, dim, reduction, *_ = others
+    index, offsets, lengths, weights, dim, reduction, *_ = others
     if weights is not None:
         shape = _members(x, index, lengths, dim)
         if reduction != ADD:
@@ -102,6 +106,8 @@ def _check_reduce(name: str, x: Layout, *others: Any) -> Needs:
             raise ValueError(
                 f"{name}: weights has shape {weights.shape}; it must be {shape}, one for each row"
             )
+    if offsets is not None and reduction in (AMAX, AMIN):
+        return needs._replace(feature=SEGMENT_EXTREMES)
     return needs
 
 
@@ -110,6 +116,8 @@ _PADDING = {"negative": INTEGER, "fill": DOUBLE}
 _REDUCE = Function(
     "segment_reduce",
     _check_reduce,
+    composed.reduce,
+    SEGMENTS,
     "aclnnOpsSegmentReduceV2",
     "x offsets lengths index weights dim reduce negative fill out",
     "SEGMENTS",
@@ -123,6 +131,8 @@ _REDUCE = Function(
 _STD_MEAN = Function(
     "segment_std_mean",
     _check_segments,
+    composed.std_mean,
+    SEGMENTS,
     "aclnnOpsSegmentStdMeanV2",
     "x offsets lengths index dim correction negative fill std mean",
     "SEGMENTS",

@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from aclnn_ops._binding.declarations import constants
+from aclnn_ops._binding.families import STATISTICS
 from aclnn_ops._binding.layout import Layout
-from aclnn_ops._binding.operators import AXES, DOUBLE, IN, INTEGER, OUT_OR_SELF
+from aclnn_ops._binding.operators import AXES, DOUBLE, IN, INTEGER, L2, OUT_OR_SELF, RMS, STANDARD
 from aclnn_ops._calls.function import Function, Needs
 from aclnn_ops._calls.run import run
+from aclnn_ops._calls.vendor import elementwise
 from aclnn_ops._operators.arguments import as_array, as_dims, as_eps, pick
 from aclnn_ops._operators.parameters import as_operand, check_parameter, check_types, real_type
 from aclnn_ops._operators.reductions import Dims, reduction, result_type
@@ -19,7 +20,6 @@ from aclnn_ops._runtime.stream import Stream
 
 Mode = Literal["standard", "rms", "l2"]
 
-STANDARD, RMS, L2 = constants("ACLNN_OPS_STANDARDIZE_", "STANDARD RMS L2")
 # Each mode's code, and its default eps.
 _MODES = {"standard": (STANDARD, 1e-5), "rms": (RMS, 1e-5), "l2": (L2, 1e-12)}
 
@@ -38,6 +38,8 @@ def _check(name: str, x: Layout, *others: Any) -> Needs:
 _STANDARDIZE = Function(
     "standardize",
     _check,
+    elementwise.standardize,
+    STATISTICS,
     "aclnnOpsStandardize",
     "x dims mode eps weight weight.value bias bias.value out",
     "STANDARDIZE",

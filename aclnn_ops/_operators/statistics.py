@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_ops._binding.dtypes import FLOAT32, DType, native
+from aclnn_ops._binding.families import STATISTICS
 from aclnn_ops._binding.layout import Layout
 from aclnn_ops._binding.operators import DOUBLE, IN, INTEGER, OUT
 from aclnn_ops._calls.function import Function, Needs
 from aclnn_ops._calls.run import run
+from aclnn_ops._calls.vendor import statistics as composed
 from aclnn_ops._operators import chunked
 from aclnn_ops._operators.arguments import (
     MAX_CORRECTION,
@@ -90,6 +92,8 @@ _STD_MEAN = declare_std_mean("std_mean_correction")
 _BATCH_NORM = Function(
     "batch_norm_stats",
     lambda name, x, eps, dtype: check_statistic(name, x, dtype, lowest_rank=2),
+    composed.batch_norm,
+    STATISTICS,
     "aclnnBatchNormStats",
     "x eps mean invstd",
     "STATISTICS",
@@ -101,6 +105,8 @@ _BATCH_NORM = Function(
 _STD_WITH_MEAN = Function(
     "reduce_std_with_mean",
     _check_std_with_mean,
+    composed.std_with_mean,
+    STATISTICS,
     "aclnnReduceStdWithMean",
     "x mean dims correction keepdim invert eps out",
     "STATISTICS",

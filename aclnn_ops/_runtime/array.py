@@ -3,25 +3,27 @@
 from collections.abc import Callable, Iterator
 from math import prod
 from struct import Struct
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
 import numpy as np
 
 from aclnn_ops._binding.core import DENSE, EXPORT, READ, STRIDED, TYPES
-from aclnn_ops._binding.dtypes import DType, native
+from aclnn_ops._binding.dtypes import UINT8, DType, native
 from aclnn_ops._binding.layout import Layout, Shape
-from aclnn_ops._runtime import dlpack, host
-from aclnn_ops._runtime.checks import as_integer
+from aclnn_ops._runtime import dlpack, host, views
 from aclnn_ops._runtime.device import Device, find_device
 from aclnn_ops._runtime.host import NumpyArray
 from aclnn_ops._runtime.inputs import as_numpy
 from aclnn_ops._runtime.open_device import Handle, Keeper, OpenDevice, new_holder
+from aclnn_ops._runtime.refusals import Refusals
 from aclnn_ops._runtime.results import new_result
 from aclnn_ops._runtime.scopes import refuse_in_graph
-from aclnn_ops._runtime.subscripts import select
 
 # What an array and its views share: the handle, the address if the memory is borrowed, the bytes.
 Buffer = tuple[int, int, int, Keeper]
+
+# A read downloads a view's gaps too, unless they exceed its own bytes by more than this.
+_SMALL_GAPS = 64 << 10
 
 
 class _Packers(dict[int, Callable[..., bytes]]):
@@ -34,19 +36,22 @@ class _Packers(dict[int, Callable[..., bytes]]):
 _packers = _Packers()
 
 
-class DeviceArray:
+class DeviceArray(Refusals):
     """An array on a device, from `to_device`, `empty`, `from_pointer` or an operator.
 
-    It is C-contiguous, except that on ``cpu`` it may borrow any strides. It may be dropped, or
-    used on another stream, while work on it is queued. A subscript that selects contiguous memory,
-    such as ``x[i]``, ``x[a:b]`` or ``x[i, j, a:b]``, gives a view, which shares its base's memory
-    and ordering, and the late errors of its elements. For arithmetic, see `load_operator`.
+    It may be dropped, or used on another stream, while work on it is queued. Integers, slices with
+    a positive step, ``...`` and ``None`` in a subscript give a view, as `T`, `transpose` and
+    `squeeze` do. A view shares its base's memory and ordering, and the late errors of its elements.
+    ``x[ids]`` and ``x[ids] = value``, with one integer array, are `gather_slices` and
+    `scatter_slices` in place, with ``negative="wrap"``. For arithmetic, see `load_operator`.
 
     Examples
     --------
-    >>> x = aclnn_ops.to_device(np.arange(6), "sim")
-    >>> x.reshape(2, -1)[1].numpy()
-    array([3, 4, 5])
+    >>> x = aclnn_ops.to_device(np.arange(6), "sim").reshape(2, -1)
+    >>> x[:, -1] = 9
+    >>> x.T[[2, 0]].numpy()
+    array([[9, 9],
+           [0, 3]])
     """
 
     __module__ = "aclnn_ops"
@@ -62,7 +67,6 @@ class DeviceArray:
         "_strides",
         "_writable",
     )
-    __array_ufunc__ = None  # So that NumPy leaves `array == x` to us.
     _opened: OpenDevice
     _buffer: Buffer
     _offset: int  # In bytes.
@@ -72,7 +76,11 @@ class DeviceArray:
     _record: bytes  # All of the above, as the core takes it.
     _owner: object  # Keeps borrowed memory alive.
     _writable: bool
-    _cast: ClassVar[Callable[..., "DeviceArray"]]  # An operator, so the layer above sets it.
+    # These run operators, so the layer above sets them.
+    _astype: ClassVar[Callable[..., "DeviceArray"]]
+    _copy: ClassVar[Callable[..., "DeviceArray"]]
+    _take: ClassVar[Callable[..., "DeviceArray"]]
+    _assign: ClassVar[Callable[..., None]]
 
     def __init__(self, *arguments: object) -> None:
         raise TypeError("a DeviceArray comes from to_device, empty, from_pointer or an operator")
@@ -114,33 +122,51 @@ class DeviceArray:
         """The bytes that its elements take."""
         return prod(self._shape) * self._dtype.itemsize
 
+    @property
+    def strides(self) -> Shape:
+        """The bytes from one element to the next, along each axis."""
+        return tuple([step * self._dtype.itemsize for step in self._layout.strides])
+
+    @property
+    def T(self) -> "DeviceArray":
+        """A view with the axes in reverse order."""
+        return self.transpose()
+
+    def transpose(self, *axes: Any) -> "DeviceArray":
+        """Return a view with the axes in this order, or else in reverse order."""
+        return self._view(views.transposed(self._layout, axes))
+
+    def squeeze(self, axis: int | Shape | None = None) -> "DeviceArray":
+        """Return a view without these axes of size 1, or else without any."""
+        return self._view(views.squeezed(self._layout, axis))
+
     def reshape(self, *shape: Any) -> "DeviceArray":
-        """Return a view of the same memory in another shape. One size may be -1."""
-        sizes = shape[0] if len(shape) == 1 and np.ndim(shape[0]) else shape
-        wanted = tuple([as_integer(size, "reshape: each size") for size in sizes])
-        known = prod([size for size in wanted if size != -1])
-        result = wanted
-        if wanted.count(-1) == 1 and known > 0:
-            result = tuple([self.size // known if size == -1 else size for size in wanted])
-        if prod(result) != self.size or min(result, default=0) < 0:
-            raise ValueError(f"reshape: an array of shape {self.shape} cannot take shape {wanted}")
-        if self._strides is not None:
-            raise ValueError("reshape: the array is not contiguous; copy it with to_device first")
-        return self._view(Layout(result, self._dtype))
+        """Return the elements in another shape: a view if NumPy would give one, and else a copy.
+
+        One size may be -1.
+        """
+        wanted = views.resolve_shape(self._shape, shape)
+        layout = self._layout.reshaped(wanted)
+        return self.copy().reshape(wanted) if layout is None else self._view(layout)
+
+    def copy(self, *, stream: Any = None) -> "DeviceArray":
+        """Return a copy in C order, on the same device. The call only enqueues."""
+        return self._copy(stream)
 
     def astype(
         self, dtype: Any, *, out: "DeviceArray | None" = None, stream: Any = None
     ) -> "DeviceArray":
-        """Return a copy in another float type, rounded to nearest even. The call only enqueues.
+        """Return a copy in a float type, rounded to nearest even. The call only enqueues.
 
-        The types are float32, float16, bfloat16 and, on ``cpu``, float64.
+        The array holds floats, integers or bools. The result is float32, float16, bfloat16 or, on
+        ``cpu``, float64.
 
         Examples
         --------
         >>> aclnn_ops.to_device(np.float32([0.5, 1e6]), "sim").astype(np.float16).numpy()
         array([0.5, inf], dtype=float16)
         """
-        return self._cast(dtype, out, stream)
+        return self._astype(dtype, out, stream)
 
     def numpy(self, out: NumpyArray | None = None) -> NumpyArray:
         """Wait for the array's contents, and copy them to a new NumPy array or into ``out``.
@@ -157,12 +183,20 @@ class DeviceArray:
         check_out(as_numpy_out(out, "numpy: out"), self._shape, self._dtype, "numpy: out")
         return self._copy_to(out)
 
-    def __getitem__(self, subscript: Any) -> "DeviceArray":
-        offset, layout = select(self._layout, subscript)
-        return self._view(layout, offset)
+    def item(self) -> Any:
+        """Wait for the array's one element, and return it as a Python number."""
+        if self.size != 1:
+            raise ValueError(f"item: the array has shape {self._shape}; use .numpy(), or x[...]")
+        return self.numpy().item()
 
-    def __setitem__(self, subscript: Any, value: object) -> NoReturn:
-        raise TypeError("to write into a DeviceArray, use to_device(value, out=x[...]) or scatter")
+    def __getitem__(self, subscript: Any) -> "DeviceArray":
+        offset, layout, pick = views.select(self._layout, subscript)
+        view = self._view(layout, offset)
+        return view if pick is None else view._take(pick)
+
+    def __setitem__(self, subscript: Any, value: Any) -> None:
+        offset, layout, pick = views.select(self._layout, subscript)
+        self._view(layout, offset)._assign(pick, value)
 
     def __iter__(self) -> Iterator["DeviceArray"]:
         return map(self.__getitem__, range(len(self)))
@@ -171,13 +205,6 @@ class DeviceArray:
         if not self._shape:
             raise TypeError("len() of a 0-d DeviceArray")
         return self._shape[0]
-
-    def __eq__(self, other: object) -> bool:
-        if isinstance(other, int | float | complex | list | np.generic | np.ndarray):
-            raise TypeError("a DeviceArray cannot be compared by value; call .numpy() first")
-        return NotImplemented
-
-    __hash__ = object.__hash__
 
     def __dlpack__(
         self,
@@ -205,17 +232,6 @@ class DeviceArray:
             raise BufferError("sim's addresses are made up, so they cannot be shared; use .numpy()")
         return dlpack.HOST if self._opened.is_host else (dlpack.NPU, self._opened.number)
 
-    if not TYPE_CHECKING:  # A type checker would take it for an array on the host.
-
-        def __array__(self, *arguments: object, **options: object) -> NoReturn:
-            raise TypeError("a DeviceArray is never copied to the host silently; call .numpy()")
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a DeviceArray cannot be copied or pickled; use to_device or .numpy()")
-
-    def __bool__(self) -> NoReturn:
-        raise TypeError("a DeviceArray has no truth value; call .numpy() first")
-
     def __repr__(self) -> str:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device='{self._opened.name}')"
 
@@ -228,15 +244,16 @@ class DeviceArray:
         return wrap(self._opened, self._buffer, offset, layout, self._owner, self._writable)
 
     def _host_view(self) -> NumpyArray:
-        """Return a NumPy array over the memory of an array on cpu."""
+        """Return a NumPy array over the same addresses. Only on cpu can it be read."""
         return host.view(self.ptr, self._layout, self)
 
-    def _read(self, target: int, reading: int) -> None:
+    def _read(self, target: int, reading: int) -> int:
         opened = self._opened
         refuse_in_graph(opened, "reading an array")
-        opened.call(opened.core.aclnnCoreRead, self._record, target, reading)
+        result = opened.call(opened.core.aclnnCoreRead, self._record, target, reading)
         if opened.borrowed:
             opened.tidy_if_cheap()
+        return result
 
     def _copy_to(self, target: NumpyArray, reading: int = READ) -> NumpyArray:
         if self._strides is None and target.flags.c_contiguous and target.dtype.isnative:
@@ -244,8 +261,12 @@ class DeviceArray:
         elif self._opened.is_host:
             self._read(0, reading)
             np.copyto(target, self._host_view())
+        elif (extent := self._layout.span[1]) <= 2 * self.nbytes + _SMALL_GAPS:
+            self._read(id(memory := new_result((extent,), UINT8)), reading)
+            np.copyto(target, np.ndarray(self._shape, self._dtype, memory, 0, self.strides))
         else:
-            np.copyto(target, self._copy_to(new_result(self._shape, self._dtype), reading))
+            self._read(0, reading)  # An error that is raised once belongs to this array.
+            self.copy()._copy_to(target, reading)
         return target
 
 

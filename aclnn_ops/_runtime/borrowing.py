@@ -76,8 +76,8 @@ def from_pointer(
 def from_dlpack(obj: Any) -> DeviceArray:
     """Borrow the memory of a PyTorch, JAX or NumPy tensor, or of any DLPack producer.
 
-    A host tensor becomes an array on ``cpu``. An NPU tensor must be contiguous, and its producer
-    must have finished writing it: with torch_npu, call ``torch.npu.synchronize()`` first.
+    A host tensor becomes an array on ``cpu``. The producer of an NPU tensor must have finished
+    writing it: with torch_npu, call ``torch.npu.synchronize()`` first.
 
     Examples
     --------
@@ -99,8 +99,8 @@ def from_dlpack(obj: Any) -> DeviceArray:
         return _borrow("from_dlpack", CPU, address, layout, owner, writable=writable)
     if kind not in dlpack.NPU_CODES:
         raise BufferError(f"from_dlpack: DLPack device type {kind} is neither the host nor an NPU")
-    if not layout.is_dense:
-        raise BufferError("from_dlpack: an NPU tensor must be contiguous; call its .contiguous()")
+    if min(layout.strides, default=0) < 0:
+        raise BufferError("from_dlpack: an NPU tensor cannot step backwards; make it contiguous")
     return _borrow(
         "from_dlpack", Device(f"npu:{number}"), address, layout, owner, writable=writable
     )

@@ -32,3 +32,16 @@ def as_shape(shape: Any, subject: str) -> Shape:
     if math.prod([size or 1 for size in result]) >= 1 << 56:
         raise ValueError(f"{subject}: shape {result} is too large")
     return result
+
+
+class AxisError(np.exceptions.AxisError):
+    """NumPy's own loses its fields in the pickling that Dask installs for all exceptions."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return AxisError, self.args
+
+
+def wrap_dim(dim: int, rank: int, subject: str) -> int:
+    if not -rank <= dim < rank:
+        raise AxisError(dim, rank, subject)
+    return dim % rank

@@ -4,14 +4,15 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 from weakref import finalize
 
+from aclnn_ops._binding.chips import GRAPHS
 from aclnn_ops._binding.core import UNFIT
 from aclnn_ops._runtime.defaults import current_device
 from aclnn_ops._runtime.device import Device, find_device
-from aclnn_ops._runtime.open_device import OpenDevice, Place
+from aclnn_ops._runtime.open_device import Keeper, OpenDevice, Place
 from aclnn_ops._runtime.scopes import Scoped, is_in_graph, refuse_in_graph
 from aclnn_ops._runtime.stream import Stream, current_place, named_device
 
@@ -36,6 +37,8 @@ class _Recording(Place):
     def __init__(self, opened: OpenDevice) -> None:
         super().__init__(opened)
         self.borrowed: dict[tuple[int, int], Any] = {}  # One array for each buffer and owner.
+        # The core runs no Python, so a step on the host ends one of its graphs and begins the next.
+        self.earlier: list[tuple[int, Keeper, Callable[[Place], None]]] = []
         self.thread, self.task = threading.get_ident(), _current_task()
         handlers = [*map(signal.getsignal, signal.valid_signals()), finalize.__call__]
         self._handlers = {getattr(getattr(h, "func", h), "__code__", None) for h in handlers}
@@ -58,6 +61,22 @@ class _Recording(Place):
                 "aclnn_ops was called from a finalizer or a signal handler during a Graph block; "
                 "nothing was done, so make the call again later"
             )
+
+    def run_on_host(self, step: Callable[[Place], None]) -> None:
+        opened, ended = self.opened, (self.handle, self.keeper, step)
+        handle, keeper = opened.new_handle()
+        opened.call(opened.core.aclnnCoreBeginGraph, handle)
+        opened.call(opened.core.aclnnCoreEndGraph, self.handle)
+        self.earlier, self.handle, self.keeper = [*self.earlier, ended], handle, keeper
+
+    def replay(self, place: Place) -> bool:
+        """Return False if the core refuses."""
+        opened = self.opened
+        for handle, _, step in self.earlier:
+            if opened.call(opened.core.aclnnCoreReplay, handle, place.handle) == UNFIT:
+                return False
+            step(place)
+        return opened.call(opened.core.aclnnCoreReplay, self.handle, place.handle) != UNFIT
 
     def keep_owners(self, arrays: Iterable[Any]) -> None:
         self.borrowed.update({(array._buffer[0], id(array._owner)): array for array in arrays})
@@ -91,8 +110,13 @@ class Graph(Scoped):
         self._opened = opened = self._device._open()
         self._recording: _Recording | None = None
         self._is_captured = self._is_closed = False
+        if GRAPHS in opened.chip.lacks:
+            raise NotImplementedError(
+                f"Graph: {self._device}, an Ascend {opened.chip.name}, has no {GRAPHS}, since it "
+                "cannot capture; make the calls one by one"
+            )
         if missing := [name for name in _RUNTIME_CALLS if not hasattr(opened.acl.runtime, name)]:
-            raise RuntimeError(
+            raise NotImplementedError(
                 f"Graph: the runtime of {self._device} has no {missing[0]}, so it cannot capture; "
                 "make the calls one by one, or use a later CANN"
             )
@@ -128,7 +152,7 @@ class Graph(Scoped):
         """A task that started in the block may hold the recording for long, so empty that too."""
         recording, self._recording, self._is_closed = self._recording, None, True
         if recording is not None:
-            recording.keeper, recording.borrowed = None, {}
+            recording.keeper, recording.borrowed, recording.earlier = None, {}, []
 
     def replay(self, *, stream: Stream | None = None) -> None:
         """Enqueue the recorded calls. Order and errors are as if they were made one by one."""
@@ -142,11 +166,11 @@ class Graph(Scoped):
             raise RuntimeError("replay: nothing has been captured; use `with graph:` first")
         place, borrowed = current_place(opened, stream), recording.borrowed
         try:
-            result = opened.call(opened.core.aclnnCoreReplay, recording.handle, place.handle)
+            has_run = recording.replay(place)
         finally:
             if borrowed:
                 place.keep_owners(borrowed.values())
-        if result == UNFIT:
+        if not has_run:
             problem = "the stream is not of the device's default context"
             raise ValueError(f"replay: {'the graph is closed' if self._is_closed else problem}")
 
@@ -160,7 +184,8 @@ class Graph(Scoped):
         self._is_closed = True
         try:
             if opened.lost is None and self._is_captured:
-                opened.call(opened.core.aclnnCoreCloseGraph, recording.handle)
+                for handle in [recording.handle, *(handle for handle, _, _ in recording.earlier)]:
+                    opened.call(opened.core.aclnnCoreCloseGraph, handle)
         finally:
             self._drop()
         opened.tidy()

@@ -5,18 +5,20 @@ from typing import Any
 
 from numpy import ndarray
 
+from aclnn_ops._binding.core import TENSORS, list_record
 from aclnn_ops._binding.operators import IN, UPDATE, Operator
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.open_device import Place
 
-_PASS_ON = Operator("nothing", "source target", source=IN, target=UPDATE)
+_PASS_ON = Operator(None, "sources target", sources=IN, target=UPDATE)
 
 
 class Arrays:
     """An operand that is a list of device arrays."""
 
-    def __init__(self, record: bytes, items: Sequence[DeviceArray]) -> None:
-        self.record, self.items = record, items
+    def __init__(self, items: Sequence[DeviceArray]) -> None:
+        self.items = items
+        self.record = list_record(TENSORS, len(items), b"".join([item._record for item in items]))
 
 
 def encode(
@@ -70,13 +72,11 @@ def launch(
     operator: Operator, place: Place, operands: Sequence[Any], options: Sequence[Any] = ()
 ) -> None:
     if not try_launch(operator, place, operands, options):
-        raise RuntimeError(
-            f"{operator.entry}: the core has refused operands that were staged for it"
-        )
+        raise RuntimeError("the core has refused operands that were staged for it")
 
 
 def pass_on(place: Place, sources: Sequence[Any], target: DeviceArray) -> None:
     """Launch nothing, but order `target` and give it faults as if it came from `sources`."""
-    arrays: list[Any] = [source for source in sources if type(source) is DeviceArray]
-    for source in arrays or [None]:
-        launch(_PASS_ON, place, (source, target))
+    launch(
+        _PASS_ON, place, (Arrays([each for each in sources if type(each) is DeviceArray]), target)
+    )

@@ -12,8 +12,10 @@ import numpy as np
 
 from aclnn_ops._binding import failures
 from aclnn_ops._binding.acl import Acl
+from aclnn_ops._binding.chips import find_chip
 from aclnn_ops._binding.core import AGAIN, UNFIT, get_core, list_functions
 from aclnn_ops._binding.declarations import get_ffi
+from aclnn_ops._binding.families import SCATTER
 from aclnn_ops._binding.loader import Provider
 from aclnn_ops._binding.operators import Operator
 
@@ -50,6 +52,10 @@ class Place:
         self.handle, self.keeper = opened.new_handle()
         self.is_closed = False
 
+    def run_on_host(self, step: Callable[["Place"], None]) -> None:
+        """Run Python that reads and writes device arrays, as one of this place's calls."""
+        step(self)
+
     def keep_owners(self, arrays: Iterable[Any]) -> None:
         """Keep borrowed memory alive for the work that has just been queued on it."""
         opened = self.opened
@@ -78,7 +84,8 @@ class OpenDevice:
         self.name, self.number = name, number
         self.acl, self.provider, self.context = acl, provider, context
         self.is_host = not context  # Its memory is the host's, and its calls run at once.
-        self.has_our_kernels = provider.is_ours
+        self.families, self.chip = provider.families, find_chip(acl.soc_name())
+        self.lacks = () if self.is_host else self.chip.list_gaps(SCATTER in self.families)
         self.lost: str | None = None  # Why it can no longer be used.
         self.core = core = get_core()
         self.run: Callable[[bytes], int] = core.aclnnCoreRun
@@ -91,8 +98,9 @@ class OpenDevice:
         # A finalizer in Python would swallow a signal. A cache of size 0 makes a method of a C
         # function, in C.
         Handle.__del__ = functools.lru_cache(0)(core.aclnnCoreRelease)  # type: ignore[attr-defined]
-        ours = [provider.library] if provider.is_ours else []
-        functions = list_functions(acl.runtime, acl.descriptors, *ours)
+        # The core merges reports with our scatter, unless it is given CANN's operators.
+        canns = [] if SCATTER in self.families else provider.canns.values()
+        functions = list_functions(acl.runtime, acl.descriptors, *provider.ours.values(), *canns)
         self.byte = self.call(core.aclnnCoreOpen, functions, context, number)
         self.handles = itertools.count(self.byte + 256, 256)
 

@@ -2,7 +2,8 @@
 
     python docs/examples/decoding_step.py [DEVICE]
 
-Tables stand in for the model, whose own operators would come from `load_operator` or pyACL.
+Tables stand in for the model, whose own operators would come from `load_operator`, as top-k does
+here, or from pyACL.
 """
 
 import sys
@@ -11,8 +12,25 @@ import numpy as np
 
 import aclnn_ops as ao
 
-LAYERS, PAGES, PAGE_SIZE, WIDTH, VOCABULARY, BEAMS = 3, 8, 4, 32, 50, 4
+LAYERS, PAGES, PAGE_SIZE, WIDTH, VOCABULARY, BEAMS, TOP = 3, 8, 4, 32, 50, 4, 5
 PADDING = -1  # A beam that is not in use.
+
+
+def top_k_in_numpy(
+    self: np.ndarray,
+    k: int,
+    dim: int,
+    largest: bool,
+    sorted: bool,
+    valuesOut: np.ndarray,
+    indicesOut: np.ndarray,
+) -> None:
+    """The parameters have CANN's names, which tell the outputs where there is no header."""
+    indicesOut[...] = np.argsort(-self if largest else self, dim, kind="stable").take(range(k), dim)
+    valuesOut[...] = np.take_along_axis(self, indicesOut, dim)
+
+
+top_k = ao.load_operator("aclnnTopk", fallback=top_k_in_numpy)
 
 
 class Decoder:
@@ -23,7 +41,7 @@ class Decoder:
             # The graph's fixed input, so that one copy refills it: five numbers for each beam.
             self.inputs = ao.full((5, BEAMS), PADDING, np.int32)
         with ao.Graph(device) as self.graph:
-            self.chosen_logits = self.step(*self.inputs)
+            self.sampled = self.step(*self.inputs)
 
     def step(
         self,
@@ -31,8 +49,8 @@ class Decoder:
         own_pages: ao.DeviceArray,
         tokens: ao.DeviceArray,
         slots: ao.DeviceArray,
-        chosen: ao.DeviceArray,
-    ) -> ao.DeviceArray:
+        draws: ao.DeviceArray,
+    ) -> tuple[ao.DeviceArray, ao.DeviceArray]:
         for pages, projection in zip(self.cache, self.projections, strict=True):  # Views.
             # Each beam takes over its parent's open page...
             inherited = ao.gather_slices(pages, parent_pages, negative="skip")
@@ -42,13 +60,18 @@ class Decoder:
             rows = pages.reshape(-1, WIDTH)
             ao.scatter_slices(rows, 0, slots, entries, negative="skip", out=rows)
         logits = ao.gather_slices(self.logits, tokens, negative="skip")
-        return ao.gather(logits, chosen.reshape(-1, 1), 1, negative="skip", fill_value=-np.inf)
+        best, candidates = ao.empty((BEAMS, TOP), np.float32), ao.empty((BEAMS, TOP), np.int64)
+        top_k(logits, TOP, -1, True, True, best, candidates)
+        # The host has drawn which of its best tokens each beam takes.
+        sampled = ao.gather(candidates, draws[:, None], 1, negative="skip", fill_value=PADDING)
+        scores = ao.gather(best, draws[:, None], 1, negative="skip", fill_value=-np.inf)
+        return sampled[:, 0], scores[:, 0]
 
-    def enqueue(self, inputs: np.ndarray) -> ao.DeviceArray:
-        """Return the chosen tokens' logits. Nothing waits until they are read."""
+    def enqueue(self, inputs: np.ndarray) -> tuple[ao.DeviceArray, ao.DeviceArray]:
+        """Return the sampled tokens and their logits. On an NPU, only reading them waits."""
         ao.to_device(inputs, out=self.inputs)
         self.graph.replay()
-        return self.chosen_logits
+        return self.sampled
 
 
 def random_model(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -60,8 +83,8 @@ def random_inputs(rng: np.random.Generator, position: int) -> np.ndarray:
     own_pages = np.arange(BEAMS) + position // PAGE_SIZE * BEAMS
     parent_pages = rng.choice(own_pages[:-1], BEAMS)
     slots = own_pages * PAGE_SIZE + position % PAGE_SIZE
-    tokens, chosen = rng.integers(0, VOCABULARY, (2, BEAMS))
-    inputs = np.int32([parent_pages, own_pages, tokens, slots, chosen])
+    tokens, draws = rng.integers(0, VOCABULARY, BEAMS), rng.integers(0, TOP, BEAMS)
+    inputs = np.int32([parent_pages, own_pages, tokens, slots, draws])
     inputs[:, -1] = PADDING
     return inputs
 
@@ -70,4 +93,5 @@ if __name__ == "__main__":
     rng = np.random.default_rng(0)
     decoder = Decoder(*random_model(rng), sys.argv[1] if sys.argv[1:] else "sim")
     for position in range(6):
-        print(position, decoder.enqueue(random_inputs(rng, position)).numpy().ravel())
+        tokens, scores = decoder.enqueue(random_inputs(rng, position))
+        print(position, tokens.numpy(), scores.numpy())

@@ -12,11 +12,23 @@ struct TypeInfo {
 };
 
 inline constexpr TypeInfo kTypes[] = {
-    {ACL_FLOAT, "float32", 4},  {ACL_FLOAT16, "float16", 2},     {ACL_BF16, "bfloat16", 2},
-    {ACL_DOUBLE, "float64", 8}, {ACL_INT8, "int8", 1},           {ACL_UINT8, "uint8", 1},
-    {ACL_INT16, "int16", 2},    {ACL_UINT16, "uint16", 2},       {ACL_INT32, "int32", 4},
-    {ACL_UINT32, "uint32", 4},  {ACL_INT64, "int64", 8},         {ACL_UINT64, "uint64", 8},
-    {ACL_BOOL, "bool", 1},      {ACL_COMPLEX64, "complex64", 8},
+    {ACL_FLOAT, "float32", 4},
+    {ACL_FLOAT16, "float16", 2},
+    {ACL_BF16, "bfloat16", 2},
+    {ACL_DOUBLE, "float64", 8},
+    {ACL_INT8, "int8", 1},
+    {ACL_UINT8, "uint8", 1},
+    {ACL_INT16, "int16", 2},
+    {ACL_UINT16, "uint16", 2},
+    {ACL_INT32, "int32", 4},
+    {ACL_UINT32, "uint32", 4},
+    {ACL_INT64, "int64", 8},
+    {ACL_UINT64, "uint64", 8},
+    {ACL_BOOL, "bool", 1},
+    {ACL_COMPLEX64, "complex64", 8},
+    {ACL_FLOAT8_E5M2, "float8_e5m2", 1},
+    {ACL_FLOAT8_E4M3FN, "float8_e4m3fn", 1},
+    {ACL_FLOAT8_E8M0, "float8_e8m0fnu", 1},
 };
 
 // Null for an unknown code. It takes an int because a caller's code may be no aclDataType at all.
@@ -32,6 +44,10 @@ constexpr const char* type_name(aclDataType type) { return find_type(type)->name
 constexpr bool is_half(aclDataType type) { return type == ACL_FLOAT16 || type == ACL_BF16; }
 constexpr bool is_float(aclDataType type) {
   return is_half(type) || type == ACL_FLOAT || type == ACL_DOUBLE;
+}
+// These are only moved.
+constexpr bool is_float8(aclDataType type) {
+  return type == ACL_FLOAT8_E5M2 || type == ACL_FLOAT8_E4M3FN || type == ACL_FLOAT8_E8M0;
 }
 // float32 holds each of these exactly.
 constexpr bool is_small_integer(aclDataType type) {

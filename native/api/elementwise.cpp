@@ -146,7 +146,8 @@ aclnnStatus aclnnOpsCastGetWorkspaceSize(const aclTensor* self, aclTensor* out,
   return stage_one(workspaceSize, executor, [&] {
     const Views views = read_input_and_out(read_input(self, "self"), out);
     const View &from = views[kSelf], &to = views[kOut];
-    require(from.type == to.type || (from.type != ACL_COMPLEX64 && is_float(to.type)),
+    require(from.type == to.type ||
+                (from.type != ACL_COMPLEX64 && !is_float8(from.type) && is_float(to.type)),
             "cannot cast ", type_name(from.type), " to ", type_name(to.type),
             "; only real numbers convert, and only to a floating-point type");
     return make_executor(to.count > 0 ? plan_cast(describe(views)) : nullptr,

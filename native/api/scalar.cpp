@@ -75,6 +75,7 @@ uint64_t convert_scalar(const aclScalar* scalar, aclDataType type, const char* n
           type_name(type));
   require(find_type(code) != nullptr, name, " has the unsupported data type ", code);
   const auto from = static_cast<aclDataType>(code);
+  require(!is_float8(from) && !is_float8(type), name, " must be ", type_name(type));
   const long double value = value_of(read_bits(scalar, from, name), from);
   switch (type) {
     case ACL_DOUBLE:

@@ -104,7 +104,7 @@ Operator::Operator(Device& owner, const aclnnCoreOperator& definition)
       stage_one(definition.stage_one),
       stage_two(definition.stage_two),
       is_ours(definition.is_ours),
-      takes_formats(definition.takes_formats),
+      is_loaded(definition.is_loaded),
       form(definition.form),
       option_count(static_cast<size_t>(definition.option_count)),
       parameters(definition.parameters, definition.parameters + definition.parameter_count),

@@ -66,7 +66,7 @@ struct Operator {
   int64_t number;
   std::string name;
   void *stage_one, *stage_two;
-  bool is_ours, takes_formats;
+  bool is_ours, is_loaded;
   aclnnCoreForm form;
   size_t option_count;
   std::vector<aclnnCoreParameter> parameters;
@@ -84,10 +84,11 @@ struct Call {
   SmallVector<Operand, 6> operands;
   SmallVector<int64_t, 6> options;
 
-  // Calls visit(tensor, role) for each array, those in lists too.
+  // Calls visit(tensor, role) for each array that the call touches, those in lists too.
   template <class Visit>
   void for_each_tensor(const Visit& visit) {
     for (size_t i = 0; i < operands.size(); ++i) {
+      if (op->roles[i] == ACLNN_CORE_VALUE) continue;
       if (operands[i].is_tensor()) visit(operands[i].tensor, op->roles[i]);
       if (operands[i].kind != ACLNN_CORE_TENSORS) continue;
       for (Operand& item : operands[i].items) visit(item.tensor, op->roles[i]);

@@ -1,6 +1,7 @@
 // A graph until its first replay: recording its calls, and handing them to CANN.
 #include "core/device.h"
 #include "core/graph.h"
+#include "core/merging.h"
 
 namespace aclnn_ops::core {
 
@@ -20,8 +21,9 @@ BufferPtr Graph::take(size_t size) {
     buffer = device_.pool.take(size, nullptr);
     buffer->birthplace = weak_from_this();
   }
-  buffer->faults.replace({buffer->address, buffer->address + std::max<size_t>(buffer->size, 1)},
-                         known_fault({ACLNN_CORE_NOT_REPLAYED}));
+  buffer->faults.replace(
+      Extent{buffer->address, buffer->address + std::max<size_t>(buffer->size, 1)},
+      known_fault({ACLNN_CORE_NOT_REPLAYED}));
   return buffer;
 }
 
@@ -128,12 +130,7 @@ void Graph::capture(Lock& lock) {
     stand_ins_hold_.assign(gated_, 0);
   }
   device_.in_context([&] {
-    if (gated_ > 0) {
-      const Call merging = merging_call(device_);
-      TwoStage stages(runtime, merging);
-      workspace_size_ = std::max<size_t>(workspace_size_, stages.plan());
-      stages.finish();
-    }
+    if (gated_ > 0) workspace_size_ = std::max<size_t>(workspace_size_, merging_workspace(device_));
     workspace(workspace_size_);
     const aclrtStream stream = create_stream(device_);
     const AtExit destroy_stream([&] {

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "core/merging.h"
+
 namespace aclnn_ops::core {
 namespace {
 
@@ -36,6 +38,7 @@ Device::Device(void** functions, aclrtContext in, int32_t device_number)
       context{in},
       number(device_number),
       is_host(in == nullptr),
+      merger(define_merger(*this)),
       generation_(generation) {
   constexpr int kSlots = ACLNN_OPS_INDEX_REPORT_SLOTS;
   aclnnOpsIndexFault constants[2 * kSlots + 2] = {};

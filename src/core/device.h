@@ -84,6 +84,8 @@ struct Device {
   const bool is_host;  // Its memory is the host's, and its calls have finished when they return.
   // Constants on the device: a clean report, one that stops an update in place, and zeros.
   uintptr_t clean_report = 0, bad_report = 0, zeros = 0;
+  const Operator merger;                            // See merging.h.
+  std::atomic<uint64_t> merging_bytes{UINT64_MAX};  // Its workspace, once that is known.
   Counters counters;
   std::atomic<bool> is_shut_down{false};
 
@@ -97,7 +99,6 @@ struct Device {
   std::vector<DroppedGraph> dropped_graphs;
   std::optional<Failure> trouble;
   std::list<Operator> operators;
-  const Operator* merger = nullptr;  // See merging_call.
 
  private:
   bool try_destroy(Lock& lock, const DroppedGraph& graph);

@@ -20,7 +20,7 @@ aclnnCoreResult with_array(const char* record, uint64_t stream, const Body& body
   });
 }
 
-size_t bytes_of(const Tensor& dense) { return dense.extent().end - dense.extent().begin; }
+size_t bytes_of(const Tensor& array) { return array.extent().end - array.extent().begin; }
 
 struct Pinned : Object {
   explicit Pinned(Device& owner) : device(owner) {}
@@ -69,9 +69,8 @@ aclnnCoreResult aclnnCoreBlame(const char* words, int64_t position, int64_t valu
   return guarded([&]() -> aclnnCoreResult {
     Call call;
     if (!read_call(words, call)) return ACLNN_CORE_UNFIT;
-    return locked(call.op->device, [&](Device&, Lock&) {
-      return blame(call, {position < 0 ? kStopped : position, value}), 0;
-    });
+    return locked(call.op->device,
+                  [&](Device&, Lock&) { return blame(call, {position, value}), 0; });
   });
 }
 
@@ -95,20 +94,20 @@ aclnnCoreResult aclnnCoreUpload(const char* record, uintptr_t source) {
 aclnnCoreResult aclnnCoreRead(const char* record, uintptr_t target, aclnnCoreReading reading) {
   return with_array(
       record, 0, [&](Device& device, Lock& lock, const Tensor& array) -> aclnnCoreResult {
-        if (!await_contents(lock, device, array, reading)) return ACLNN_CORE_AGAIN;
-        if (target == 0) return 0;
+        const aclnnCoreResult result = await_contents(lock, device, array, reading);
+        if (result == ACLNN_CORE_AGAIN || target == 0) return result;
         unlocked(lock, [&] {
           device.copy(to_pointer(aclnnCoreNumpyAddress(target)), to_pointer(array.address),
                       bytes_of(array), ACL_MEMCPY_DEVICE_TO_HOST);
         });
         device.counters.downloaded += bytes_of(array);
-        return 0;
+        return result;
       });
 }
 
-aclnnCoreResult aclnnCoreIsSpoiled(const char* record) {
+aclnnCoreResult aclnnCoreIsSuspect(const char* record) {
   return with_array(record, 0,
-                    [](Device&, Lock&, const Tensor& array) { return is_spoiled(array); });
+                    [](Device&, Lock&, const Tensor& array) { return is_suspect(array); });
 }
 
 aclnnCoreResult aclnnCoreIsIdle(uint64_t handle) {

@@ -11,6 +11,16 @@ aclnnCoreResult aclnnCoreOpen(void** functions, void* context, int32_t number) {
 
 uintptr_t aclnnCoreZeros(uint64_t device) { return Device::of(device).zeros; }
 
+uintptr_t aclnnCoreCleanReport(uint64_t device) { return Device::of(device).clean_report; }
+
+aclnnCoreResult aclnnCoreIsSaturating(uint64_t byte) {
+  return locked(byte, [](Device& device, Lock&) {
+    aclrtFloatOverflowMode mode = ACL_RT_OVERFLOW_MODE_INFNAN;
+    device.in_context([&] { ACLNN_CORE_CALL(device.runtime, aclrtGetDeviceSatMode, &mode); });
+    return mode == ACL_RT_OVERFLOW_MODE_SATURATION;
+  });
+}
+
 void aclnnCoreLose(uint64_t device) { Device::of(device).is_shut_down = true; }
 
 void aclnnCoreRelease(uint64_t handle) {

@@ -46,6 +46,10 @@ struct Doubt {
   std::shared_ptr<Batch> batch;
   Bits spoils;   // Each of these, if it is bad, makes the contents garbage: every read raises.
   Bits notices;  // Updates in place that may not have been applied: one read raises.
+
+  bool operator==(const Doubt& other) const {
+    return batch == other.batch && spoils == other.spoils && notices == other.notices;
+  }
 };
 
 class Faults {
@@ -53,6 +57,7 @@ class Faults {
   bool empty() const { return doubts_.empty(); }
   const Doubt* begin() const { return doubts_.begin(); }
   const Doubt* end() const { return doubts_.end(); }
+  bool operator==(const Faults& other) const { return doubts_ == other.doubts_; }
 
   // These leave out the bits that are known to be good.
   void add(const std::shared_ptr<Batch>& batch, Bits spoils, Bits notices);

@@ -173,7 +173,10 @@ bool works_in_place(const Call& call) {
 
 bool arrange(Call& call, Facts* facts) {
   const aclnnCoreForm form = call.op->form;
-  if (form == ACLNN_CORE_AS_IS || form == ACLNN_CORE_COPY) return true;
+  if (form == ACLNN_CORE_GATE) facts->is_gate = true;
+  if (form == ACLNN_CORE_AS_IS || form == ACLNN_CORE_COPY || form == ACLNN_CORE_REPORT ||
+      form == ACLNN_CORE_GATE)
+    return true;
   if (call.operands[0].tensor.rank() == 0) return false;
   const bool is_plain = form == ACLNN_CORE_PLAIN || form == ACLNN_CORE_STATISTICS;
   const bool reads_all = is_plain || form == ACLNN_CORE_NORMALIZE || form == ACLNN_CORE_STANDARDIZE;
@@ -198,7 +201,8 @@ bool arrange(Call& call, Facts* facts) {
 
 Sharing find_sharing(const Call& call) {
   Sharing sharing = Sharing::kApart;
-  if (call.op->form == ACLNN_CORE_AS_IS) return sharing;
+  if (call.op->form == ACLNN_CORE_AS_IS || call.op->form == ACLNN_CORE_REPORT) return sharing;
+  if (call.op->form == ACLNN_CORE_GATE) return Sharing::kInPlace;
   for (size_t out = 0; out < call.operands.size(); ++out) {
     const aclnnCoreRole role = call.op->roles[out];
     if (!is_written(role)) continue;

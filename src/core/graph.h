@@ -70,7 +70,4 @@ struct Graph : Object, std::enable_shared_from_this<Graph> {
   aclmdlRI handle_ = nullptr;
 };
 
-// A call that merges any reports into one: an update in place with an empty index.
-Call merging_call(Device& device);
-
 }  // namespace aclnn_ops::core

@@ -50,8 +50,8 @@ void aclnnCoreDescribeFailure(aclnnCoreResult result, aclnnCoreFailure* failure)
 
 // ---- Types and NumPy ----
 
-// A type is an aclDataType, plus its size times 2^8, plus any multiple of 2^16 that tells apart the
-// types that share a code. Those can be moved, but not computed with.
+// A type is an aclDataType, plus its size times 2^8. One that can only be moved, as float8 can, has
+// the code of the type that carries it, plus 2^16 times its own code or some number above 255.
 void aclnnCoreSetNumpyType(int32_t typeNumber, int32_t type);
 // An array is known by the address of its object, whose fields follow a header of this size.
 void aclnnCoreSetNumpyHeader(size_t bytes);
@@ -62,12 +62,15 @@ uintptr_t aclnnCoreNumpyAddress(uintptr_t array);
 // ---- Devices ----
 
 // The names, between commas, of the functions that aclnnCoreOpen takes. Those that begin with
-// aclmdl or aclnnOps may be null.
+// aclmdl or aclnn may be null.
 const char* aclnnCoreListFunctions(void);
 // Returns the device's byte. Without a context, its memory is the host's and its calls run at once.
 aclnnCoreResult aclnnCoreOpen(void** functions, void* context, int32_t number);
-// The address of 32 bytes of zeros on the device.
+// The addresses on the device of 32 bytes of zeros, and of a report that holds no fault.
 uintptr_t aclnnCoreZeros(uint64_t device);
+uintptr_t aclnnCoreCleanReport(uint64_t device);
+// Returns whether the device is in saturation mode.
+aclnnCoreResult aclnnCoreIsSaturating(uint64_t device);
 // From now on nothing touches the device's runtime.
 void aclnnCoreLose(uint64_t device);
 // Waits for every stream. Unless `thread` is 0, it then raises what no read has, but not for other
@@ -114,15 +117,18 @@ enum {
   ACLNN_CORE_TEXT,
 };
 
-// What stage one's parameters are for. The first seven take an operand, and the others an option.
+// What stage one's parameters are for. The first eight take an operand, and the others an option.
 typedef enum {
   ACLNN_CORE_IN,
   ACLNN_CORE_INDEX,        // An input whose values the kernel checks.
   ACLNN_CORE_OUT,          // All of it is written.
   ACLNN_CORE_OUT_OR_SELF,  // The same, but it may be the first operand.
   ACLNN_CORE_TARGET,       // The same, and then a bad index spares it.
+  ACLNN_CORE_PATCH,        // Updated behind a gate, so it takes no bad index from the inputs.
   ACLNN_CORE_UPDATE,       // Read and written.
-  ACLNN_CORE_VALUE,  // Anything but an array. A parameter is null if its operand is not its kind.
+  // A number or a list; of an array only the layout counts, for the facts of a failure. A parameter
+  // is null if its operand is not of its kind.
+  ACLNN_CORE_VALUE,
   ACLNN_CORE_INTEGER,
   ACLNN_CORE_REAL,  // The bits of a double, or of a float.
   ACLNN_CORE_AXES,  // An aclIntArray, as one bit for each axis.
@@ -133,6 +139,11 @@ typedef enum {
   ACLNN_CORE_AS_IS,  // Somebody else's operator: nothing is checked.
   ACLNN_CORE_PLAIN,
   ACLNN_CORE_COPY,  // The runtime copies the first operand to the second.
+  // CANN's operators know nothing of reports, so these two stand between them and the books.
+  ACLNN_CORE_REPORT,  // The first operand, as an INDEX, is copied to the call's report.
+  // For an update in place. The reports that can stop it are merged into the call's own, and that
+  // is copied to the first operand.
+  ACLNN_CORE_GATE,
   ACLNN_CORE_GATHER,
   ACLNN_CORE_GATHER_SLICES,
   ACLNN_CORE_SCATTER,
@@ -153,7 +164,7 @@ typedef struct {
   const char* name;
   void *stage_one, *stage_two;  // Without them, a call only passes on its order and its faults.
   bool is_ours;
-  bool takes_formats;  // Its tensors' formats go by their rank.
+  bool is_loaded;  // By load_operator: formats go by rank, and no type is disguised as another.
   aclnnCoreForm form;
   int32_t operand_count, option_count, parameter_count;
   const aclnnCoreParameter* parameters;
@@ -162,8 +173,7 @@ typedef struct {
 // Returns the word for an operator, which lasts as long as the process.
 aclnnCoreResult aclnnCoreDefine(uint64_t device, const aclnnCoreOperator* definition);
 aclnnCoreResult aclnnCoreRun(const char* call);
-// Launches nothing, but books a bad index that the host has found. At a negative position it is one
-// that the operands of an update in place were computed from.
+// Launches nothing, but books a bad index that the host has found.
 aclnnCoreResult aclnnCoreBlame(const char* call, int64_t position, int64_t value);
 
 // ---- Arrays, each given by its record, or else as a NumPy array ----
@@ -176,13 +186,13 @@ aclnnCoreResult aclnnCoreUpload(const char* array, uintptr_t source);
 
 typedef enum {
   ACLNN_CORE_READ,    // Raises the array's faults.
-  ACLNN_CORE_PEEK,    // Does not.
+  ACLNN_CORE_PEEK,    // Does not, but returns whether the contents are garbage.
   ACLNN_CORE_EXPORT,  // Raises them, and waits for its readers too.
 } aclnnCoreReading;
-// Waits for an array's contents, and copies them to a dense NumPy array unless that is 0.
+// Waits for an array's contents, and copies its extent to a dense NumPy array unless that is 0.
 aclnnCoreResult aclnnCoreRead(const char* array, uintptr_t target, aclnnCoreReading reading);
-// Whether it is known, without waiting, to come from a bad index.
-aclnnCoreResult aclnnCoreIsSpoiled(const char* array);
+// Whether it comes from an index that is bad, or not yet known to be good. It does not wait.
+aclnnCoreResult aclnnCoreIsSuspect(const char* array);
 // Whether all work on a buffer has finished.
 aclnnCoreResult aclnnCoreIsIdle(uint64_t buffer);
 

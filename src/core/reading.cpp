@@ -9,7 +9,7 @@ namespace {
 Faults faults_of(const Tensor& array) {
   const Access access(array, ACLNN_CORE_IN);
   Faults all;
-  access.faults->for_each(access.extent, [&](const Faults& faults) {
+  access.faults->for_each(access.where, [&](const Faults& faults) {
     for (const Doubt& doubt : faults)
       all.add(doubt.batch, access.is_void ? 0 : doubt.spoils, doubt.notices);
   });
@@ -18,21 +18,24 @@ Faults faults_of(const Tensor& array) {
 
 }  // namespace
 
-bool await_contents(Lock& lock, Device& device, const Tensor& array, aclnnCoreReading reading) {
+aclnnCoreResult await_contents(Lock& lock, Device& device, const Tensor& array,
+                               aclnnCoreReading reading) {
   // Copies, so that a thread which goes on writing cannot keep this one waiting.
   const Faults faults = faults_of(array);
   // Off the host, each write is among the faults, as a kernel that may fail.
   if (device.is_host || reading == ACLNN_CORE_EXPORT) {
     for (const Use& use : Leaders(array.buffer->uses)) {
       const uint64_t ticket = reading == ACLNN_CORE_EXPORT ? use.ticket : use.written;
-      if (ticket > use.stream->finished() && !use.stream->synchronize(lock)) return false;
+      if (ticket > use.stream->finished() && !use.stream->synchronize(lock))
+        return ACLNN_CORE_AGAIN;
     }
   }
   while (Stream* stream = device.verdicts.next_to_verify(faults)) {
-    if (!stream->synchronize(lock)) return false;
+    if (!stream->synchronize(lock)) return ACLNN_CORE_AGAIN;
   }
+  if (reading == ACLNN_CORE_PEEK) return !faults.spoiling(~Bits{0}).empty();
   const FaultList found = faults.found();
-  if (found.empty() || reading == ACLNN_CORE_PEEK) return true;
+  if (found.empty()) return 0;
 
   Faults notices;
   for (const Doubt& doubt : faults) notices.add(doubt.batch, 0, doubt.notices);
@@ -44,11 +47,7 @@ bool await_contents(Lock& lock, Device& device, const Tensor& array, aclnnCoreRe
   throw most_urgent(found).failure;
 }
 
-bool is_spoiled(const Tensor& array) {
-  const Faults faults = faults_of(array).spoiling(~kKernel);
-  return std::any_of(faults.begin(), faults.end(),
-                     [](const Doubt& doubt) { return doubt.batch->stream == nullptr; });
-}
+bool is_suspect(const Tensor& array) { return !faults_of(array).spoiling(~kKernel).empty(); }
 
 bool await_verdicts(Lock& lock, Stream& stream) {
   for (Stream* next = &stream; next != nullptr;

@@ -1,48 +1,14 @@
 // Runs a captured graph, with the order and the late errors that its calls would have had.
 #include "core/device.h"
 #include "core/graph.h"
+#include "core/merging.h"
 
 namespace aclnn_ops::core {
 namespace {
 
-constexpr int kInt32 = type_of(ACL_INT32, 4);
 const Report kNoReport;
 
-const Operator& define_merger(Device& device) {
-  // Operands: the target, the index, and a number as the updates. Options: 0, and true.
-  const aclnnCoreParameter parameters[] = {
-      {ACLNN_CORE_IN, 0},      {ACLNN_CORE_INTEGER, 0}, {ACLNN_CORE_IN, 1},
-      {ACLNN_CORE_IN, 2},      {ACLNN_CORE_VALUE, 2},   {ACLNN_CORE_INTEGER, 0},
-      {ACLNN_CORE_INTEGER, 1}, {ACLNN_CORE_INTEGER, 0}, {ACLNN_CORE_IN, 0}};
-  return device.operators.emplace_back(
-      device,
-      aclnnCoreOperator{0, "aclnnOpsScatter",
-                        reinterpret_cast<void*>(device.runtime.aclnnOpsScatterGetWorkspaceSize),
-                        reinterpret_cast<void*>(device.runtime.aclnnOpsScatter), true, false,
-                        ACLNN_CORE_AS_IS, 3, 2, std::size(parameters), parameters});
-}
-
 }  // namespace
-
-Call merging_call(Device& device) {
-  if (device.merger == nullptr) device.merger = &define_merger(device);
-  Call call;
-  call.op = device.merger;
-  for (const int64_t size : {1, 0}) {
-    Operand& operand = call.operands.emplace_back();
-    operand.kind = ACLNN_CORE_DENSE;
-    operand.tensor.type = kInt32;
-    operand.tensor.address = device.zeros;
-    operand.tensor.shape.push_back(size);
-    operand.tensor.make_dense();
-  }
-  Operand& value = call.operands.emplace_back();
-  value.kind = ACLNN_CORE_NUMBER;
-  value.tensor.type = kInt32;
-  value.bits[0] = value.bits[1] = 0;
-  for (const int64_t option : {0, 1}) call.options.push_back(option);
-  return call;
-}
 
 StreamPtr Graph::replaying_stream() const {
   for (const Use& use : replays_.uses) {
@@ -67,15 +33,7 @@ void Graph::plan_refill(size_t gated, Addresses gates, std::vector<Refill>& refi
 
 void Graph::refill(const Refill& refill, aclrtStream stream) const {
   const uintptr_t first = stand_in(refill.first);
-  if (refill.gates.size() == 1) {
-    device_.copy_on(stream, first, refill.gates[0], kReportBytes);
-  } else {
-    const Call merging = merging_call(device_);
-    TwoStage stages(device_.runtime, merging);
-    stages.plan();
-    stages.launch(workspace_ ? workspace_->address : 0, first, refill.gates, stream);
-    stages.finish();
-  }
+  merge_reports(device_, refill.gates, first, workspace_ ? workspace_->address : 0, stream);
   for (size_t done = 1; done < refill.count; done *= 2) {
     device_.copy_on(stream, first + done * kReportBytes, first,
                     std::min(done, refill.count - done) * kReportBytes);

@@ -6,6 +6,7 @@
 
 #include "aclnn_ops/extensions.h"
 #include "aclnn_ops/sim.h"
+#include "aclnn_ops/vendor.h"
 #include "core/interface.h"
 #include "core/small_vector.h"
 
@@ -25,7 +26,8 @@ namespace aclnn_ops::core {
   X(aclDestroyScalar) X(aclDestroyIntArray) X(aclDestroyFloatArray) X(aclDestroyBoolArray) \
   X(aclDestroyTensorList) X(aclDestroyScalarList) X(aclDestroyAclOpExecutor) \
   X(aclnnOpsGetLastError) X(aclnnOpsSetIndexCheck) X(aclnnOpsSetEarlierReports) \
-  X(aclnnOpsScatterGetWorkspaceSize) X(aclnnOpsScatter) X(aclnnOpsSimRenew)
+  X(aclnnOpsScatterGetWorkspaceSize) X(aclnnOpsScatter) X(aclnnOpsSimRenew) \
+  X(aclnnMaximumGetWorkspaceSize) X(aclnnMaximum) X(aclrtGetDeviceSatMode)
 // clang-format on
 
 // What Python needs to word a call's bad index. See aclnnCoreFailure.
@@ -34,6 +36,7 @@ struct Facts {
   // A kernel counts positions over an index that is repeated for each slice.
   int64_t slice_size = 1;
   int64_t index_size = INT64_MAX;
+  bool is_gate = false;  // The call has no index, and its report repeats those that stopped it.
 };
 
 // The core's exception.

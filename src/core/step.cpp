@@ -26,25 +26,29 @@ bool is_foregone(const Inherited& inherited, uint64_t stream_id) {
 }  // namespace
 
 Access::Access(const Tensor& tensor, aclnnCoreRole how)
-    : buffer(tensor.buffer), faults(&buffer->faults), extent(tensor.extent()), role(how) {
-  const bool is_empty = extent.begin == extent.end;
+    : buffer(tensor.buffer), faults(&buffer->faults), where(tensor), role(how) {
+  const bool is_empty = where.extent().begin == where.extent().end;
   is_void = is_empty && tensor.buffer_bytes > 0;
-  has_gaps = extent.end - extent.begin < tensor.buffer_bytes && !tensor.is_dense();
   // A buffer without bytes counts as having one, so that it can hold faults.
   if (is_empty)
-    extent = {buffer->address, buffer->address + std::max<uint64_t>(tensor.buffer_bytes, 1)};
+    where = Extent{buffer->address, buffer->address + std::max<uint64_t>(tensor.buffer_bytes, 1)};
 }
 
 Step::Step(Call& call, bool is_in_place) {
   const auto& roles = call.op->roles;
   has_target = is_in_place && std::count(roles.begin(), roles.end(), ACLNN_CORE_TARGET) > 0;
+  bool is_patch = false;
   call.for_each_tensor([&](const Tensor& tensor, aclnnCoreRole role) {
     // A target's own faults stay where they are, and do not stop its update.
-    if (tensor.is_numpy() || (has_target && &tensor == &call.operands[0].tensor)) return;
+    if (tensor.is_numpy() ||
+        (has_target && role == ACLNN_CORE_IN && &tensor == &call.operands[0].tensor))
+      return;
+    is_patch |= role == ACLNN_CORE_PATCH;
     if (role == ACLNN_CORE_OUT_OR_SELF) role = is_in_place ? ACLNN_CORE_UPDATE : ACLNN_CORE_OUT;
     if (role == ACLNN_CORE_TARGET && !is_in_place) role = ACLNN_CORE_OUT;
     accesses.push_back({tensor, role});
   });
+  has_target |= is_patch;
 }
 
 Inherited inherit(const Step& step, uint64_t stream_id) {
@@ -52,7 +56,7 @@ Inherited inherit(const Step& step, uint64_t stream_id) {
   for (const Access& access : step.accesses) {
     const bool is_index = access.role == ACLNN_CORE_INDEX;
     if (!is_index && access.role != ACLNN_CORE_IN && access.role != ACLNN_CORE_UPDATE) continue;
-    access.faults->for_each(access.extent, [&](const Faults& faults) {
+    access.faults->for_each(access.where, [&](const Faults& faults) {
       for (const Doubt& doubt : faults) {
         const Batch& batch = *doubt.batch;
         const Bits spoils = access.is_void ? 0 : doubt.spoils;
@@ -83,17 +87,17 @@ void Booking::pass_on(const Step& step, const Inherited& inherited,
   for (const Access& access : step.accesses) {
     if (!is_written(access.role)) continue;
     if (access.is_void) {
-      access.faults->add(access.extent, as_notices(outcome));
-    } else if (access.role != ACLNN_CORE_OUT || access.has_gaps) {
-      access.faults->add(access.extent, outcome);
-    } else if (Faults old = access.faults->replace(access.extent, outcome); !old.empty()) {
+      access.faults->add(access.where, as_notices(outcome));
+    } else if (access.role != ACLNN_CORE_OUT) {
+      access.faults->add(access.where, outcome);
+    } else if (Faults old = access.faults->replace(access.where, outcome); !old.empty()) {
       replaced_.push_back({access, std::move(old)});
     }
   }
 }
 
 void Booking::take_back() {
-  for (const auto& [access, faults] : replaced_) access.faults->add(access.extent, faults);
+  for (const auto& [access, faults] : replaced_) access.faults->add(access.where, faults);
   for (const Report& report : reports_) report.batch->open &= ~report.bit();
 }
 

@@ -13,10 +13,9 @@ struct Access {
 
   Buffer* buffer;
   FaultMap* faults;  // The buffer's, except in a dry run.
-  Extent extent;
-  aclnnCoreRole role;  // IN, INDEX, OUT, UPDATE or TARGET.
-  bool has_gaps;       // It is strided, so the extent holds other elements too.
-  bool is_void;        // It is an empty view. The extent is then all of the buffer.
+  Footprint where;
+  aclnnCoreRole role;  // IN, INDEX, OUT, TARGET, PATCH or UPDATE.
+  bool is_void;        // It is an empty view. `where` is then all of the buffer.
 };
 
 struct Step {
@@ -26,7 +25,7 @@ struct Step {
 
   SmallVector<Access, 5> accesses;
   std::shared_ptr<const Facts> facts;  // Set if the call writes a report.
-  bool has_target = false;
+  bool has_target = false;  // Of its inputs' faults, only failed kernels reach its output.
 };
 
 // The faults that a step's inputs bring.

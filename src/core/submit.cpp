@@ -21,7 +21,7 @@ class NewBuffers {
     call.for_each_tensor([&](Tensor& tensor, aclnnCoreRole role) {
       if (tensor.is_numpy()) return;
       // Only what the graph writes whole can share memory with its other arrays.
-      const bool is_result = graph != nullptr && is_written(role) && role != ACLNN_CORE_UPDATE &&
+      const bool is_result = graph != nullptr && is_written(role) && role < ACLNN_CORE_PATCH &&
                              tensor.borrowed == 0 && device_.objects.count(tensor.handle) == 0 &&
                              tensor.count() * size_of(tensor.type) == tensor.buffer_bytes;
       if (is_result) device_.objects.emplace(tensor.handle, graph->take(tensor.buffer_bytes));
@@ -56,7 +56,7 @@ struct Survey {
 };
 
 void count_launch(const Operator& op) {
-  if (op.stage_two != nullptr || op.form == ACLNN_CORE_COPY)
+  if (op.stage_two != nullptr || op.form != ACLNN_CORE_AS_IS)
     op.device.counters.launches.fetch_add(1, std::memory_order_relaxed);
 }
 

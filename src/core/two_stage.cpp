@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/device.h"
+#include "core/merging.h"
 #include "opdev/op_errno.h"
 
 namespace aclnn_ops::core {
@@ -77,6 +78,7 @@ const Item* items_of(const Operand& operand) {
 
 uint64_t TwoStage::plan() {
   const Operator& op = *call_.op;
+  if (op.form == ACLNN_CORE_GATE) return merging_workspace(op.device);
   if (op.stage_one == nullptr) return 0;
   Arguments arguments;
   for (const auto [role, position] : op.parameters) {
@@ -104,6 +106,11 @@ void TwoStage::launch(uintptr_t workspace, uintptr_t report, const Addresses& ga
   if (op.form == ACLNN_CORE_COPY) {
     const Extent from = call_.operands[0].tensor.extent();
     op.device.copy_on(stream, call_.operands[1].tensor.address, from.begin, from.end - from.begin);
+  } else if (op.form == ACLNN_CORE_REPORT) {
+    op.device.copy_on(stream, report, call_.operands[0].tensor.address, kReportBytes);
+  } else if (op.form == ACLNN_CORE_GATE) {
+    merge_reports(op.device, gates, report, workspace, stream);
+    op.device.copy_on(stream, call_.operands[0].tensor.address, report, kReportBytes);
   }
   if (op.stage_two == nullptr) return;
   if (report != 0 || call_.checks_first) {
@@ -154,12 +161,19 @@ const void* TwoStage::describe_tensor(const Tensor& tensor) {
   const uintptr_t base = bytes.begin / 32 * 32;
   const int shift = __builtin_ctz(static_cast<unsigned>(size_of(tensor.type)));
   const auto offset = static_cast<int64_t>((tensor.address - base) >> shift);
+  // A 310P may write up to 31 bytes beyond an output that ends where its storage does. Live data
+  // may follow a view, and so it may follow memory that is borrowed.
+  uintptr_t end =
+      tensor.buffer != nullptr ? tensor.buffer->address + tensor.buffer_bytes : bytes.end;
+  if (tensor.borrowed != 0 && !call_.op->is_ours && end % 32 != 0) end += 1u << shift;
   // Two dimensions, because one sends a broadcast index down a special path of CANN's.
-  const int64_t flat[] = {1, static_cast<int64_t>((bytes.end - base) >> shift)};
-  const bool is_whole = offset == 0 && tensor.is_dense();
-  const aclFormat format = call_.op->takes_formats ? format_for(tensor.rank()) : ACL_FORMAT_ND;
+  const int64_t flat[] = {1, static_cast<int64_t>((end - base) >> shift)};
+  const bool is_whole = offset == 0 && end == bytes.end && tensor.is_dense();
+  const bool is_loaded = call_.op->is_loaded;
+  const aclFormat format = is_loaded ? format_for(tensor.rank()) : ACL_FORMAT_ND;
+  const int type = is_loaded && is_only_moved(tensor.type) ? tensor.type >> 16 : tensor.type;
   return own(ACLNN_CORE_DENSE,
-             runtime_.aclCreateTensor(tensor.shape.begin(), tensor.rank(), code_of(tensor.type),
+             runtime_.aclCreateTensor(tensor.shape.begin(), tensor.rank(), code_of(type),
                                       tensor.strides.begin(), offset, format,
                                       is_whole ? tensor.shape.begin() : flat,
                                       is_whole ? tensor.rank() : 2, to_pointer(base)),

@@ -22,7 +22,8 @@ void blame(Fault& fault, const FaultList& causes) {
 
 void Verdicts::add(Report report, StreamPtr stream, const Check& check, aclnnOpsIndexFault found) {
   Failure failure{ACLNN_CORE_BAD_INDEX};
-  if (found.position == kStopped) {
+  const bool was_stopped = found.position == kStopped || check.facts->is_gate;
+  if (was_stopped) {
     failure.kind = ACLNN_CORE_REFUSED;
     failure.text = "an update in place was not applied, because an earlier call failed";
     failure.spared_target = true;
@@ -32,7 +33,7 @@ void Verdicts::add(Report report, StreamPtr stream, const Check& check, aclnnOps
     failure.value = found.value;
   }
   undecided_.push_back({std::move(report), std::move(stream), std::move(failure),
-                        found.position == kStopped ? check.of_inputs : check.of_index});
+                        was_stopped ? check.of_inputs : check.of_index});
 }
 
 void Verdicts::decide() {

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <string_view>
 
 #include "api/error.h"
 
@@ -15,6 +16,11 @@ struct Hardware {
   const char* name;
   int device_count;
   bool is_discrete;
+
+  // A fake install of CANN gives its copy of sim's runtime the name of a real chip.
+  bool is(std::string_view chip) const {
+    return std::string_view(name).substr(0, chip.size()) == chip;
+  }
 };
 extern const Hardware kHardware;  // Each library defines it.
 

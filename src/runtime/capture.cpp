@@ -79,6 +79,7 @@ using namespace aclnn_ops::runtime;
 
 aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode) {
   return call([&](Lock& lock) {
+    check(!kHardware.is("Ascend310B"), ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "a 310B cannot capture");
     check(stream != nullptr, ACL_ERROR_RT_FEATURE_NOT_SUPPORT,
           "the default stream cannot be captured");
     const auto found = find_stream(lock, stream);

@@ -12,7 +12,8 @@ namespace {
 struct DefaultContext {
   std::shared_ptr<Context> context;
   int references = 0;
-  aclrtFloatOverflowMode overflow = ACL_RT_OVERFLOW_MODE_INFNAN;
+  aclrtFloatOverflowMode overflow =
+      kHardware.is("Ascend310") ? ACL_RT_OVERFLOW_MODE_SATURATION : ACL_RT_OVERFLOW_MODE_INFNAN;
 };
 
 struct Process {

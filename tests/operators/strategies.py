@@ -7,6 +7,7 @@ import aclnn_ops
 from aclnn_ops import testing
 from aclnn_ops.testing._arrays import (  # noqa: F401
     BFLOAT16,
+    FLOAT8S,
     FLOATS,
     HALVES,
     MOVABLE,
@@ -30,6 +31,18 @@ def float_types(target):
 
 def number_types(target):
     return [*float_types(target) * 2, *SMALL_INTEGERS]
+
+
+def supported_calls(operator, target, **options):
+    """Return the strategy of the calls that a device can do, and whose result it specifies."""
+    if not operator.startswith("scatter"):
+        return testing.calls(operator, **options)
+    if target.has_our_kernels:
+        return testing.calls(
+            operator, dtypes=MOVABLE + FLOAT8S if target.is_cpu else None, **options
+        )
+    reductions = st.sampled_from([None, "add", "multiply", "mean"])
+    return testing.calls(operator, reduce=reductions, any_order=True, **options)
 
 
 def to_numpy(result):

@@ -156,7 +156,6 @@ JUNK = st.sampled_from(
 
 
 @pytest.mark.once_per_device
-@pytest.mark.usefixtures("our_kernels")
 @pytest.mark.parametrize(
     ("operator", "good"),
     [

@@ -5,16 +5,9 @@ from hypothesis import strategies as st
 
 import aclnn_ops
 from aclnn_ops import testing
-from aclnn_ops.testing._arrays import FLOAT8S
+from aclnn_ops._binding.chips import SCATTER_EXTREMES
 from tests.operators import strategies as some
 from tests.operators.strategies import BFLOAT16, MOVABLE, run_and_check
-
-
-def scatters(operator, target):
-    if target.has_our_kernels:
-        return testing.calls(operator, dtypes=MOVABLE + FLOAT8S if target.is_cpu else None)
-    reductions = st.sampled_from([None, "add", "multiply"])
-    return testing.calls(operator, reduce=reductions, any_order=True)
 
 
 @given(testing.calls("gather"), some.placements)
@@ -30,12 +23,12 @@ def test_gather_slices_matches_take(target, call, on_device):
 @settings(max_examples=2 * settings().max_examples)  # There are many combinations to cover.
 @given(st.data(), some.placements)
 def test_scatter_matches_the_plain_loop(target, data, on_device):
-    run_and_check(data.draw(scatters("scatter", target)), on_device)
+    run_and_check(data.draw(some.supported_calls("scatter", target)), on_device)
 
 
 @given(st.data(), some.placements)
 def test_scatter_slices_matches_the_plain_loop(target, data, on_device):
-    run_and_check(data.draw(scatters("scatter_slices", target)), on_device)
+    run_and_check(data.draw(some.supported_calls("scatter_slices", target)), on_device)
 
 
 @given(
@@ -44,7 +37,7 @@ def test_scatter_slices_matches_the_plain_loop(target, data, on_device):
     st.sampled_from([aclnn_ops.to_device]) | st.sampled_from(some.LAYOUTS),
 )
 def test_in_place_equals_a_copy(target, data, operator, place):
-    call = data.draw(scatters(operator, target))
+    call = data.draw(some.supported_calls(operator, target))
     array = place(call.args[0].astype(call.args[0].dtype.newbyteorder("=")))
     assert getattr(aclnn_ops, operator)(array, *call.args[1:], **call.kwargs, out=array) is array
     call.check(array)
@@ -85,21 +78,22 @@ def test_integers_wrap(target):
     assert aclnn_ops.scatter(np.int64([2**62]), 0, [0], [6], "prod").tolist() == [-(2**63)]
 
 
-@pytest.mark.usefixtures("our_kernels")
 @pytest.mark.parametrize(
     ("reduce", "with_self", "without"),
     [("add", 17, 7), ("multiply", 120, 12), ("amax", 10, 4), ("amin", 3, 3), ("mean", 17 / 3, 3.5)],
 )
 def test_include_self(target, reduce, with_self, without):
+    if reduce in ("amax", "amin"):
+        target.needs(SCATTER_EXTREMES)
     for include_self, hit in ((True, with_self), (False, without)):
         data = np.float32([10, 20])
         result = aclnn_ops.scatter(data, 0, [0, 0], [3, 4], reduce, include_self=include_self)
         np.testing.assert_allclose(result, [hit, 20], rtol=1e-6)
 
 
-@pytest.mark.usefixtures("our_kernels")
 @pytest.mark.parametrize("reduce", ["amax", "amin"])
 def test_nan_wins(target, reduce):
+    target.needs(SCATTER_EXTREMES)
     result = aclnn_ops.scatter(
         np.float32([np.nan, 0, 0]), 0, [0, 1, 1, 2], [1, np.nan, 1, 0], reduce
     )

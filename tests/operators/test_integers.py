@@ -31,8 +31,7 @@ def test_every_value_is_read_exactly(target, dtype):
     assert (aclnn_ops.normalize(x, 0, 1) == x).all()
     assert (aclnn_ops.normalize(np.zeros_like(x), x, -1) == x).all()
     assert (aclnn_ops.std_mean_correction(x.repeat(17, 0)[:, ::5], 0).mean == x[:, ::5]).all()
-    if target.has_our_kernels:
-        assert (aclnn_ops.segment_reduce(x, [0, 1]) == x).all()
+    assert (aclnn_ops.segment_reduce(x, [0, 1]) == x).all()
 
 
 @once
@@ -56,7 +55,6 @@ def test_one_call_turns_frames_into_planes(target):
 
 
 @once
-@pytest.mark.usefixtures("our_kernels")
 @pytest.mark.parametrize("name", CALLS)
 def test_no_float32_copy_is_made(target, name):
     x = aclnn_ops.to_device(np.ones((64, 4096), np.uint8))
@@ -69,7 +67,8 @@ def test_no_float32_copy_is_made(target, name):
     parts = result if isinstance(result, tuple) else [result]
     assert {part.dtype for part in parts} == {np.dtype("f4")}
     taken = after.in_use + after.cached - before.in_use - before.cached
-    assert taken - sum(part.nbytes for part in parts) < 2 * x.nbytes
+    copies = 2 if target.has_our_kernels else 4 * 5  # CANN's operators work on float32 copies.
+    assert taken - sum(part.nbytes for part in parts) < copies * x.nbytes
 
 
 @once

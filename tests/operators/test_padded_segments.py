@@ -7,7 +7,6 @@ import aclnn_ops
 from aclnn_ops import BadIndexError, segment_reduce, segment_std_mean, to_device
 from tests.operators.strategies import check_call, to_numpy
 
-pytestmark = pytest.mark.usefixtures("our_kernels")
 once = pytest.mark.once_per_device
 
 TABLE = np.float32([[0, 0], [1, 10], [2, 20]])

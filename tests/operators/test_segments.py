@@ -10,7 +10,6 @@ from aclnn_ops import BadIndexError, segment_reduce, segment_std_mean, testing, 
 from tests.operators import strategies as some
 from tests.operators.strategies import check_call, run_and_check, to_numpy
 
-pytestmark = pytest.mark.usefixtures("our_kernels")
 once_per_device = pytest.mark.once_per_device
 
 TABLE = np.float32([[0, 0], [1, 10], [2, 20]])
@@ -66,6 +65,8 @@ def test_the_sign_of_a_zero_fill_is_kept(target):
 @once_per_device
 @pytest.mark.parametrize("length", LENGTHS)
 def test_hard_data(target, length):
+    if not target.has_our_kernels:  # CANN adds in order, so its error grows with the length.
+        length = min(length, 1000)
     rng = np.random.default_rng(length)
     noise, first = rng.normal(size=length), np.arange(length) == 0
     outlier = np.where(first, 1000, noise * 1e-3)
@@ -92,7 +93,10 @@ def test_hard_data(target, length):
 def test_small_terms_survive_between_two_that_cancel(target, length):
     x = np.full(length, 2.0**-24, np.float32)
     x[[0, -1]] = 1, -1
-    check_call("segment_reduce", x, np.array([0, length]))
+    if target.has_our_kernels:
+        check_call("segment_reduce", x, np.array([0, length]))
+    else:
+        assert abs(segment_reduce(x, [0, length]) - x.sum(dtype=float)) <= length * 2.0**-24
 
 
 @once_per_device

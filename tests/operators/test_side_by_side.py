@@ -6,9 +6,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import aclnn_ops
-from aclnn_ops import _reference, testing
+from aclnn_ops import _reference
+from tests.operators import strategies as some
 
-pytestmark = [pytest.mark.once_per_device, pytest.mark.usefixtures("our_kernels")]
+pytestmark = pytest.mark.once_per_device
 
 STATISTICS = ["std_mean_correction", "batch_norm_stats", "reduce_std_with_mean", "normalize"]
 INDEXING = ["gather", "gather_slices", "scatter", "scatter_slices"]
@@ -48,7 +49,7 @@ def place(call, data):
 @few
 @given(data=st.data())
 def test_neighbours_are_left_alone(target, operator, data):
-    call = data.draw(testing.calls(operator, max_size=3000))
+    call = data.draw(some.supported_calls(operator, target, max_size=3000))
     arguments, options, views = place(call, data)
     call.check(getattr(aclnn_ops, operator)(*arguments, **options))
     for array in (*call.args, *call.kwargs.values()):
@@ -61,7 +62,7 @@ def test_neighbours_are_left_alone(target, operator, data):
 @few
 @given(data=st.data())
 def test_a_bad_index_beside_the_result_is_reported(target, operator, data):
-    call = data.draw(testing.calls(operator, max_size=3000))
+    call = data.draw(some.supported_calls(operator, target, max_size=3000))
     arguments, options, _ = place(call, data)
     at = 1 if operator.startswith("gather") else 2
     index = np.array(call.args[at])

@@ -15,7 +15,6 @@ def test_both_results_match_float64(target, operator, data, on_device):
     run_and_check(data.draw(testing.calls(operator, dtypes=some.number_types(target))), on_device)
 
 
-@pytest.mark.usefixtures("our_kernels")
 @given(st.data(), some.placements)
 def test_std_with_mean_matches_float64(target, data, on_device):
     calls = testing.calls("reduce_std_with_mean", dtypes=some.number_types(target))
@@ -30,7 +29,6 @@ def test_std_is_unchanged_by_a_shift(target, data, rng, shift):
     np.testing.assert_allclose(shifted, aclnn_ops.std_mean_correction(x, dim).std, rtol=2**-12)
 
 
-@pytest.mark.usefixtures("our_kernels")
 def test_the_second_pass_alone_agrees_with_both(target):
     x = np.random.default_rng(0).normal(3, 2, (9, 130, 7)).astype(np.float32)
     std, mean = aclnn_ops.std_mean_correction(x, (0, 2), keepdim=True)
@@ -87,11 +85,10 @@ def test_one_outlier_does_not_spoil_the_rest(target, outlier):
     check_call("std_mean_correction", x.T.copy(), 1)
 
 
-@pytest.mark.parametrize("scale", [2.0**100, 2.0**-100])
+@pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("repeats", [1, 5000])
-def test_cpu_has_the_whole_range_of_float32(target, scale, repeats):
-    if not target.is_cpu:
-        pytest.skip("an NPU's range is narrower; see docs/ascend-statistics.md")
+def test_the_ends_of_the_range(target, sign, repeats):
+    scale = 2.0 ** (sign * (100 if target.is_cpu else 54))  # See docs/ascend-statistics.md.
     x = np.tile(np.float32([-1, 0, 1]), repeats) * np.float32(scale)
     expected = scale * np.sqrt(2 * repeats / (3 * repeats - 1))
     for layout, dim in ((x, 0), (np.stack([x] * 20, 1), 0)):

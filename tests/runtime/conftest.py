@@ -30,7 +30,14 @@ def no_leaks():
     assert _holdings() == before
 
 
-@pytest.fixture(params=["sim", "cpu"])
+def pytest_generate_tests(metafunc):
+    marked = [mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")]
+    if "device" in metafunc.fixturenames and not any("device" in names for names in marked):
+        chosen = metafunc.config.getoption("--device")
+        metafunc.parametrize("device", [chosen] if chosen else ["sim", "cpu"], indirect=True)
+
+
+@pytest.fixture
 def device(request, no_leaks):
     with aclnn_ops.Device(request.param) as device:
         yield device

@@ -43,8 +43,7 @@ def test_strided_host_tensors_are_operands_and_outputs(wrap):
         view, [[0, 1], [2, 3]], out=aclnn_ops.from_dlpack(wrap(out[::2].transpose(0, 2, 1)))
     )
     np.testing.assert_array_equal(out[2, :, 1], x[:, 0])
-    with pytest.raises(ValueError, match="not contiguous"):
-        view.reshape(-1)
+    np.testing.assert_array_equal(view.reshape(-1).numpy(), x.T[::-1].reshape(-1))
 
 
 def test_memory_lives_exactly_as_long_as_either_side_needs_it(no_leaks):

@@ -1,7 +1,12 @@
 """`load_operator`: any aclnn operator, from its prototype."""
 
+import copy
+import inspect
+import pickle
+import pydoc
 import subprocess
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -70,7 +75,9 @@ def test_lists_numbers_null_and_the_libraries_error(device):
             ValueError,
             "cannot read",
         ),
-        ("aclnnAbs", ValueError, "declares no"),
+        ("aclnnAbs()", ValueError, "declares no"),
+        ("aclnnAbs", ValueError, "no header in .* declares aclnnAbs; give the whole prototype"),
+        ("aclnnGahter", ValueError, "did you mean aclnnGather"),
         ("aclnnAbsGetWorkspaceSize(aclTensor* x)", ValueError, "must end with"),
         (
             "aclnnCatGetWorkspaceSize(const int64_t* x, uint64_t*, aclOpExecutor**)",
@@ -171,7 +178,7 @@ def write_halves(x, scale, outs):
     ],
 )
 def test_a_fallback_stands_in_where_the_operator_is_lacking(device, outs, fallback, library):
-    halves = aclnn_ops.load_operator(SPLIT.format(outs), library, fallback=fallback)
+    halves = aclnn_ops.load_operator(SPLIT.format(outs), library, outputs="outs", fallback=fallback)
     x, y = aclnn_ops.to_device(np.float32([1, 2, 3, 4])), aclnn_ops.empty(4, np.float32)
     halves(x, scale=2, outs=[y[2:], y[:2]])
     assert (x.numpy().tolist(), y.numpy().tolist()) == ([1, 2, 3, 4], [6, 8, 2, 4])
@@ -208,3 +215,136 @@ def test_sim_never_loads_a_library_that_was_built_for_cann(tmp_path):
     x = aclnn_ops.zeros(2, np.float32, device="sim")
     with pytest.raises(NotImplementedError, match="linked against CANN; for sim"):
         aclnn_ops.load_operator(SPLIT.format("aclTensor*"), tmp_path / "libmine.so")(x, 1, x)
+
+
+def test_a_name_is_found_in_the_install_or_a_custom_package(tmp_path):
+    package = installs.add_package(tmp_path, "other", "libother_opapi.so")
+    (package / "op_api/include").mkdir()
+    (package / "op_api/include/aclnn_corner.h").write_text(
+        "aclnnCornerGetWorkspaceSize(const aclTensor* x, aclTensorList* y,"
+        " uint64_t*, aclOpExecutor**);"
+    )
+    script = """
+        x = aclnn_ops.to_device(np.float32([[1, 3, 2]]))
+        aclnn_ops.load_operator("aclnnMuls", fallback=sys.exit)(x, lambda_=2, out=x)
+        aclnn_ops.load_operator("aclnnCorner")(x[None, :, 1:], y=[x[:, 0]])
+        assert x.numpy().tolist() == [[6, 6, 4]]
+        for name, text in [("aclnnTopK", "did you mean aclnnTopk"), ("aclnnRetired", "no header")]:
+            with pytest.raises(ValueError, match=text):
+                aclnn_ops.load_operator(name)
+        with pytest.raises(NotImplementedError, match="did you mean aclnnMuls"):
+            aclnn_ops.load_operator("aclnnMulls", fallback=lambda self, out: sys.exit())(x, x)
+    """
+    run_script(script, **installs.cann_8_5(tmp_path), ASCEND_CUSTOM_OPP_PATH=package)
+
+
+def negate(self, out):
+    return -self
+
+
+def test_an_operator_shows_its_parameters_and_can_be_pickled(device):
+    std_mean = aclnn_ops.load_operator("aclnnStdMeanCorrection")
+    signature = "(self, dim, correction, keepdim, stdOut, meanOut, *, stream=None)"
+    assert str(inspect.signature(std_mean)) == signature
+    assert "stdOut : aclTensor*, written" in pydoc.render_doc(std_mean)
+    x, negative = aclnn_ops.to_device([1, 2]), aclnn_ops.load_operator("aclnnNeg", fallback=negate)
+    negative(x, x)
+    for again in (pickle.loads(pickle.dumps(negative)), copy.deepcopy(negative)):
+        again(out=x, self=x)
+    assert x.numpy().tolist() == [-1, -2]
+    with pytest.raises((pickle.PicklingError, AttributeError), match="lambda"):
+        pickle.dumps(aclnn_ops.load_operator("aclnnNeg", fallback=lambda self, out: -self))
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "outputs", "written"),
+    [
+        ("aclnnA", "const T x, const T yOut, const T zOutOptional", None, "- w w"),
+        ("aclnnA", "const T cacheRef, const T x", None, "rw -"),
+        ("aclnnInplaceA", "const T self, const T other", None, "rw -"),
+        ("aclnnABackward", "const T gradOut, const T output, T gradInput", None, "- - w"),
+        (
+            "aclnnA",
+            "const T x, T runningMean, double eps, T output, int8_t mode",
+            None,
+            "- rw - w -",
+        ),
+        ("aclnnA", "T x, const T y, const T stateRef", ["y", "stateRef"], "- w rw"),
+        ("aclnnA", "T x", (), "-"),
+    ],
+)
+def test_which_tensors_are_written(name, parameters, outputs, written):
+    listed = parameters.replace("T ", "aclTensor* ")
+    prototype = f"{name}GetWorkspaceSize({listed}, uint64_t*, aclOpExecutor**)"
+    lines = aclnn_ops.load_operator(prototype, outputs=outputs).__doc__.splitlines()[4:]
+    words = {"": "-", "written": "w", "read and written": "rw"}
+    assert [words[line.partition(", ")[2]] for line in lines] == written.split()
+
+
+def test_outputs_that_cannot_be_told_are_asked_for(device):
+    prototype = (
+        "aclnnOpsCastGetWorkspaceSize(const aclTensor* x, const aclTensor* y, uint64_t*, "
+        "aclOpExecutor**)"
+    )
+    with pytest.warns(RuntimeWarning, match="name its outputs with outputs=") as caught:
+        cast = aclnn_ops.load_operator(prototype)
+    assert caught[0].filename == __file__
+    out = aclnn_ops.empty(1, np.float16)
+    cast(aclnn_ops.to_device(np.float32([1]))[aclnn_ops.to_device([5])], out)
+    with pytest.raises(aclnn_ops.BadIndexError):
+        out.numpy()
+    with pytest.raises(ValueError, match="outputs has 'z', but the tensors are x, y"):
+        aclnn_ops.load_operator(prototype, outputs=["z"])
+    with pytest.raises(TypeError, match="must name each of its parameters"):
+        aclnn_ops.load_operator("aclnnNeg", fallback=lambda *arguments: None)
+
+
+def test_float8_goes_as_itself(device):
+    x = aclnn_ops.to_device(np.float32([0.5, 2, 100]).astype(ml_dtypes.float8_e4m3fn))
+    cast, out = aclnn_ops.load_operator("aclnnOpsCast"), aclnn_ops.empty(3, np.float32)
+    with pytest.raises(aclnn_ops.AclError, match="float8_e4m3fn"):
+        cast(x, out)
+    picked = aclnn_ops.empty(1, x.dtype)
+    aclnn_ops.load_operator("aclnnGather")(x, 0, aclnn_ops.to_device([1]), picked)
+    assert picked.item() == 2
+    with pytest.raises(TypeError, match="float8_e4m3fnuz, for which CANN has no type"):
+        cast(aclnn_ops.empty(3, ml_dtypes.float8_e4m3fnuz), out)
+
+
+def test_a_fallback_only_reads_its_inputs(device):
+    x = aclnn_ops.to_device([1, 2])
+    with pytest.raises(ValueError, match="read-only"):
+        aclnn_ops.load_operator("aclnnNeg", fallback=lambda self, out: self.fill(0))(x, x.copy())
+    assert x.numpy().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("is_captured", [False, True])
+def test_a_fallback_takes_and_sheds_late_errors(device, is_captured):
+    seen = []
+
+    def twice(self, out):
+        seen.append(self.tolist())
+        return 2 * self
+
+    def step():
+        double(table[ids], doubled[:, 0])
+        double(doubled[:, 0], doubled[:, 1])
+        cache[slots] = doubled
+
+    double = aclnn_ops.load_operator("aclnnTwice", fallback=twice)
+    table, ids, slots = map(aclnn_ops.to_device, ([10, 20, 30], [0, 0], [1, 0]))
+    cache, doubled = aclnn_ops.zeros((2, 2), np.int64), aclnn_ops.empty((2, 2), np.int64)
+    if is_captured:
+        with aclnn_ops.Graph() as graph:
+            step()
+        step = graph.replay
+    assert not seen
+    ids[:] = [0, 3]
+    step()
+    for array in (doubled[:, 0], doubled[:, 1], cache):
+        with pytest.raises(aclnn_ops.BadIndexError, match="index 3"):
+            array.numpy()
+    assert (seen, cache.numpy().any()) == ([], False)
+    ids[:] = [0, 2]
+    step()
+    assert (seen, cache.numpy().tolist()) == ([[10, 30], [20, 60]], [[60, 120], [20, 40]])

@@ -206,7 +206,7 @@ def test_a_failed_kernel_reaches_a_replays_results(sim):
     assert copy.numpy().tolist() == [1, 2, 3]
 
 
-def test_canns_operators_and_loaded_ones_are_captured_but_not_a_check_on_the_host(tmp_path):
+def test_canns_operators_and_loaded_ones_are_captured(tmp_path):
     script = """
     muls = aclnn_ops.load_operator(
         "aclnnMulsGetWorkspaceSize(const aclTensor*, const aclScalar*, aclTensor* out,"
@@ -216,12 +216,11 @@ def test_canns_operators_and_loaded_ones_are_captured_but_not_a_check_on_the_hos
     with aclnn_ops.Graph() as graph:
         wide = aclnn_ops.std_mean_correction(x, keepdim=True).mean.astype(np.float32)
         muls(wide, 3.0, wide)
-        with pytest.raises(RuntimeError, match="needs the host, to check its index"):
-            aclnn_ops.gather(x, index)
+        first = aclnn_ops.gather(x, index)
     for values in ([1, 2, 3], [4, 5, 6]):
         aclnn_ops.to_device(values, out=x)
         graph.replay()
-        assert wide.numpy() == sum(values)
+        assert (wide.item(), first.item()) == (sum(values), values[0])
     """
     run_script(script, **installs.cann_8_5(tmp_path))
 

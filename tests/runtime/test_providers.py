@@ -15,7 +15,7 @@ def test_the_operator_suite_passes(tmp_path, install):
     suite = ["tests/operators", "--device=npu", "-k", "npu"]
     result = run("-m", "pytest", "-q", "-p", "no:cacheprovider", *suite, **install(tmp_path))
     assert result.returncode == 0, result.stdout[-5000:]
-    assert ("a documented gap" in result.stdout) == (install is not installs.our_kernels)
+    assert ("lacks amax" in result.stdout) == (install is not installs.our_kernels)
 
 
 def test_the_selftest_skips_only_the_gaps(tmp_path):

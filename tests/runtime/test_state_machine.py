@@ -1,4 +1,4 @@
-"""Random programs over arrays, views, streams, graphs and limits agree with a NumPy model."""
+"""Random programs of arrays, views, operators, streams, graphs and limits agree with a model."""
 
 import contextlib
 import weakref
@@ -23,8 +23,12 @@ import aclnn_ops
 from tests import simulator
 
 SIZE = 300
+GATHER = aclnn_ops.load_operator(
+    "aclnnGatherGetWorkspaceSize(const aclTensor* self, int64_t dim, const aclTensor* index,"
+    " const aclTensor* out, uint64_t*, aclOpExecutor**)"
+)
+REVERSE = aclnn_ops.load_operator("aclnnReverse", fallback=lambda self, out: self[::-1])
 seeds = st.integers(0, 99)
-
 
 sometimes = st.sampled_from([False] * 5 + [True])
 
@@ -144,6 +148,26 @@ class Machine(RuleBasedStateMachine):
         with stream:
             base = self.with_room(lambda: aclnn_ops.full((2, SIZE), value, np.int64))
         return multiple(*(self.add(Pair(base[i], np.full(SIZE, value))) for i in (0, 1)))
+
+    @rule(target=arrays, stream=streams, value=seeds)
+    def two_columns(self, stream, value):
+        with stream:
+            base = self.with_room(lambda: aclnn_ops.full((SIZE, 2), value, np.int64))
+        return multiple(*(self.add(Pair(column, np.full(SIZE, value))) for column in base.T))
+
+    @rule(x=arrays, out=arrays, stream=some_stream)
+    def foreign_gather(self, x, out, stream):
+        if x.array.ptr // 16 == out.array.ptr // 16:  # An operator's operands must be apart.
+            return
+        index, on_device = self.index(2, False)
+        self.with_room(lambda: GATHER(x.array, 0, on_device, out.array, stream=stream))
+        out.overwrite(x.model[index], x.taints, x.news(stream))
+
+    @rule(x=arrays, out=arrays, stream=some_stream)
+    def fallback(self, x, out, stream):
+        if self.device in ("cpu", "sim"):
+            self.with_room(lambda: REVERSE(x.array, out.array, stream=stream))
+            out.overwrite(x.model[::-1], x.taints, x.news(stream))
 
     @rule(target=arrays, stream=streams)
     def zeros(self, stream):

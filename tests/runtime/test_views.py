@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra import numpy as hnp
 
 import aclnn_ops
 from aclnn_ops import Stream, gather, scatter, to_device
@@ -13,17 +12,6 @@ from aclnn_ops._binding.layout import Layout
 from tests import simulator
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
-
-
-@given(hnp.basic_indices(X.shape, allow_newaxis=True))
-def test_a_subscript_is_a_view_or_is_refused(device, subscript):
-    array = to_device(X)
-    expected = X[subscript if ... in np.index_exp[subscript] else (*np.index_exp[subscript], ...)]
-    if expected.flags.c_contiguous:
-        np.testing.assert_array_equal(array[subscript].numpy(), expected, strict=True)
-    else:
-        with pytest.raises(IndexError, match=r"not contiguous.*gather_slices"):
-            array[subscript]
 
 
 @given(st.data())
@@ -43,14 +31,39 @@ def test_a_layout_is_reshaped_whenever_numpy_needs_no_copy(data):
     [
         (lambda a: a[2], IndexError, "out of bounds for axis 0 with size 2"),
         (lambda a: a[0, 0, 0, 0], IndexError, "too many indices"),
-        (lambda a: a[[0, 1]], TypeError, "gather_slices"),
-        (lambda a: a[np.array([0])], TypeError, "gather_slices"),
-        (lambda a: a[to_device([0])], TypeError, "gather_slices"),
+        (lambda a: a[::-1], IndexError, "cannot step backwards.*gather_slices"),
+        (lambda a: a[[0], [1]], TypeError, "one array at most.*gather"),
+        (lambda a: a[[True, False]], TypeError, "no mask.*flatnonzero"),
+        (lambda a: a[[0.5]], TypeError, "cast it to an integer type"),
+        (lambda a: a[[2]], aclnn_ops.BadIndexError, r"index 2 .* outside \[-2, 2\)"),
         (lambda a: a[True], TypeError, "not bool"),
-        (lambda a: a.__setitem__(0, 1), TypeError, "out=x"),
+        (lambda a: a[0.0], TypeError, "not float"),
+        (lambda a: a.__setitem__(0, X[0].astype(float)), TypeError, "cast it to .* float32"),
+        (lambda a: a.__setitem__(0, [1, 2]), ValueError, r"\(2,\), which cannot fill .*\(3, 4\)"),
+        (lambda a: a.__setitem__([0], X), ValueError, "cannot fill"),
+        (lambda a: a.__setitem__(0, 1e40), ValueError, "overflows float32"),
+        (lambda a: a.transpose(0, 0, 1), ValueError, "each of the array's 3 axes once"),
+        (lambda a: a.transpose(0, 1, 3), np.exceptions.AxisError, "axis 3"),
+        (lambda a: a.squeeze(0), ValueError, "axes of size 1"),
+        (lambda a: a.item(), ValueError, r"has shape \(2, 3, 4\)"),
+        (lambda a: a + 1, TypeError, "no arithmetic.*load_operator"),
+        (lambda a: 2 * a, TypeError, "no arithmetic"),
+        (lambda a: -a, TypeError, "no arithmetic"),
+        (lambda a: X @ a, TypeError, "matmul cannot take a DeviceArray.*load_operator"),
+        (lambda a: np.exp(a), TypeError, r"exp cannot take.*\.numpy\(\)"),
+        (lambda a: np.sum(a), TypeError, r"load_operator.*\.numpy\(\)"),
+        (lambda a: np.argsort(a), TypeError, r"call \.numpy\(\)"),
+        (lambda a: a.get(), AttributeError, r"no \.get; use \.numpy\(\)"),
+        (lambda a: a.mean(), AttributeError, "use std_mean_correction"),
+        (lambda a: float(a[0, 0, 0]), TypeError, r"call \.item\(\)"),
+        (lambda a: to_device([1e6], dtype="f2"), ValueError, "overflows float16"),
+        (lambda a: to_device(np.int64([2**32]), dtype="i4"), ValueError, "overflows int32"),
+        (lambda a: to_device(np.int32([70000]), dtype="f2"), ValueError, "overflows float16"),
+        (lambda a: to_device(X, dtype="f2", out=a), TypeError, "out has dtype float32"),
         (lambda a: a == 0, TypeError, "compared by value"),
         (lambda a: a != np.float32(1), TypeError, "compared by value"),
-        (lambda a: X.__eq__(a) is NotImplemented and a == X, TypeError, "compared by value"),
+        (lambda a: a == X, TypeError, "compared by value"),
+        (lambda a: np.zeros(4) != a, TypeError, "compared by value"),
         (lambda a: a < 0, TypeError, "not supported"),
         (lambda a: a.astype(np.int32), TypeError, "float32 to int32.*load_operator"),
         (lambda a: to_device(X[0], out=a), ValueError, "out has shape"),
@@ -67,6 +80,41 @@ def test_misuse_is_refused(device, call, kind, text):
     with pytest.raises(kind, match=text):
         call(array)
     np.testing.assert_array_equal(array.numpy(), X)
+
+
+def test_numpys_habits(device):
+    array = to_device(X.astype(float), dtype=np.float32)
+    assert (array.dtype, array.strides, array[:, ::2].T.strides) == ("f4", X.strides, (4, 32, 48))
+    assert (array[1, 2, 3].item(), np.shape(array), np.transpose(array).shape) == (
+        23,
+        X.shape,
+        X.T.shape,
+    )
+    assert array[to_device(1), :, -1].numpy().tolist() == [15, 19, 23]
+    assert to_device(array.T, dtype="f2").numpy().tolist() == X.T.tolist()
+    assert to_device([[1.0, 2]], dtype="u1").numpy().dtype == np.uint8
+    with aclnn_ops.Graph() as graph:
+        to_device(-1, out=array[:, 1])
+        array[0, :, 0] = 7
+    np.testing.assert_array_equal(array.numpy(), X)
+    graph.replay()
+    assert array[0].numpy().tolist() == [[7, 1, 2, 3], [7, -1, -1, -1], [7, 9, 10, 11]]
+
+
+def test_a_view_of_many_axes_is_copied(device):
+    host = np.arange(2**10, dtype=np.int16).reshape((2,) * 10)
+    np.testing.assert_array_equal(to_device(host).T.copy().numpy(), host.T)
+
+
+def test_a_failed_kernel_spoils_one_column_until_that_is_overwritten(sim):
+    table, stream = to_device(X[0]), Stream()
+    simulator.fail_kernel(stream)
+    to_device(1, out=table[:, 0], stream=stream)
+    with pytest.raises(aclnn_ops.AclError, match="507035"):
+        table.numpy()
+    np.testing.assert_array_equal(table[:, 1:].numpy(), X[0, :, 1:])
+    table[:, 0] = 2
+    assert table.numpy()[:, 0].tolist() == [2] * 3
 
 
 def test_an_array_is_still_found_by_identity(device):

@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 
 from aclnn_ops._binding import core, operators
-from aclnn_ops._binding.dtypes import as_supported_dtype, type_code
+from aclnn_ops._binding.dtypes import (
+    FLOAT8_CODES,
+    TYPE_CODES,
+    as_supported_dtype,
+    is_float8,
+    name_of,
+)
 from aclnn_ops._operators.arguments import as_flag
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.checks import as_integer
@@ -16,11 +22,21 @@ from aclnn_ops._runtime.launch import Arrays
 Converter = Callable[[Any, str], Any]  # It gets the value, and what to call it in an error.
 
 
+def _to_type_code(value: Any, subject: str) -> int:
+    name = name_of(as_supported_dtype(value, subject))
+    if (code := TYPE_CODES.get(name, FLOAT8_CODES.get(name))) is None:
+        known = ", ".join(FLOAT8_CODES)
+        raise TypeError(f"{subject} is {name}, for which CANN has no type; it has {known}")
+    return code
+
+
 def _to_tensor(value: Any, subject: str) -> DeviceArray:
     if not isinstance(value, DeviceArray):
         raise TypeError(
             f"{subject} must be a DeviceArray, not {type(value).__name__}; use to_device"
         )
+    if is_float8(value._dtype):
+        _to_type_code(value._dtype, subject)
     return value
 
 
@@ -51,6 +67,7 @@ def _to_scalar(value: Any, subject: str) -> bytes:
     if not isinstance(value, numbers.Number | np.generic):
         raise TypeError(f"{subject} must be a number, not {value!r}")
     number = np.asarray(value)
+    number = number.astype(np.float32) if is_float8(number.dtype) else number  # That is exact.
     return core.number_record(number.tobytes(), as_supported_dtype(number.dtype, subject))
 
 
@@ -70,11 +87,6 @@ def _to_items(convert_item: Converter, plural: str, join: Callable[[list[Any]], 
     return convert
 
 
-def _join_tensors(arrays: list[DeviceArray]) -> Arrays:
-    records = b"".join([array._record for array in arrays])
-    return Arrays(core.list_record(core.TENSORS, len(arrays), records), arrays)
-
-
 def _join_scalars(records: list[bytes]) -> bytes:
     return core.list_record(core.NUMBERS, len(records), b"".join(records))
 
@@ -89,9 +101,10 @@ def _join_as(kind: int, dtype: str) -> Callable[[list[Any]], bytes]:
 
 # For each type, its converter and the role of its parameter. A tensor's depends on its use.
 PARAMETERS: dict[str, tuple[Converter, operators.Role]] = {
+    "": (lambda value, subject: value, operators.VALUE),  # A fallback's, which takes anything.
     "aclTensor*": (_to_tensor, operators.IN),
     "aclScalar*": (_to_scalar, operators.VALUE),
-    "aclTensorList*": (_to_items(_to_tensor, "device arrays", _join_tensors), operators.IN),
+    "aclTensorList*": (_to_items(_to_tensor, "device arrays", Arrays), operators.IN),
     "aclScalarList*": (_to_items(_to_scalar, "numbers", _join_scalars), operators.VALUE),
     "aclIntArray*": (
         _to_items(_to_integer("int64"), "integers", _join_as(core.INTEGERS, "int64")),
@@ -103,10 +116,7 @@ PARAMETERS: dict[str, tuple[Converter, operators.Role]] = {
     ),
     "aclBoolArray*": (_to_items(as_flag, "bools", _join_as(core.BOOLS, "bool")), operators.VALUE),
     "char*": (_to_text, operators.VALUE),
-    "aclDataType": (
-        lambda value, subject: type_code(as_supported_dtype(value, subject)),
-        operators.INTEGER,
-    ),
+    "aclDataType": (_to_type_code, operators.INTEGER),
     "bool": (as_flag, operators.INTEGER),
     "float": (_to_float, operators.FLOAT),
     "double": (_to_double, operators.DOUBLE),

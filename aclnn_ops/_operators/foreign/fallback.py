@@ -1,25 +1,33 @@
 """Runs a NumPy function in place of an operator that the device lacks."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from aclnn_ops._operators.creation import to_device
-from aclnn_ops._runtime.array import DeviceArray
+from aclnn_ops._binding.core import PEEK
+from aclnn_ops._binding.dtypes import UINT8
+from aclnn_ops._binding.operators import IN, OUT, Role
+from aclnn_ops._calls import copies
+from aclnn_ops._runtime.array import DeviceArray, new_array, upload
 from aclnn_ops._runtime.host import NumpyArray
-from aclnn_ops._runtime.stream import Stream
+from aclnn_ops._runtime.launch import pass_on
+from aclnn_ops._runtime.open_device import Place
+
+# Each device array among a call's arguments, in their order, and what the operator does with it.
+Uses = Sequence[tuple[DeviceArray, Role]]
 
 
-def _store(name: str, returned: Any, given: list[NumpyArray], outputs: list[NumpyArray]) -> None:
+def _store(name: str, returned: Any, outputs: list[NumpyArray]) -> None:
     """Put what the function returned into the outputs, unless it wrote them itself."""
     results = list(returned) if isinstance(returned, tuple | list) else [returned]
-    if returned is None or all(any(r is array for array in outputs or given) for r in results):
+    if returned is None or all(any(r is array for array in outputs) for r in results):
         return
     if len(results) != len(outputs):
         raise TypeError(
-            f"{name}: the fallback returned {len(results)} result(s), but the prototype has "
-            f"{len(outputs)} output(s); write into the arguments instead"
+            f"{name}: the fallback returned {len(results)} result(s), but the operator has "
+            f"{len(outputs)} output(s); write into the arguments instead, or name the outputs"
         )
     results = [np.array(result) for result in results]  # They may be views of the outputs.
     for result, output in zip(results, outputs, strict=True):
@@ -31,30 +39,43 @@ def _store(name: str, returned: Any, given: list[NumpyArray], outputs: list[Nump
         output[...] = result
 
 
-def run_fallback(
-    name: str,
-    function: Callable[..., Any],
-    arguments: Sequence[Any],
-    outputs: Sequence[DeviceArray],
-    stream: Stream | None,
+def _compute(
+    name: str, function: Callable[..., Any], arguments: Sequence[Any], uses: Uses
+) -> dict[DeviceArray, NumpyArray]:
+    """Call the function with a NumPy copy of each device array, and return those of the outputs."""
+    on_host = {array: array._copy_to(np.empty(array.shape, array.dtype), PEEK) for array, _ in uses}
+    outputs = [array for array, role in uses if role is not IN]
+    for array, copy in on_host.items():
+        copy.flags.writeable = array in outputs
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, list | tuple) and any(type(item) is DeviceArray for item in value):
+            return list(map(convert, value))
+        return on_host[value] if type(value) is DeviceArray else value
+
+    written = [on_host[array] for array in outputs]
+    _store(name, function(*map(convert, arguments)), written)
+    return dict(zip(outputs, written, strict=True))
+
+
+def _run(
+    name: str, function: Callable[..., Any], arguments: Sequence[Any], uses: Uses, place: Place
 ) -> None:
-    """Call the function with a NumPy copy of each device array, and copy back what it changes."""
-    copies: dict[int, tuple[DeviceArray, NumpyArray, bytes]] = {}
+    # An array without elements holds the inputs' late errors, since an output may be an input too.
+    errors = new_array(place.opened, (0,), UINT8)
+    pass_on(place, [array for array, role in uses if role is not OUT], errors)
+    # Garbage might make the function raise an error of its own, which would hide the real one.
+    if errors._read(0, PEEK):
+        for output in [array for array, role in uses if role is not IN]:
+            pass_on(place, [errors], output)
+        return
+    results = _compute(name, function, arguments, uses)
+    for array, source in [(array, upload(place.opened, new)) for array, new in results.items()]:
+        pass_on(place, [errors], source)
+        copies.copy(place, source, array)
 
-    def on_host(value: Any) -> Any:
-        if isinstance(value, list | tuple) and any(isinstance(v, DeviceArray) for v in value):
-            return list(map(on_host, value))
-        if not isinstance(value, DeviceArray):
-            return value
-        if id(value) not in copies:
-            copy = value.numpy()
-            copy.flags.writeable = value._writable
-            copies[id(value)] = value, copy, copy.tobytes()
-        return copies[id(value)][1]
 
-    returned = function(*map(on_host, arguments))
-    _store(name, returned, [copy for _, copy, _ in copies.values()], list(map(on_host, outputs)))
-    # Some of CANN's prototypes call an output const, so those count if they have changed.
-    for array, copy, before in copies.values():
-        if any(array is output for output in outputs) or copy.tobytes() != before:
-            to_device(copy, out=array, stream=stream)
+def run_fallback(
+    name: str, function: Callable[..., Any], arguments: Sequence[Any], uses: Uses, place: Place
+) -> None:
+    place.run_on_host(functools.partial(_run, name, function, arguments, uses))

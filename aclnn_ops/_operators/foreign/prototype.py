@@ -1,7 +1,9 @@
-"""Reads the C prototype of an operator's first stage."""
+"""Reads an operator's parameters: from the C prototype of its first stage, or from a function."""
 
+import inspect
 import re
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 _COMMENTS = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 _ATTRIBUTES = re.compile(r"\[\[.*?\]\]|\b__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)")
@@ -21,9 +23,13 @@ _OTHER_SPELLINGS = {
 
 
 class Parameter(NamedTuple):
-    kind: str  # Its type without qualifiers, such as "aclTensor*".
+    kind: str  # Its type without qualifiers, such as "aclTensor*". Empty if that is not known.
     name: str
     is_const: bool  # Of what it points to.
+
+    @property
+    def may_be_tensor(self) -> bool:
+        return not self.kind or self.kind.startswith("aclTensor")
 
 
 def _read_parameter(text: str, position: int) -> Parameter:
@@ -31,7 +37,7 @@ def _read_parameter(text: str, position: int) -> Parameter:
     tokens = re.findall(r"\w+|\S", declaration)
     words = [token for token in tokens if token not in _IGNORED_WORDS]
     has_name = len(words) > 1 and words[-1] not in ("*", "int", "long")
-    name = words.pop() if has_name else f"argument {position}"
+    name = words.pop() if has_name else f"argument{position}"
     if not re.fullmatch(r"(\w+ )+(\* )*", "".join(f"{word} " for word in words)) or (
         has_name and not name.isidentifier()
     ):
@@ -41,11 +47,14 @@ def _read_parameter(text: str, position: int) -> Parameter:
     return Parameter(kind, name, "const" in re.findall(r"\w+", declaration.partition("*")[0]))
 
 
+def find_prototypes(text: str) -> Iterator[re.Match[str]]:
+    """Yield the first stages that some C declares. Group 1 of each is the operator's name."""
+    return _FUNCTION.finditer(_ATTRIBUTES.sub(" ", _COMMENTS.sub(" ", text)))
+
+
 def read_prototype(prototype: str) -> tuple[str, list[Parameter]]:
     """Return the operator's name, and its parameters without the last two."""
-    if not isinstance(prototype, str):
-        raise TypeError(f"load_operator: prototype must be a string, not {prototype!r}")
-    match = _FUNCTION.search(_ATTRIBUTES.sub(" ", _COMMENTS.sub(" ", prototype)))
+    match = next(find_prototypes(prototype), None)
     if match is None:
         raise ValueError(f"load_operator: {prototype!r} declares no aclnn...GetWorkspaceSize(...)")
     parameters = [_read_parameter(text, i) for i, text in enumerate(match[2].split(","))]
@@ -54,18 +63,15 @@ def read_prototype(prototype: str) -> tuple[str, list[Parameter]]:
     return match[1], parameters[:-2]
 
 
-def find_outputs(name: str, parameters: list[Parameter]) -> dict[str, bool]:
-    """Return the tensors that an operator writes, and for each whether it also reads it.
-
-    A quarter of CANN's prototypes call every tensor const, but its names tell.
-    """
-    tensors = [parameter for parameter in parameters if parameter.kind.startswith("aclTensor")]
-    outputs = {}
-    for parameter in tensors:
-        is_in_place = parameter.name.endswith("Ref") or (
-            "Inplace" in name and parameter is tensors[0]
+def read_function(name: str, function: Callable[..., Any]) -> list[Parameter]:
+    """Return the parameters that a fallback takes by position."""
+    try:
+        listed = inspect.signature(function).parameters.values()
+    except ValueError:  # Some that are written in C do not tell.
+        listed = None
+    if listed is None or any(each.kind is each.VAR_POSITIONAL for each in listed):
+        raise TypeError(
+            f"load_operator: no header declares {name}, so the fallback must name each of its "
+            "parameters; or give the whole prototype"
         )
-        is_named = parameter.name == "out" or parameter.name.endswith(("Out", "OutOptional"))
-        if is_in_place or is_named or not parameter.is_const:
-            outputs[parameter.name] = is_in_place or not is_named
-    return outputs
+    return [Parameter("", each.name, True) for each in listed if each.kind < each.VAR_POSITIONAL]

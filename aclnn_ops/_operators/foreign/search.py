@@ -15,12 +15,13 @@ _CANN_LIBRARIES = ("libnnopbase.so", "libacl_rt.so", "libascendcl.so")
 def _libraries_of_an_npu(name: str, install: Install, provider: Provider) -> Iterator[Path]:
     """Our kernels come first. The rest is in torch_npu's order, so both run the same operator."""
     if provider.is_ours:
-        yield from provider.libraries
+        yield from provider.ours
     packages = [vendor / CUSTOM_LIBRARY for vendor in install.active_vendors()]
     yield from (path for path in packages if elf.exports(path, name))
     yield from install.operator_libraries()
     others = sorted((install.root / "lib64").glob("libopapi_*.so"))
     yield from (path for path in others if elf.exports(path, name))
+    yield from provider.ours  # If a family has failed its tests, ours are the last resort.
 
 
 def _named_library(name: str, library: str, kind: str, install: Install) -> Path:
@@ -48,13 +49,12 @@ def find_stages(name: str, library: str | None, kind: str) -> Stages:
     elif kind == "npu":
         paths = list(dict.fromkeys(_libraries_of_an_npu(name, install, provider)))
     else:
-        paths = list(provider.libraries)
+        paths = list(provider.ours)
     for path in paths:
         opened = open_package(path, install)
         one, two = (opened.find_undeclared(stage) for stage in (f"{name}GetWorkspaceSize", name))
         if one and two:
-            is_ours = provider.is_ours and path in provider.libraries
-            return Stages(one, two, is_ours, takes_formats=True)
+            return Stages(one, two, path in provider.ours, is_loaded=True)
     raise NotImplementedError(
         f"{name} is in none of {', '.join(map(str, paths))}; name its library, or give "
         "load_operator a fallback for devices other than an NPU"

@@ -19,6 +19,7 @@ namespace doubles {
 namespace {  // Each library has its own copy, as the real ones do.
 
 using Index = std::vector<int64_t>;
+using Number = long double;  // It holds every int64.
 
 // A copy of a descriptor, since the caller destroys those before the task runs.
 class Tensor {
@@ -27,11 +28,12 @@ class Tensor {
       : shape(tensor->view_shape.dims, tensor->view_shape.dims + tensor->view_shape.rank),
         type(tensor->type),
         strides_(tensor->view_strides.dims, tensor->view_strides.dims + shape.size()),
-        address_(reinterpret_cast<uintptr_t>(tensor->GetData())) {}
+        address_(reinterpret_cast<uintptr_t>(tensor->GetData())),
+        bytes_(aclnn_ops::element_size(data_type())) {}
 
   int rank() const { return static_cast<int>(shape.size()); }
   aclDataType data_type() const { return static_cast<aclDataType>(type); }
-  int bytes() const { return aclnn_ops::element_size(data_type()); }
+  int bytes() const { return bytes_; }
   uint64_t total_bytes() const { return static_cast<uint64_t>(count() * bytes()); }
   bool is_float() const { return aclnn_ops::is_float(data_type()); }
   bool is_one_of(std::initializer_list<int> types) const {
@@ -44,6 +46,13 @@ class Tensor {
       if (shape[i] > 1 && strides_[i] == 0) return true;
     }
     return false;
+  }
+  bool is_dense() const {
+    int64_t step = 1;
+    for (int i = rank() - 1; i >= 0; step *= shape[i--]) {
+      if (shape[i] > 1 && strides_[i] != step) return false;
+    }
+    return true;
   }
   int64_t count() const {
     int64_t product = 1;
@@ -81,24 +90,33 @@ class Tensor {
         type == ACL_UINT8 || type == ACL_UINT16 || type == ACL_UINT32 ? 0 : 64 - 8 * bytes();
     return static_cast<int64_t>(bits << spare) >> spare;
   }
-  void set_integer(const Index& position, uint64_t value) const {
-    std::memcpy(at(position), &value, bytes());
-  }
+  void set_integer(const Index& position, uint64_t value) const { write(position, &value); }
 
-  double real(const Index& position) const {
-    if (aclnn_ops::is_half(data_type())) {
+  Number get(const Index& position) const {
+    if (aclnn_ops::is_half(data_type()))
       return aclnn_ops::HalfFormat(data_type()).value(static_cast<uint16_t>(integer(position)));
-    }
+    if (type == ACL_UINT64) return static_cast<uint64_t>(integer(position));
+    if (type != ACL_FLOAT) return integer(position);
     float value = 0;
     std::memcpy(&value, at(position), sizeof value);
     return value;
   }
-  void set_real(const Index& position, double value) const {
-    if (aclnn_ops::is_half(data_type())) {
-      return set_integer(position, aclnn_ops::HalfFormat(data_type()).bits(value));
-    }
+  void set(const Index& position, Number value) const {
+    if (aclnn_ops::is_half(data_type()))
+      return set_integer(position,
+                         aclnn_ops::HalfFormat(data_type()).bits(static_cast<double>(value)));
+    if (type == ACL_BOOL) return set_integer(position, value != 0);
+    if (type != ACL_FLOAT) return set_integer(position, static_cast<int64_t>(value));
     const auto single = static_cast<float>(value);
-    std::memcpy(at(position), &single, sizeof single);
+    write(position, &single);
+  }
+
+  // Overwrites what follows a dense tensor, up to a multiple of 32 bytes.
+  void spoil_last_block() const {
+    if (count() == 0) return;
+    at(Index(shape.size()));
+    const size_t end = address_ - memory_->address + total_bytes();
+    std::memset(memory_->storage + end, 0xAB, std::min(-end % 32, memory_->size - end));
   }
 
   bool is_at(const Tensor& other) const { return address_ == other.address_; }
@@ -110,16 +128,24 @@ class Tensor {
   int type;
 
  private:
+  void write(const Index& position, const void* bits) const {
+    std::byte* place = at(position);
+    std::memcpy(place, bits, bytes_);
+    const auto offset = static_cast<size_t>(place - memory_->storage);
+    memory_->written->set(offset, offset + bytes_, true);  // Our own kernels may read it next.
+  }
+
   Index strides_;
   uintptr_t address_;
+  int bytes_;
   mutable std::shared_ptr<aclnn_ops::sim::Allocation> memory_;
 };
 
 // Reads a scalar of one of the types that Python sends.
-inline double number(const aclScalar* scalar) {
+inline Number number(const aclScalar* scalar) {
   const auto read = [&](auto value) {
     std::memcpy(&value, scalar->GetData(), sizeof value);
-    return static_cast<double>(value);
+    return static_cast<Number>(value);
   };
   switch (scalar->GetDataType()) {
     case ACL_FLOAT:

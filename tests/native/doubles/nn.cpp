@@ -3,9 +3,7 @@
 #include <numeric>
 #include <random>
 
-#include "aclnn_ops/operators.h"
-#include "aclnn_ops/vendor.h"
-#include "double.h"
+#include "call.h"
 
 using namespace doubles;
 
@@ -40,18 +38,17 @@ void update(const Tensor& out, const Index& slot, const Tensor& updates, const I
   if (reduce != 1 && reduce != 2) {
     out.set_integer(slot, updates.integer(at));
   } else if (out.is_float()) {
-    const double old = out.real(slot), value = updates.real(at);
-    out.set_real(slot, reduce == 1 ? old + value : old * value);
+    const Number old = out.get(slot), value = updates.get(at);
+    out.set(slot, reduce == 1 ? old + value : old * value);
   } else {
     const uint64_t old = out.integer(slot), value = updates.integer(at);
     out.set_integer(slot, reduce == 1 ? old + value : old * value);
   }
 }
 
-// Quirks: a broadcast index is written out, and off the last axis the data is transposed.
-uint64_t element_temporaries(const Tensor& data, int64_t dim, const Tensor& index, int transposes) {
-  return (index.is_broadcast() ? index.total_bytes() : 0) +
-         (dim == data.rank() - 1 ? 0 : transposes * data.total_bytes());
+// Quirk: off the last axis the data is transposed.
+uint64_t transposed_bytes(const Tensor& data, int64_t dim) {
+  return dim == data.rank() - 1 ? 0 : data.total_bytes();
 }
 
 // Whether `slices` has one slice of `data` for each index.
@@ -73,50 +70,49 @@ void update_slices(const Tensor& data, int64_t dim, const Tensor& index, const T
 
 }  // namespace
 
-aclnnStatus aclnnGatherGetWorkspaceSize(const aclTensor* self, int64_t dim,
-                                        const aclTensor* indices, aclTensor* result, uint64_t* size,
-                                        aclOpExecutor** executor) {
-  const Tensor x(self), index(indices), out(result);
-  const bool is_valid = x.type != ACL_COMPLEX64 && out.type == x.type && is_index(index) &&
-                        index.rank() == x.rank() && out.shape == index.shape;
-  const auto kernel = [=] {
+OPERATOR(aclnnGather, const aclTensor* self, int64_t dim, const aclTensor* indices,
+         aclTensor* result) {
+  Call call(size, executor);
+  const Tensor x = call.in(self), index = call.in(indices), out = call.out(result);
+  call.require(is_index(index) && index.rank() == x.rank() && out.type == x.type &&
+               out.shape == index.shape);
+  call.on_core_if(x.type != ACL_BOOL);
+  call.needs(transposed_bytes(x, dim));
+  return call.prepare([=] {
     index.for_each(
         [&](const Index& at) { out.set_integer(at, x.integer(locate(x, dim, index, at))); });
-  };
-  return prepare(is_valid, size, executor, kernel, element_temporaries(x, dim, index, 1));
+  });
 }
-STAGE_TWO(aclnnGather)
 
-aclnnStatus aclnnScatterGetWorkspaceSize(const aclTensor* self, int64_t dim,
-                                         const aclTensor* indices, const aclTensor* src,
-                                         int64_t reduce, aclTensor* result, uint64_t* size,
-                                         aclOpExecutor** executor) {
-  const Tensor data(self), index(indices), updates(src), out(result);
-  const bool is_valid = !data.is_wide_unsigned() && updates.type == data.type &&
-                        out.type == data.type && out.shape == data.shape && is_index(index) &&
-                        index.rank() == data.rank() && updates.rank() == data.rank() &&
-                        std::equal(index.shape.begin(), index.shape.end(), updates.shape.begin(),
-                                   std::less_equal<>());
-  const auto kernel = [=] {
+OPERATOR(aclnnScatter, const aclTensor* self, int64_t dim, const aclTensor* indices,
+         const aclTensor* src, int64_t reduce, aclTensor* result) {
+  Call call(size, executor);
+  const Tensor data = call.in(self), index = call.in(indices), updates = call.in(src);
+  const Tensor out = call.out(result);
+  call.require(!data.is_wide_unsigned() && updates.type == data.type && out.type == data.type);
+  call.require(out.shape == data.shape && is_index(index) && index.rank() == data.rank());
+  call.require(std::equal(index.shape.begin(), index.shape.end(), updates.shape.begin(),
+                          updates.shape.end(), std::less_equal<>()));
+  // Quirk: what runs on the AI CPU fills a whole new tensor.
+  const bool is_on_core =
+      reduce != 2 && !is_310() &&
+      data.is_one_of({ACL_FLOAT, ACL_FLOAT16, ACL_BF16, ACL_INT32, ACL_INT8, ACL_UINT8});
+  call.on_core_if(is_on_core);
+  call.needs(2 * transposed_bytes(data, dim) + (is_on_core ? 0 : data.total_bytes()));
+  return call.prepare([=] {
     out.copy_from(data);
     for_each_shuffled(index, dim, [&](const Index& at) {
       update(out, locate(data, dim, index, at), updates, at, reduce);
     });
-  };
-  // Quirk: what runs on the AI CPU fills a whole new tensor.
-  const bool is_on_ai_core = reduce != 2 && data.is_one_of({ACL_FLOAT, ACL_FLOAT16, ACL_BF16,
-                                                            ACL_INT32, ACL_INT8, ACL_UINT8});
-  return prepare(
-      is_valid, size, executor, kernel,
-      element_temporaries(data, dim, index, 2) + (is_on_ai_core ? 0 : data.total_bytes()));
+  });
 }
-STAGE_TWO(aclnnScatter)
 
-aclnnStatus aclnnIndexSelectGetWorkspaceSize(const aclTensor* self, int64_t dim,
-                                             const aclTensor* indices, aclTensor* result,
-                                             uint64_t* size, aclOpExecutor** executor) {
-  const Tensor x(self), index(indices), out(result);
-  return prepare(are_slices(x, dim, index, out), size, executor, [=] {
+OPERATOR(aclnnIndexSelect, const aclTensor* self, int64_t dim, const aclTensor* indices,
+         aclTensor* result) {
+  Call call(size, executor);
+  const Tensor x = call.in(self), index = call.in(indices), out = call.out(result);
+  call.require(are_slices(x, dim, index, out));
+  return call.prepare([=] {
     Index from;
     out.for_each([&](const Index& at) {
       from = at;
@@ -125,33 +121,30 @@ aclnnStatus aclnnIndexSelectGetWorkspaceSize(const aclTensor* self, int64_t dim,
     });
   });
 }
-STAGE_TWO(aclnnIndexSelect)
 
-aclnnStatus aclnnInplaceIndexCopyGetWorkspaceSize(aclTensor* selfRef, int64_t dim,
-                                                  const aclTensor* indices, const aclTensor* src,
-                                                  uint64_t* size, aclOpExecutor** executor) {
-  const Tensor data(selfRef), index(indices), source(src);
-  const bool is_valid = !data.is_wide_unsigned() && are_slices(data, dim, index, source);
-  // Quirk: off the first axis the data is transposed, and back.
-  return prepare(
-      is_valid, size, executor, [=] { update_slices(data, dim, index, source, 0); },
-      dim == 0 ? 0 : 2 * data.total_bytes());
+OPERATOR(aclnnInplaceIndexCopy, aclTensor* selfRef, int64_t dim, const aclTensor* indices,
+         const aclTensor* src) {
+  Call call(size, executor);
+  const Tensor data = call.in(selfRef), index = call.in(indices), source = call.in(src);
+  call.require(!data.is_wide_unsigned() && are_slices(data, dim, index, source));
+  call.on_core_if(data.is_float() || data.type == ACL_INT32 ||
+                  (data.type == ACL_INT64 && !is_310()));
+  call.needs(dim == 0 ? 0 : 2 * data.total_bytes());  // Quirk: it transposes the data, and back.
+  return call.prepare([=] { update_slices(data, dim, index, source, 0); });
 }
-STAGE_TWO(aclnnInplaceIndexCopy)
 
-aclnnStatus aclnnIndexAddGetWorkspaceSize(const aclTensor* self, int64_t dim,
-                                          const aclTensor* indices, const aclTensor* src,
-                                          const aclScalar* alpha, aclTensor* result, uint64_t* size,
-                                          aclOpExecutor** executor) {
-  const Tensor data(self), index(indices), source(src), out(result);
-  const bool is_valid = !data.is_wide_unsigned() && are_slices(data, dim, index, source) &&
-                        out.type == data.type && out.shape == data.shape && number(alpha) == 1;
-  const auto kernel = [=] {
+OPERATOR(aclnnIndexAdd, const aclTensor* self, int64_t dim, const aclTensor* indices,
+         const aclTensor* src, const aclScalar* alpha, aclTensor* result) {
+  Call call(size, executor);
+  const Tensor data = call.in(self), index = call.in(indices), source = call.in(src);
+  const Tensor out = call.any(result);
+  call.require(!data.is_wide_unsigned() && are_slices(data, dim, index, source));
+  call.require(out.type == data.type && out.shape == data.shape && number(alpha) == 1);
+  const bool is_on_core = data.is_float() || (data.is_one_of({ACL_INT32, ACL_INT16}) && !is_310());
+  call.on_core_if(is_on_core);
+  call.needs(is_on_core && (data.type != ACL_BF16 || dim == 0) ? 0 : data.total_bytes());
+  return call.prepare([=] {
     update_slices(data, dim, index, source, 1);  // Quirk: into self, even if out is another tensor.
     out.copy_from(data);
-  };
-  const bool is_in_place = data.is_one_of({ACL_FLOAT, ACL_FLOAT16, ACL_INT32, ACL_INT16}) ||
-                           (data.type == ACL_BF16 && dim == 0);
-  return prepare(is_valid, size, executor, kernel, is_in_place ? 0 : data.total_bytes());
+  });
 }
-STAGE_TWO(aclnnIndexAdd)

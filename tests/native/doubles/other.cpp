@@ -17,7 +17,7 @@ extern "C" aclnnStatus aclnnBlendGetWorkspaceSize(const aclTensorList* xs,
   struct Term {
     Tensor x;
     double weight;
-    double bias;
+    Number bias;
   };
   const Tensor out(result);
   std::vector<Term> terms;
@@ -29,11 +29,11 @@ extern "C" aclnnStatus aclnnBlendGetWorkspaceSize(const aclTensorList* xs,
   return prepare(true, size, executor, [=] {
     out.for_each([&](const Index& at) {
       double sum = 0;
-      for (const Term& term : terms) sum += term.weight * term.x.real(at) + term.bias;
+      for (const Term& term : terms) sum += term.weight * term.x.get(at) + term.bias;
 #ifdef STANDS_ALONE
-      out.set_real(at, sum / static_cast<double>(terms.size()));
+      out.set(at, sum / static_cast<double>(terms.size()));
 #else
-      out.set_real(at, l0op::ReduceMean(sum, static_cast<int64_t>(terms.size())));
+      out.set(at, l0op::ReduceMean(sum, static_cast<int64_t>(terms.size())));
 #endif
     });
   });

@@ -30,18 +30,18 @@ void reduce(const Tensor& x, const std::vector<bool>& is_reduced, const Tensor& 
   };
   const int64_t count = x.count() / std::max<int64_t>(mean.count(), 1);
   std::vector<double> sums(mean.count()), squares(mean.count());
-  x.for_each([&](const Index& at) { sums[slot(at)] += x.real(at); });
+  x.for_each([&](const Index& at) { sums[slot(at)] += x.get(at); });
   size_t next = 0;
   mean.for_each([&](const Index& at) {
     const double exact = count > 0 ? l0op::ReduceMean(sums[next], count) : empty_mean;
-    mean.set_real(at, exact);
+    mean.set(at, exact);
     // Quirk: the second pass uses a half mean as stored.
-    sums[next++] = mean.type == ACL_FLOAT ? exact : mean.real(at);
+    sums[next++] = mean.type == ACL_FLOAT ? exact : mean.get(at);
   });
   x.for_each(
-      [&](const Index& at) { squares[slot(at)] += std::pow(x.real(at) - sums[slot(at)], 2); });
+      [&](const Index& at) { squares[slot(at)] += std::pow(x.get(at) - sums[slot(at)], 2); });
   next = 0;
-  spread.for_each([&](const Index& at) { spread.set_real(at, finish(squares[next++], count)); });
+  spread.for_each([&](const Index& at) { spread.set(at, finish(squares[next++], count)); });
 }
 
 }  // namespace

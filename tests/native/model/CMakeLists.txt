@@ -10,7 +10,7 @@ if(NOT ACLNN_OPS_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   target_link_libraries(model_published_times PRIVATE sim_kernels sim_runtime)
   add_test(NAME model_published_times COMMAND model_published_times)
   add_executable(model_planning_times planning_times.cpp)
-  target_link_libraries(model_planning_times PRIVATE sim_kernels sim_runtime)
+  target_link_libraries(model_planning_times PRIVATE api sim_kernels sim_runtime)
 endif()
 
 add_executable(npu_launch npu_launch.cpp ${PROJECT_SOURCE_DIR}/native/api/error.cpp)
