@@ -22,6 +22,7 @@ settings.register_profile(
     database=None,
     suppress_health_check=_PATIENT,
 )
+settings.register_profile("brief", settings.get_profile("quick"), max_examples=12)
 settings.register_profile(
     "thorough", settings.get_profile("quick"), max_examples=1500, derandomize=False
 )
@@ -49,6 +50,17 @@ class Target:
         """Skip the test on a device that lacks any of these, in the words of the manual's table."""
         for feature in set(features).intersection(self.lacks):
             pytest.skip(f"lacks {feature}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Skip a test whose device refuses, by name, something that it is known to lack."""
+    try:
+        return (yield)
+    except NotImplementedError as error:
+        if target := item.funcargs.get("target"):
+            target.needs(*(feature for feature in target.lacks if f"no {feature}" in str(error)))
+        raise
 
 
 def pytest_addoption(parser):

@@ -187,8 +187,11 @@ def widened_index(place: Place, index: DeviceArray) -> DeviceArray:
     if index._dtype.itemsize == 8 or index._dtype == INT32:
         return index
     source = dense(place, index)
-    wide = new_array(place.opened, index._shape, INT64)
-    if ELEMENTWISE in place.opened.families:
+    is_ours = ELEMENTWISE in place.opened.families
+    # A 310's cores cast little to int64.
+    dtype = INT64 if is_ours or index._dtype.itemsize == 4 else INT32
+    wide = new_array(place.opened, index._shape, dtype)
+    if is_ours:
         launch(_WIDEN, place, (flat(source), flat(wide)))
     else:
         cast(place, source, wide)

@@ -84,8 +84,7 @@ def _check_segments(name: str, x: Layout, *others: Any) -> Needs:
     if index is not None:
         allowed = IndexRange.of(name, index, dim, x.shape[dim], negative)
         indices[1] = allowed if lengths is None else PaddedIndexRange(allowed, padding)
-        if lengths is None:
-            few_rows = on_few_rows(x, allowed, (*before, rows, *after), is_scatter=False)
+        few_rows = on_few_rows(x, allowed, (*before, rows, *after), is_scatter=False)
     if offsets is not None:
         indices[2] = OffsetRange(name, offsets, rows)
     nothing = None if segments and width else lambda *_: None

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import aclnn_ops
 from aclnn_ops import testing
+from aclnn_ops._binding import chips
 from aclnn_ops.testing._arrays import (  # noqa: F401
     BFLOAT16,
     FLOAT8S,
@@ -25,24 +26,48 @@ from aclnn_ops.testing._layouts import LAYOUTS  # noqa: F401
 placements = st.one_of(st.just(()), st.sets(st.integers(0, 3)))
 
 
+def _within(target, dtypes):
+    return [dtype for dtype in dtypes if dtype != BFLOAT16 or chips.BFLOAT16 not in target.lacks]
+
+
 def float_types(target):
-    return [*FLOATS, np.dtype("f8")] if target.is_cpu else FLOATS
+    return [*FLOATS, np.dtype("f8")] if target.is_cpu else _within(target, FLOATS)
 
 
 def number_types(target):
     return [*float_types(target) * 2, *SMALL_INTEGERS]
 
 
+def _is_within(lacks, call):
+    values = [*call.args, *call.kwargs.values()]
+    if chips.BFLOAT16 in lacks and any(getattr(v, "dtype", v) is BFLOAT16 for v in values):
+        return False
+    if chips.SEGMENT_EXTREMES in lacks and call.kwargs.get("offsets") is not None:
+        return call.kwargs.get("reduce") not in ("amax", "amin", "max", "min")
+    return True
+
+
+def _is_finite(call):
+    expected = [call._expected] if hasattr(call._expected, "value") else call._expected
+    values = [*call.args, *call.kwargs.values(), *(each.value for each in expected)]
+    floats = [v for v in values if np.asarray(v).dtype.kind == "f"]
+    return all((np.abs(value) <= np.finfo("f2").max).all() for value in floats)
+
+
 def supported_calls(operator, target, **options):
     """Return the strategy of the calls that a device can do, and whose result it specifies."""
-    if not operator.startswith("scatter"):
+    if operator.startswith("gather"):
         return testing.calls(operator, **options)
-    if target.has_our_kernels:
-        return testing.calls(
-            operator, dtypes=MOVABLE + FLOAT8S if target.is_cpu else None, **options
-        )
-    reductions = st.sampled_from([None, "add", "multiply", "mean"])
-    return testing.calls(operator, reduce=reductions, any_order=True, **options)
+    if not operator.startswith("scatter"):
+        options["dtypes"] = number_types(target)
+    elif target.is_cpu:
+        options["dtypes"] = MOVABLE + FLOAT8S
+    elif not target.has_our_kernels:
+        options |= {"reduce": st.sampled_from([None, "add", "multiply", "mean"]), "any_order": True}
+    calls = testing.calls(operator, **options)
+    if chips.INF_AND_NAN not in target.lacks:
+        return calls
+    return calls.filter(lambda call: _is_within(target.lacks, call) and _is_finite(call))
 
 
 def to_numpy(result):

@@ -5,6 +5,7 @@ import pytest
 
 import aclnn_ops
 from aclnn_ops import _reference
+from aclnn_ops._binding.chips import INF_AND_NAN
 from tests.operators.strategies import BFLOAT16, FLOATS, HALVES, MOVABLE, float_types
 
 
@@ -38,6 +39,7 @@ def test_every_half_converts(target, dtype):
 
 @pytest.mark.parametrize("dtype", HALVES, ids=str)
 def test_rounding_is_to_nearest_even_and_happens_once(target, dtype):
+    target.needs(INF_AND_NAN)
     check_cast(*around_ties(dtype, np.float32))
     if target.is_cpu:
         x, expected = around_ties(dtype, np.float64)
@@ -48,6 +50,7 @@ def test_rounding_is_to_nearest_even_and_happens_once(target, dtype):
 
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
 def test_integers_convert(target, dtype):
+    target.needs(INF_AND_NAN)  # float16 overflows.
     limits, rng = np.iinfo(dtype), np.random.default_rng(0)
     # At and beside float32's ties, where rounding twice would show.
     ties = [(2**24 + odd << shift) + n for odd in (1, 3) for shift in range(40) for n in (-1, 0, 1)]

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 import aclnn_ops
 from aclnn_ops import testing
-from aclnn_ops._binding.chips import SCATTER_EXTREMES
 from tests.operators import strategies as some
 from tests.operators.strategies import BFLOAT16, MOVABLE, run_and_check
 
@@ -83,8 +82,6 @@ def test_integers_wrap(target):
     [("add", 17, 7), ("multiply", 120, 12), ("amax", 10, 4), ("amin", 3, 3), ("mean", 17 / 3, 3.5)],
 )
 def test_include_self(target, reduce, with_self, without):
-    if reduce in ("amax", "amin"):
-        target.needs(SCATTER_EXTREMES)
     for include_self, hit in ((True, with_self), (False, without)):
         data = np.float32([10, 20])
         result = aclnn_ops.scatter(data, 0, [0, 0], [3, 4], reduce, include_self=include_self)
@@ -93,7 +90,6 @@ def test_include_self(target, reduce, with_self, without):
 
 @pytest.mark.parametrize("reduce", ["amax", "amin"])
 def test_nan_wins(target, reduce):
-    target.needs(SCATTER_EXTREMES)
     result = aclnn_ops.scatter(
         np.float32([np.nan, 0, 0]), 0, [0, 1, 1, 2], [1, np.nan, 1, 0], reduce
     )

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aclnn_ops
-from aclnn_ops import _reference, testing
+from aclnn_ops import _reference
 from tests.operators import strategies as some
 from tests.operators.strategies import FLOATS, check_call, run_and_check
 
@@ -18,9 +18,7 @@ def noise(shape, dtype=np.float32):
 @settings(max_examples=max(40, settings.default.max_examples // 2))
 @given(st.data(), some.placements)
 def test_it_matches_float64(target, data, on_device):
-    run_and_check(
-        data.draw(testing.calls("normalize", dtypes=some.number_types(target))), on_device
-    )
+    run_and_check(data.draw(some.supported_calls("normalize", target)), on_device)
 
 
 @once

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aclnn_ops
-from aclnn_ops import BadIndexError, segment_reduce, segment_std_mean, testing, to_device
+from aclnn_ops import BadIndexError, segment_reduce, segment_std_mean, to_device
 from tests.operators import strategies as some
 from tests.operators.strategies import check_call, run_and_check, to_numpy
 
@@ -21,7 +21,7 @@ LENGTHS = [3, 100, 1000, 70_001]
 @settings(max_examples=settings().max_examples // 2)
 @given(st.data(), some.placements)
 def test_results_match_float64(target, operator, data, on_device):
-    calls = testing.calls(operator, dtypes=some.number_types(target), max_size=8000)
+    calls = some.supported_calls(operator, target, max_size=8000)
     run_and_check(data.draw(calls), on_device)
 
 

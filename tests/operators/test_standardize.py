@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aclnn_ops
-from aclnn_ops import standardize, testing, to_device
+from aclnn_ops import standardize, to_device
 from tests.operators import strategies as some
 from tests.operators.strategies import check_call, run_and_check
 
@@ -19,7 +19,7 @@ def noise(shape, dtype=np.float32):
 @settings(max_examples=settings().max_examples * 2 // 3)
 @given(st.data(), some.placements)
 def test_it_matches_float64(target, data, on_device):
-    calls = testing.calls("standardize", dtypes=some.number_types(target), max_size=20_000)
+    calls = some.supported_calls("standardize", target, max_size=20_000)
     run_and_check(data.draw(calls), on_device)
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aclnn_ops
-from aclnn_ops import testing
+from aclnn_ops._binding.chips import INF_AND_NAN
 from tests.operators import strategies as some
 from tests.operators.strategies import BFLOAT16, FLOATS, check_call, run_and_check
 
@@ -12,12 +12,12 @@ from tests.operators.strategies import BFLOAT16, FLOATS, check_call, run_and_che
 @pytest.mark.parametrize("operator", ["std_mean_correction", "batch_norm_stats"])
 @given(st.data(), some.placements)
 def test_both_results_match_float64(target, operator, data, on_device):
-    run_and_check(data.draw(testing.calls(operator, dtypes=some.number_types(target))), on_device)
+    run_and_check(data.draw(some.supported_calls(operator, target)), on_device)
 
 
 @given(st.data(), some.placements)
 def test_std_with_mean_matches_float64(target, data, on_device):
-    calls = testing.calls("reduce_std_with_mean", dtypes=some.number_types(target))
+    calls = some.supported_calls("reduce_std_with_mean", target)
     run_and_check(data.draw(calls), on_device)
 
 
@@ -64,6 +64,8 @@ def test_a_constant_has_exactly_no_spread(target, shape, dim, dtype):
     ],
 )
 def test_known_answers(target, values, dtype, std, mean):
+    if np.isnan(std):
+        target.needs(INF_AND_NAN)
     result = aclnn_ops.std_mean_correction(np.array(values, dtype))
     np.testing.assert_array_equal(np.float64(result), [std, mean])
     assert result.std.shape == result.mean.shape == ()

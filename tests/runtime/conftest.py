@@ -6,28 +6,31 @@ import aclnn_ops
 from tests import simulator
 
 
-def _holdings():
+def _holdings(names):
     """What is alive once everything that was dropped has been cleaned up."""
     gc.collect(1)
     held = {}
-    for name in ("sim:0", "sim:1", "cpu"):
+    for name in names:
         device = aclnn_ops.Device(name)
         device._open().default_stream()  # This thread's own stays.
         device.empty_cache()
         held[name] = device.memory_stats().in_use
-    usage = simulator.usage()
+    usage = simulator.usage(names[0])
     fields = ("descriptors", "executors", "streams", "events", "deviceBytes", "pinnedBytes")
-    held["graphs"] = simulator.books().acl.runtime.aclnnOpsCountGraphs()
+    held["graphs"] = simulator.books(names[0]).acl.runtime.aclnnOpsCountGraphs()
     return held | {field: getattr(usage, field) for field in fields}
 
 
 @pytest.fixture
-def no_leaks():
-    before = _holdings()
+def no_leaks(request):
+    """A fake install's runtime is a copy of sim's, and one process cannot hold both."""
+    chosen = request.config.getoption("--device")
+    names = [chosen] if chosen else ["sim:0", "sim:1", "cpu"]
+    before = _holdings(names)
     yield
-    if _holdings() != before:
+    if _holdings(names) != before:
         gc.collect()
-    assert _holdings() == before
+    assert _holdings(names) == before
 
 
 def pytest_generate_tests(metafunc):

@@ -80,8 +80,8 @@ def custom_math(root, *, by_config=False):
     return cann_8_5(root) | ({} if by_config else {"ASCEND_CUSTOM_OPP_PATH": f"{package}:"})
 
 
-def our_kernels(root, families=None):
+def our_kernels(root, families=None, chip="Ascend910B3"):
     if families is not None:
         _write(root / "ours" / ENABLED_FILE, "\n".join(families))
     _copy(bundle() / "sim" / CUSTOM_LIBRARY, root / "ours" / CUSTOM_LIBRARY)
-    return cann_8_5(root) | {"ACLNN_OPS_PREFIX": root / "ours"}
+    return cann_8_5(root, chip) | {"ACLNN_OPS_PREFIX": root / "ours"}

@@ -61,6 +61,7 @@ Number saturated(Number value, const Tensor& out) {
 bool casts_on_core(const Tensor& from, const Tensor& to) {
   const bool is_wide = from.is_one_of({ACL_INT64, ACL_UINT64}), is_short = from.type == ACL_INT16;
   if (is_310() && ((is_wide && to.is_float()) || (is_short && !to.is_float()))) return false;
+  if (from.type == ACL_UINT16 && (is_310() || to.is_float())) return false;
   return !(chip_is("Ascend310B") && is_short) && from.type != ACL_DOUBLE;
 }
 

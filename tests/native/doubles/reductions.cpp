@@ -89,6 +89,25 @@ OPERATOR(aclnnCumsum, const aclTensor* self, int64_t dim, aclDataType dtype, acl
   });
 }
 
+OPERATOR(aclnnSort, const aclTensor* self, bool /*stable*/, int64_t dim, bool descending,
+         aclTensor* valuesOut, aclTensor* indicesOut) {
+  Call call(size, executor);
+  const Tensor x = call.in(self), values = call.out(valuesOut), indices = call.out(indicesOut);
+  call.require(x.rank() == 1 && dim == 0 && !descending && indices.type == ACL_INT64);
+  call.require(values.type == x.type && values.shape == x.shape && indices.shape == x.shape);
+  call.on_core_if(x.is_float());
+  return call.prepare([=] {
+    Index order(x.count());
+    std::iota(order.begin(), order.end(), 0);
+    std::sort(order.begin(), order.end(),
+              [&](int64_t a, int64_t b) { return x.get({a}) < x.get({b}); });
+    values.for_each([&](const Index& at) {
+      values.set_integer(at, x.integer({order[at[0]]}));
+      indices.set(at, order[at[0]]);
+    });
+  });
+}
+
 OPERATOR(aclnnTopk, const aclTensor* self, int64_t k, int64_t dim, bool largest, bool sorted,
          aclTensor* valuesOut, aclTensor* indicesOut) {
   Call call(size, executor);
