@@ -21,13 +21,19 @@ from aclnn_ops._errors import DeviceUnavailableError
 
 AGAIN, UNFIT, VISIT_BITS = constants("ACLNN_CORE_", "AGAIN UNFIT VISIT_BITS")
 DENSE, STRIDED, NUMBER, TEXT = constants("ACLNN_CORE_", "DENSE STRIDED NUMBER TEXT")
-TENSORS, NUMBERS = constants("ACLNN_CORE_", "TENSORS NUMBERS")
-INTEGERS, FLOATS, BOOLS = constants("ACLNN_CORE_", "INTEGERS FLOATS BOOLS")
+NUMBERS, INTEGERS, FLOATS, BOOLS = constants("ACLNN_CORE_", "NUMBERS INTEGERS FLOATS BOOLS")
 READ, PEEK, EXPORT = constants("ACLNN_CORE_", "READ PEEK EXPORT")
 APART, SAME = constants("ACLNN_CORE_", "APART SAME")
 (REPORT_SLOTS,) = constants("ACLNN_OPS_INDEX_", "REPORT_SLOTS")
 
 _NUMBER_HEAD = struct.Struct("<qq")
+
+
+class Recorded:
+    """The base of `DeviceArray`, which puts its record where the core looks for that."""
+
+    __slots__ = ("_record",)
+    _record: bytes
 
 
 @functools.cache
@@ -36,19 +42,24 @@ def get_core() -> Any:
         core = open_library(bundle() / "libaclnn_ops_core.so")
     except OSError as error:
         raise DeviceUnavailableError(f"{error}: run `pip install .` or `make build`") from None
-    core.aclnnCoreSetNumpyHeader(object.__basicsize__)
+    (device_array,) = Recorded.__subclasses__()
+    objects = list(map(id, (None, np.ndarray, device_array, bytes, tuple)))
+    starts = [object.__basicsize__, bytes.__basicsize__ - 1, tuple.__basicsize__]
+    core.aclnnCoreSetObjects(get_ffi().new("aclnnCoreObjects*", objects + starts))
     for letter in "?bBhHiIlLqQefdFD":
         core.aclnnCoreSetNumpyType(np.dtype(letter).num, _type_of(np.dtype(letter)))
-    _check_numpy_layout(core)
+    _check_layouts(core, object.__new__(device_array))
     return core
 
 
-def _check_numpy_layout(core: Any) -> None:
-    """The core reads NumPy's structures itself, so see that they are as it expects."""
-    probe, fields = np.zeros((5, 6), np.int16)[1:, ::2], get_ffi().new("int64_t[132]")
-    expected = [_type_of(probe.dtype), True, probe.ctypes.data, 2, 4, 3, 6, 2]
-    if core.aclnnCoreReadNumpy(id(probe), fields) or list(fields[0:8]) != expected:
-        raise DeviceUnavailableError(f"the arrays of NumPy {np.__version__} have an unknown layout")
+def _check_layouts(core: Any, recorded: Recorded) -> None:
+    """The core reads Python's and NumPy's structures itself, so see that they are as it expects."""
+    array, fields = np.zeros((5, 6), np.int16)[1:, ::2], get_ffi().new("int64_t[1024]")
+    recorded._record = struct.pack("8q", DENSE, 1, 0, 0, 64, 7, 1, 9)
+    expected = [_type_of(array.dtype), True, array.ctypes.data, 2, 4, 3, 6, 2, 7, True, 64, 1, 9, 1]
+    probes = array, recorded
+    if core.aclnnCoreProbe(id(probes), fields) or list(fields[0 : len(expected)]) != expected:
+        raise DeviceUnavailableError(f"this Python, or NumPy {np.__version__}, has unknown objects")
 
 
 def _type_of(dtype: DType) -> int:

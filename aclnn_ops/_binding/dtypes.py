@@ -23,6 +23,9 @@ INT64: DType = np.dtype(np.int64)
 # By size, a type that every gather and scatter can move. CANN would run int16 on its AI CPU.
 CARRIERS: dict[int, DType] = {1: np.dtype(np.int8), 2: np.dtype(np.float16), 4: INT32, 8: INT64}
 
+# The types in which the kernels take the narrow indices.
+WIDER_INDEX = {np.dtype(letter): INT32 for letter in "bBhH"} | {np.dtype(np.uint32): INT64}
+
 _NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 complex64 complex128"
 TYPE_CODES = dict(  # aclDataType's values.
     zip(
@@ -53,6 +56,7 @@ def type_code(dtype: DType) -> int:
     return TYPE_CODES["uint8" if is_float8(dtype) else name_of(dtype)]
 
 
+@functools.lru_cache(64)
 def is_supported(dtype: DType) -> bool:
     return name_of(dtype) in TYPE_CODES or is_float8(dtype)
 
@@ -69,6 +73,7 @@ def is_half(dtype: DType) -> bool:
     return name_of(dtype) in ("float16", "bfloat16")
 
 
+@functools.lru_cache(64)
 def is_float(dtype: DType) -> bool:
     return name_of(dtype) in ("float32", "float16", "bfloat16", "float64")
 

@@ -28,8 +28,10 @@ class Layout:
         self.shape, self.dtype, self.size = shape, dtype, math.prod(shape)
         self.own_strides = None  # Unless they differ from C order's where they are used.
         if strides is not None and self.size and strides != (plain := dense_strides(shape)):
-            used = [d if n == 1 else s for n, s, d in zip(shape, strides, plain, strict=True)]
-            self.own_strides = None if tuple(used) == plain else tuple(used)
+            if 1 in shape:
+                axes = zip(shape, strides, plain, strict=True)
+                strides = tuple([usual if size == 1 else own for size, own, usual in axes])
+            self.own_strides = None if strides == plain else strides
 
     def __repr__(self) -> str:
         return f"Layout({self.shape}, {self.dtype}, {self.strides})"

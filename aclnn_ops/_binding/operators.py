@@ -66,7 +66,7 @@ class Operator:
             position = (options if roles[name].option else operands).index(name)
             self._parameters.append((VALUE if is_value else roles[name], position))
         # A long has 64 bits on our hosts, and packs faster than "q".
-        formats = "L" * (3 + len(operands)) + "".join(roles[name].option for name in options)
+        formats = "4L" + "".join(roles[name].option for name in options)
         self.pack: Callable[..., bytes] = struct.Struct(formats).pack
         self.number = next(_numbers)
         by_number[self.number] = self

@@ -22,10 +22,8 @@ from aclnn_ops._binding.operators import IN, INTEGER, OUT, VALUE, Operator
 from aclnn_ops._calls.function import Kernel
 from aclnn_ops._runtime.array import DeviceArray, borrow, new_array
 from aclnn_ops._runtime.host import NumpyArray
-from aclnn_ops._runtime.launch import launch, pass_on
+from aclnn_ops._runtime.launch import launch, pass_on, try_launch
 from aclnn_ops._runtime.open_device import OpenDevice, Place
-
-Array = NumpyArray | DeviceArray
 
 _COPY = Operator(None, "source target", "COPY", source=IN, target=OUT)
 _CAST = Kernel(ELEMENTWISE, "aclnnOpsCast", "x out", x=IN, out=OUT)
@@ -103,7 +101,7 @@ def cast(place: Place, source: DeviceArray, target: DeviceArray) -> None:
 
 def fill(place: Place, target: DeviceArray, number: bytes) -> None:
     """Set every element of an array to a number of its type."""
-    if not target.size:
+    if 0 in target._shape:
         return
     if target._strides is not None:
         copy(place, repeated(filled(place, (), target._dtype, number), target._shape), target)
@@ -133,10 +131,17 @@ def filled(place: Place, shape: Shape, dtype: DType, number: bytes) -> DeviceArr
     return array
 
 
-def copy(place: Place, source: Any, target: DeviceArray) -> None:
-    """Copy between views of one shape and dtype that are apart. Only cpu takes a NumPy source."""
+def try_copy(place: Place, source: NumpyArray, target: DeviceArray) -> bool:
+    """Copy on cpu, or return False if its kernel cannot use the source where it is."""
+    if source.shape != target._shape or source.ndim > MAX_RANK or source.itemsize > 8:
+        return False
+    return source.size > 0 and try_launch(_CAST, place, (source, target))
+
+
+def copy(place: Place, source: DeviceArray, target: DeviceArray) -> None:
+    """Copy between views of one shape and dtype that are apart."""
     opened, shape, size = place.opened, target._shape, target._dtype.itemsize
-    are_dense = type(source) is DeviceArray and source._strides is target._strides is None
+    are_dense = source._strides is target._strides is None
     if 0 in shape:
         pass_on(place, [source], target)
     elif are_dense and not opened.is_host:
@@ -174,12 +179,12 @@ def dense_copy(place: Place, source: Any, shape: Shape | None = None) -> Any:
     return target
 
 
-def assign(place: Place, source: Array, target: DeviceArray) -> None:
-    """Copy as if all of the source were read first. A device array's axes of size 1 repeat."""
+def assign(place: Place, source: DeviceArray, target: DeviceArray) -> None:
+    """Copy as if all of the source were read first. Its axes of size 1 repeat."""
     how = overlap(place.opened, source, target)
     if how != SAME:
-        apart: Any = source if how == APART else dense_copy(place, source)
-        copy(place, repeated(apart, target._shape) if type(apart) is DeviceArray else apart, target)
+        apart = source if how == APART else dense_copy(place, source)
+        copy(place, repeated(apart, target._shape), target)
 
 
 def widened_index(place: Place, index: DeviceArray) -> DeviceArray:

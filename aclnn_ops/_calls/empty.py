@@ -12,7 +12,6 @@ from aclnn_ops._binding.core import PEEK
 from aclnn_ops._calls.function import Function, Needs
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.host import NumpyArray
-from aclnn_ops._runtime.launch import encode
 from aclnn_ops._runtime.open_device import Place
 
 
@@ -42,7 +41,8 @@ def blame_bad_index(
         index = _peek(function.name, place, given[position])
         if (at := allowed.find_bad(index)) is not None:
             value = (int(index.flat[at]) + 2**63) % 2**64 - 2**63
-            words, _ = encode(function, place, staged, options, False)
+            operands, entry = tuple(staged), opened.entries[function]
+            words = function.pack(entry, place.handle, False, id(operands), *options)
             opened.call(opened.core.aclnnCoreBlame, words, first + at, value)
             return True
         first += index.size

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from aclnn_ops._binding.core import VISIT_BITS
 from aclnn_ops._binding.layout import Layout, Shape
-from aclnn_ops._binding.operators import OUT, OUT_OR_SELF, TARGET, Operator, Role
+from aclnn_ops._binding.operators import INDEX, OUT, OUT_OR_SELF, TARGET, Operator, Role
 from aclnn_ops._errors import BadIndexError
 from aclnn_ops._runtime.host import NumpyArray
 
@@ -75,6 +75,7 @@ class Function(Kernel):
     ) -> None:
         super().__init__(family, entry, parameters, form, **roles)
         self.name, self.check, self.compose = name, check, compose
+        self.index_positions = [i for i, role in enumerate(self.operand_roles) if role is INDEX]
         # A None for each result.
         self.no_outs = tuple(
             [None for role in roles.values() if role in (OUT, OUT_OR_SELF, TARGET)]

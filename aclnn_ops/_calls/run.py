@@ -8,8 +8,8 @@ from typing import Any
 from numpy import empty, ndarray
 
 from aclnn_ops._binding.acl import BAD_ARGUMENT
-from aclnn_ops._binding.core import TYPES
-from aclnn_ops._binding.dtypes import DType
+from aclnn_ops._binding.core import TYPES, UNFIT
+from aclnn_ops._binding.dtypes import WIDER_INDEX, DType
 from aclnn_ops._binding.layout import Shape
 from aclnn_ops._calls import staging
 from aclnn_ops._calls.function import Function, RefusedError
@@ -17,6 +17,7 @@ from aclnn_ops._errors import AclError
 from aclnn_ops._runtime.array import DeviceArray, as_numpy_out, new_array
 from aclnn_ops._runtime.defaults import default_device, defaults
 from aclnn_ops._runtime.device import CPU
+from aclnn_ops._runtime.launch import keep_owners
 from aclnn_ops._runtime.open_device import OpenDevice, Place
 from aclnn_ops._runtime.results import LARGE, new_result
 from aclnn_ops._runtime.scopes import chosen_place, open_scopes
@@ -43,9 +44,7 @@ def run(
 
     This is written out in one piece, since a whole call takes only a few microseconds.
     """
-    words, records = [0, 0, outs is not None], b""
-    opened = place = borrowed = has_numpy = None
-    arrays = operands
+    arrays, lead = operands, operands[0]
     if outs is not None:
         arrays += outs
         for out in outs:
@@ -56,62 +55,49 @@ def run(
                 fits = fits and out._shape == shape and out._dtype == dtype
             if not fits:
                 return _stage(function, operands, options, shape, dtype, outs, device, stream)
-    for array in arrays:
-        if type(array) is ndarray:
-            words.append(id(array))
-            has_numpy = True
-        elif type(array) is DeviceArray:
-            words.append(1)
-            records += array._record
-            if opened is not None and opened is not array._opened:
-                find_device_of(function.name, arrays, device, stream)  # It raises.
-            opened = array._opened
-            if array._owner is not None:
-                borrowed = [*(borrowed or ()), array]
-        elif array is None:
-            words.append(0)
-        else:
-            words.append(1)
-            records += array
 
-    is_default = device is None and stream is None and not open_scopes.get()
-    if opened is None:
-        is_host = is_default and defaults.device is CPU
-        opened = CPU._opened if is_host else _host_if_chosen(function, device, stream)
-    elif is_default:
-        place = opened.threads.stream or opened.default_stream()
+    # The first operand is taken to speak for all. If it does not, the core refuses.
+    opened: OpenDevice | None
+    is_default, place = device is None and stream is None and not open_scopes.get(), None
+    if type(lead) is DeviceArray:
+        opened = lead._opened
+        if is_default:
+            place = opened.threads.stream or opened.default_stream()
+        else:
+            is_plain = stream is None or (type(stream) is Stream and stream._opened is opened)
+            if device is not None or not is_plain or (stream and stream._place.is_closed):
+                find_device_of(function.name, arrays, device, stream)  # It raises if they disagree.
+            place = current_place(opened, stream)
+    elif is_default and defaults.device is CPU:
+        opened = CPU._opened
+    elif DeviceArray in map(type, arrays):
+        opened = find_device_of(function.name, arrays, device, stream)
+        place = None if opened is None else current_place(opened, stream)
     else:
-        is_plain = stream is None or (type(stream) is Stream and stream._opened is opened)
-        if device is not None or not is_plain or (stream and stream._place.is_closed):
-            find_device_of(function.name, arrays, device, stream)  # It raises if they disagree.
-        place = current_place(opened, stream)
-    if (
-        opened is None
-        or function.family not in opened.families
-        or (has_numpy and place and not opened.is_host)
-    ):
+        opened = _host_if_chosen(function, device, stream)
+    if opened is None or function.family not in opened.families:
         return _stage(function, operands, options, shape, dtype, outs, device, stream, place)
 
-    results: Any = outs or []
+    results: Any = outs
+    result = None
     try:
-        if outs is None and place is None:
-            dtype, _, itemsize = TYPES[dtype]
-            make = empty if prod(shape) * itemsize < LARGE else new_result
-            for _ in function.no_outs:
-                results.append(array := make(shape, dtype))
-                words.append(id(array))
-        elif outs is None:
-            for _ in function.no_outs:
-                results.append(array := new_array(opened, shape, dtype))
-                words.append(1)
-                records += array._record
-        words[0] = opened.entries[function]
-        if place is not None:
-            words[1] = place.handle
-        words += options
-        call = function.pack(*words) + records
+        if outs is None:
+            results = ()
+            if place is None:
+                dtype, _, itemsize = TYPES[dtype]
+                make = empty if prod(shape) * itemsize < LARGE else new_result
+                for _ in function.no_outs:
+                    results += (make(shape, dtype),)
+            else:
+                for _ in function.no_outs:
+                    results += (new_array(opened, shape, dtype),)
+            arrays += results
+        handle = 0 if place is None else place.handle
+        call = function.pack(
+            opened.entries[function], handle, outs is not None, id(arrays), *options
+        )
         result = opened.run(call)
-        if result == 0 or opened.resume(result, opened.run, call) == 0:
+        if result == 0 or opened.resume(result, opened.run, call) != UNFIT:
             return results  # type: ignore[no-any-return]
     except _SYMPTOMS as error:
         # If stage one has only refused the operands as they are, staging may mend that.
@@ -119,10 +105,27 @@ def run(
             staging.check(function, operands, options, shape, dtype)
             raise
     finally:
-        if borrowed and place:
-            place.keep_owners(borrowed)
-    results = array = None
-    return _stage(function, operands, options, shape, dtype, outs, device, stream)
+        if result != 0 and place is not None:
+            keep_owners(place, arrays)
+    results, arrays = None, operands + (outs or ())
+    if place is None and DeviceArray in map(type, arrays):
+        device = next(array for array in arrays if type(array) is DeviceArray).device
+    elif (widened := _with_wide_indices(function, operands)) is not None:
+        operands = widened
+    else:
+        return _stage(function, operands, options, shape, dtype, outs, device, stream)
+    return run(function, operands, options, shape, dtype, outs, device, stream)
+
+
+def _with_wide_indices(function: Function, operands: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """Widen any narrow NumPy index. Staging would too, but takes many times a small call's time."""
+    widened = None
+    for position in function.index_positions:
+        index = operands[position]
+        if type(index) is ndarray and index.dtype in WIDER_INDEX and index.flags.c_contiguous:
+            widened = widened or list(operands)
+            widened[position] = index.astype(WIDER_INDEX[index.dtype])
+    return None if widened is None else tuple(widened)
 
 
 def _host_if_chosen(function: Function, device: Any, stream: Any) -> OpenDevice | None:
@@ -171,8 +174,8 @@ def _stage(
 ) -> Sequence[Any]:
     """Run a call that the core cannot take as it is, or raise what is wrong with it."""
     is_named = True
+    opened = find_device_of(function.name, operands + (outs or ()), device, stream)
     if place is None:
-        opened = find_device_of(function.name, operands + (outs or ()), device, stream)
         if opened is None:
             chosen, is_named = default_device()
             opened = chosen._open()

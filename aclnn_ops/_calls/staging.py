@@ -14,7 +14,7 @@ from numpy import ndarray
 
 from aclnn_ops._binding.acl import BAD_ARGUMENT
 from aclnn_ops._binding.core import APART, SAME, TYPES
-from aclnn_ops._binding.dtypes import INT32, INT64, UINT8, DType, name_of
+from aclnn_ops._binding.dtypes import UINT8, WIDER_INDEX, DType
 from aclnn_ops._binding.layout import Layout, Shape
 from aclnn_ops._binding.operators import OUT, TARGET
 from aclnn_ops._calls import copies
@@ -226,8 +226,8 @@ class _Staging:
                 array = copies.dense_copy(self.place, array, shape)
         if type(array) is DeviceArray:
             return copies.widened_index(self.place, array) if is_index else array
-        if is_index and array.itemsize < 8 and name_of(array.dtype) != "int32":
-            array = array.astype(INT32 if array.itemsize < 4 else INT64, order="C")
+        if is_index and (wider := WIDER_INDEX.get(TYPES[array.dtype][0])) is not None:
+            array = array.astype(wider, order="C")
         if not uses_numpy:
             return upload(self.place.opened, array)
         return array if host.layout_of(array) else copies.dense_copy(self.place, array)
@@ -275,7 +275,7 @@ class _Staging:
                 pass_on(place, staged[: len(given)], output)
 
     def _launch(self) -> bool:
-        return try_launch(self.function, self.place, self.staged, self.options, True)
+        return try_launch(self.function, self.place, tuple(self.staged), self.options, True)
 
     def _launch_beside_target(self) -> bool:
         """Run a call in place that has no such kernel, through a temporary."""

@@ -44,7 +44,7 @@ def _place_for(name: str, source: Any, out: Any, device: Any, stream: Any) -> Pl
     """Check what a copy and a fill have in common, and return where the call goes."""
     opened = find_device_of(name, (source, out), device, stream)
     assert opened is not None
-    if out is not None:
+    if out is not None and (out._strides or not out._writable):
         check_outs(name, [out], out._shape, out._dtype)
     check_visits(name, source.size if out is None else out.size)
     return current_place(opened, stream)
@@ -62,11 +62,9 @@ def copy_into(
     if type(source) is not DeviceArray:
         opened = place.opened
         refuse_in_graph(opened, f"{name} from the host")
-        has_kernel = opened.is_host and source.ndim <= MAX_RANK and source.itemsize <= 8
-        if has_kernel and host.layout_of(source):
-            source = source if source.shape == out._shape else np.broadcast_to(source, out._shape)
-        else:
-            source = upload(opened, source)
+        if opened.is_host and copies.try_copy(place, source, out):
+            return out
+        source = upload(opened, source)
     copies.assign(place, source, out)
     return out
 
@@ -159,7 +157,8 @@ def astype(x: DeviceArray, dtype: Any, out: Any, stream: Any, name: str = "astyp
     _check_device_out(name, out)
     if dtype == x._dtype:
         return _copy(name, x, out, None, stream)
-    _check_cast(name, x._layout, dtype)  # The core takes float8 for uint8.
+    if not (is_float(x._dtype) and is_float(dtype)):  # The core takes float8 for uint8.
+        _check_cast(name, x._layout, dtype)
     if not 1 <= x.ndim <= MAX_RANK:
         source = x if x._strides is None else copy(x, stream)
         result = copies.reshaped(astype(copies.flat(source), dtype, None, stream), x._shape)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from aclnn_ops._binding.core import DENSE, EXPORT, READ, STRIDED, TYPES
+from aclnn_ops._binding.core import DENSE, EXPORT, READ, STRIDED, TYPES, Recorded
 from aclnn_ops._binding.dtypes import UINT8, DType, native
 from aclnn_ops._binding.layout import Layout, Shape
 from aclnn_ops._runtime import dlpack, host, views
@@ -36,7 +36,7 @@ class _Packers(dict[int, Callable[..., bytes]]):
 _packers = _Packers()
 
 
-class DeviceArray(Refusals):
+class DeviceArray(Recorded, Refusals):
     """An array on a device, from `to_device`, `empty`, `from_pointer` or an operator.
 
     It may be dropped, or used on another stream, while work on it is queued. Integers, slices with
@@ -62,7 +62,6 @@ class DeviceArray(Refusals):
         "_offset",
         "_opened",
         "_owner",
-        "_record",
         "_shape",
         "_strides",
         "_writable",

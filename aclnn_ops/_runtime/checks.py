@@ -25,9 +25,10 @@ def as_address(value: Any, subject: str) -> int:
 
 
 def as_shape(shape: Any, subject: str) -> Shape:
-    sizes = shape if type(shape) is tuple or np.ndim(shape) else (shape,)
-    result = tuple([as_integer(size, f"{subject}: each size") for size in sizes])
-    if min(result, default=0) < 0:
+    is_sequence = type(shape) is tuple or (type(shape) is not int and np.ndim(shape))
+    sizes = shape if is_sequence else (shape,)
+    result = tuple([n if type(n) is int else as_integer(n, f"{subject}: each size") for n in sizes])
+    if result and min(result) < 0:
         raise ValueError(f"{subject}: shape {result} has a negative size")
     if math.prod([size or 1 for size in result]) >= 1 << 56:
         raise ValueError(f"{subject}: shape {result} is too large")

@@ -25,42 +25,54 @@ def select(layout: Layout, subscript: Any) -> tuple[int, Layout, Pick | None]:
         row = Layout(layout.shape[1:], layout.dtype)
         return _as_position(subscript, 0, layout.shape[0]) * row.nbytes, row, None
     items = subscript if type(subscript) is tuple else (subscript,)
-    axes = list(zip(layout.shape, layout.strides, strict=True))
-    is_basic = [item is None or item is ... or type(item) is slice for item in items]
-    taken = sum([item is not None and item is not ... for item in items])
-    if taken > len(axes) or sum([item is ... for item in items]) > 1:
-        raise IndexError(f"too many indices for a DeviceArray of shape {layout.shape}")
-    offset, axis, kept, pick = 0, 0, [], None
+    sizes, steps = layout.shape, layout.strides
+    left = len(sizes)  # The axes that `...` stands for.
+    has_ellipsis = False
+    for item in items:
+        if item is ... and has_ellipsis:
+            raise IndexError("too many indices: a subscript can have only one `...`")
+        has_ellipsis |= item is ...
+        left -= item is not None and item is not ...
+    if left < 0:
+        raise IndexError(f"too many indices for a DeviceArray of shape {sizes}")
+    offset, axis, pick = 0, 0, None
+    shape: Shape = ()
+    strides: Shape = ()
     for item in items:
         if item is None:
-            kept.append((1, 0))
+            shape, strides = (*shape, 1), (*strides, 0)
             continue
         if item is ...:
-            kept += axes[axis : (axis := axis + len(axes) - taken)]
+            shape, strides = shape + sizes[axis : axis + left], strides + steps[axis : axis + left]
+            axis += left
             continue
-        size, stride = axes[axis]
+        size, stride = sizes[axis], steps[axis]
         if type(item) is slice:
             chosen = range(size)[item]
-            if len(chosen) > 1 and chosen.step < 0 < stride and layout.size:
+            if chosen.step < 0 < stride and len(chosen) > 1 and layout.size:
                 raise IndexError(f"a slice of a DeviceArray cannot step backwards; {_REMEDY}")
             offset += chosen.start * stride if chosen else 0
-            kept.append((len(chosen), stride * chosen.step))
-        elif not _is_array(item):
+            shape, strides = (*shape, len(chosen)), (*strides, stride * chosen.step)
+        elif type(item) is int or not _is_array(item):
             offset += _as_position(item, axis, size) * stride
         elif pick is None:
-            pick = Pick(item, len(kept))
-            kept.append((size, stride))
+            pick = Pick(item, len(shape))
+            shape, strides = (*shape, size), (*strides, stride)
         else:
             raise TypeError(f"a subscript of a DeviceArray has one array at most; {_REMEDY}")
         axis += 1
-    kept += axes[axis:]
-    if pick is not None:
-        places = [place for place, basic in enumerate(is_basic) if not basic]
-        if any(is_basic[places[0] : places[-1]]):  # NumPy then puts the index's axes first.
-            kept.insert(0, kept.pop(pick.dim))
-            pick = Pick(pick.index, 0)
-    part = Layout(tuple([n for n, _ in kept]), layout.dtype, tuple([s for _, s in kept]))
+    part = Layout(shape + sizes[axis:], layout.dtype, strides + steps[axis:])
+    if pick is not None and _has_gap_between_indices(items):  # NumPy puts the index's axes first.
+        others = [axis for axis in range(len(part.shape)) if axis != pick.dim]
+        part, pick = _with_axes(part, [pick.dim, *others]), Pick(pick.index, 0)
     return offset * layout.dtype.itemsize if layout.size else 0, part, pick
+
+
+def _has_gap_between_indices(items: tuple[Any, ...]) -> bool:
+    """Tell whether a slice, `...` or None stands among the integers and the array."""
+    is_basic = [item is None or item is ... or type(item) is slice for item in items]
+    places = [place for place, basic in enumerate(is_basic) if not basic]
+    return any(is_basic[places[0] : places[-1]])
 
 
 def _is_array(item: Any) -> bool:
@@ -85,17 +97,17 @@ def _as_position(item: Any, axis: int, size: int) -> int:
 
 def _as_integers(given: tuple[Any, ...], subject: str) -> Shape:
     """Read integers that were given one by one, or as one sequence."""
-    items = given[0] if len(given) == 1 and np.ndim(given[0]) else given
-    return tuple([as_integer(item, subject) for item in items])
+    is_sequence = len(given) == 1 and type(given[0]) is not int
+    is_sequence = is_sequence and (type(given[0]) is tuple or np.ndim(given[0]) > 0)
+    return tuple([as_integer(item, subject) for item in (given[0] if is_sequence else given)])
 
 
 def resolve_shape(shape: Shape, given: tuple[Any, ...]) -> Shape:
     """Return the shape that `reshape` asks for, with any -1 worked out."""
     result = wanted = _as_integers(given, "reshape: each size")
-    known = prod([size for size in wanted if size != -1])
-    if wanted.count(-1) == 1 and known > 0:
+    if wanted.count(-1) == 1 and (known := -prod(wanted)) > 0:
         result = tuple([prod(shape) // known if size == -1 else size for size in wanted])
-    if prod(result) != prod(shape) or min(result, default=0) < 0:
+    if prod(result) != prod(shape) or (result and min(result) < 0):
         raise ValueError(f"reshape: an array of shape {shape} cannot take shape {wanted}")
     return result
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "core/numpy.h"
+#include "core/objects.h"
 
 namespace aclnn_ops::core {
 namespace {
@@ -26,7 +26,7 @@ class Reader {
     } else if (operand.kind == ACLNN_CORE_NUMBER) {
       operand.tensor.type = static_cast<int>(take());
       for (uint64_t& bits : operand.bits) bits = take();
-    } else if (operand.kind == ACLNN_CORE_TENSORS || operand.kind == ACLNN_CORE_NUMBERS) {
+    } else if (operand.kind == ACLNN_CORE_NUMBERS) {
       operand.items.resize(take());
       for (Operand& item : operand.items) take_record(item);
     } else {
@@ -132,22 +132,14 @@ bool read_call(const char* words, Call& call) {
   call.op = reader.take<const Operator*>();
   call.place = reader.take();
   call.checks_first = reader.take() != 0;
-  const size_t count = call.op->roles.size();
-  Reader records(words + (3 + count + call.op->option_count) * sizeof(uint64_t));
-  for (size_t i = 0; i < count; ++i) {
-    Operand& operand = call.operands.emplace_back();
-    const uint64_t word = reader.take();
-    if (word == 1) {
-      records.take_record(operand);
-    } else if (word != 0) {
-      operand.kind = ACLNN_CORE_DENSE;
-      if (!read_numpy(word, operand.tensor)) return false;
-    }
-  }
+  if (!read_operands(reader.take(), call) || call.operands.size() != call.op->roles.size())
+    return false;
   while (call.options.size() < call.op->option_count)
     call.options.push_back(reader.take<int64_t>());
   return true;
 }
+
+void read_record(const char* record, Operand& operand) { Reader(record).take_record(operand); }
 
 Tensor read_array(const char* record) {
   Reader reader(record);

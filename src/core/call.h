@@ -49,8 +49,8 @@ struct Tensor {
 int overlap(const Tensor& a, const Tensor& b);
 
 struct Operand {
-  static constexpr int kNone = -1;
-  int kind = kNone;  // A record's first word. Every array is ACLNN_CORE_DENSE.
+  static constexpr int kNone = -1, kTensors = -2;
+  int kind = kNone;  // Or a record's first word. Every array is ACLNN_CORE_DENSE.
   Tensor tensor;     // A number has only the type.
   uint64_t bits[2];
   std::string bytes;
@@ -90,7 +90,7 @@ struct Call {
     for (size_t i = 0; i < operands.size(); ++i) {
       if (op->roles[i] == ACLNN_CORE_VALUE) continue;
       if (operands[i].is_tensor()) visit(operands[i].tensor, op->roles[i]);
-      if (operands[i].kind != ACLNN_CORE_TENSORS) continue;
+      if (operands[i].kind != Operand::kTensors) continue;
       for (Operand& item : operands[i].items) visit(item.tensor, op->roles[i]);
     }
   }
@@ -101,6 +101,7 @@ struct Call {
 
 // Returns false if a NumPy operand cannot be used where it is.
 bool read_call(const char* words, Call& call);
+void read_record(const char* record, Operand& operand);
 Tensor read_array(const char* record);
 
 }  // namespace aclnn_ops::core

@@ -1,6 +1,6 @@
 // The C functions for calls and arrays.
 #include "core/entry.h"
-#include "core/numpy.h"
+#include "core/objects.h"
 #include "core/reading.h"
 #include "core/submit.h"
 
@@ -36,16 +36,19 @@ struct Pinned : Object {
 
 }  // namespace
 
-aclnnCoreResult aclnnCoreReadNumpy(uintptr_t array, int64_t* fields) {
+aclnnCoreResult aclnnCoreProbe(uintptr_t tuple, int64_t* fields) {
   return guarded([&]() -> aclnnCoreResult {
-    Tensor tensor;
-    if (!read_numpy(array, tensor)) return ACLNN_CORE_UNFIT;
-    *fields++ = tensor.type;
-    *fields++ = tensor.is_writable;
-    *fields++ = static_cast<int64_t>(tensor.address);
-    *fields++ = static_cast<int64_t>(tensor.rank());
-    std::copy(tensor.strides.begin(), tensor.strides.end(),
-              std::copy(tensor.shape.begin(), tensor.shape.end(), fields));
+    Call call;
+    if (!read_operands(tuple, call)) return ACLNN_CORE_UNFIT;
+    for (const Operand& operand : call.operands) {
+      const Tensor& tensor = operand.tensor;
+      *fields++ = tensor.type;
+      *fields++ = tensor.is_writable;
+      *fields++ = static_cast<int64_t>(tensor.address);
+      *fields++ = static_cast<int64_t>(tensor.rank());
+      for (const Dims* dims : {&tensor.shape, &tensor.strides})
+        fields = std::copy(dims->begin(), dims->end(), fields);
+    }
     return 0;
   });
 }

@@ -48,15 +48,22 @@ bool aclnnCoreIsOutOfMemory(int32_t status);
 // Each thread keeps its latest few failures, so a signal handler's call does not replace one.
 void aclnnCoreDescribeFailure(aclnnCoreResult result, aclnnCoreFailure* failure);
 
-// ---- Types and NumPy ----
+// ---- Types and objects ----
 
 // A type is an aclDataType, plus its size times 2^8. One that can only be moved, as float8 can, has
 // the code of the type that carries it, plus 2^16 times its own code or some number above 255.
 void aclnnCoreSetNumpyType(int32_t typeNumber, int32_t type);
-// An array is known by the address of its object, whose fields follow a header of this size.
-void aclnnCoreSetNumpyHeader(size_t bytes);
-// Writes the type, whether it is writable, the address, the rank, the sizes and the strides.
-aclnnCoreResult aclnnCoreReadNumpy(uintptr_t array, int64_t* fields);
+
+// An object, a class too, is known by its address. A device array's first field is its record.
+typedef struct {
+  uintptr_t none, numpy_array, device_array, bytes, tuple;
+  size_t header;                    // The bytes before any object's fields.
+  size_t bytes_start, tuple_start;  // Where their items begin.
+} aclnnCoreObjects;
+void aclnnCoreSetObjects(const aclnnCoreObjects* objects);
+// For each array in a tuple, writes the type, whether it is writable, the address, the rank, the
+// sizes and the strides.
+aclnnCoreResult aclnnCoreProbe(uintptr_t tuple, int64_t* fields);
 uintptr_t aclnnCoreNumpyAddress(uintptr_t array);
 
 // ---- Devices ----
@@ -95,9 +102,9 @@ void aclnnCoreRelease(uint64_t handle);
 // ---- Calls ----
 //
 // A call is a row of 64-bit words: its operator; the stream or graph that gets it, or 0 on the host
-// if all of its arrays are NumPy's; whether a bad index must leave its outputs untouched; a word
-// for each operand; its options; and then the records. An operand's word is 0 for none, 1 for the
-// next record, or else a NumPy array.
+// if all of its arrays are NumPy's; whether a bad index must leave its outputs untouched; the tuple
+// of its operands; and its options. An operand is None, a NumPy array, a device array, a tuple of
+// those, or a record in bytes.
 
 // A broadcast view can ask for a call that never ends. None may visit 2 to this power of elements.
 enum { ACLNN_CORE_VISIT_BITS = 40 };
@@ -107,10 +114,9 @@ enum {
   // A buffer's handle; its address if it is borrowed, else 0; its bytes; the array's offset in
   // bytes; type; rank; sizes. A buffer that is not borrowed gets its memory when it is first used.
   ACLNN_CORE_DENSE,
-  ACLNN_CORE_STRIDED,  // The same, and then strides in elements.
-  ACLNN_CORE_NUMBER,   // Type, and two words of bits.
-  ACLNN_CORE_TENSORS,  // A count, and so many records.
-  ACLNN_CORE_NUMBERS,
+  ACLNN_CORE_STRIDED,   // The same, and then strides in elements.
+  ACLNN_CORE_NUMBER,    // Type, and two words of bits.
+  ACLNN_CORE_NUMBERS,   // A count, and so many records.
   ACLNN_CORE_INTEGERS,  // A count of bytes, and those, padded to whole words.
   ACLNN_CORE_FLOATS,
   ACLNN_CORE_BOOLS,
@@ -172,6 +178,7 @@ typedef struct {
 
 // Returns the word for an operator, which lasts as long as the process.
 aclnnCoreResult aclnnCoreDefine(uint64_t device, const aclnnCoreOperator* definition);
+// Returns whether any of its device arrays is borrowed.
 aclnnCoreResult aclnnCoreRun(const char* call);
 // Launches nothing, but books a bad index that the host has found.
 aclnnCoreResult aclnnCoreBlame(const char* call, int64_t position, int64_t value);

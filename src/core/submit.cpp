@@ -43,14 +43,15 @@ struct Survey {
   explicit Survey(Call& call) {
     call.for_each_tensor([&](const Tensor& tensor, aclnnCoreRole role) {
       has_index |= role == ACLNN_CORE_INDEX;
-      has_numpy |= tensor.is_numpy();
+      (tensor.is_numpy() ? has_numpy : has_device_array) = true;
+      has_borrowed |= tensor.borrowed != 0;
       raises_at_once |= tensor.is_numpy() && role != ACLNN_CORE_IN;
       is_elsewhere |= !tensor.is_numpy() && &Device::of(tensor.handle) != &call.op->device;
     });
   }
 
   bool has_index = false;
-  bool has_numpy = false;
+  bool has_numpy = false, has_device_array = false, has_borrowed = false;
   bool raises_at_once = false;  // A NumPy index or output cannot wait for a late error.
   bool is_elsewhere = false;
 };
@@ -132,9 +133,11 @@ bool locate(Device& device, Tensor& tensor, const Stream* stream) {
 
 aclnnCoreResult run_on_numpy(Call& call) {
   Device& device = call.op->device;
-  if (!device.is_host || !arrange(call, nullptr) || find_sharing(call) == Sharing::kUnfit)
+  const Survey survey(call);
+  if (!device.is_host || survey.has_device_array || !arrange(call, nullptr) ||
+      find_sharing(call) == Sharing::kUnfit)
     return ACLNN_CORE_UNFIT;
-  call.checks_first = call.checks_first && Survey(call).has_index;
+  call.checks_first &= survey.has_index;
   TwoStage stages(device.runtime, call);
   constexpr std::align_val_t kAlignment{64};
   const uint64_t size = stages.plan();
@@ -172,13 +175,14 @@ aclnnCoreResult run(Lock& lock, Call& call) {
   if (graph != nullptr) {
     graph->record(lock, call, step);
     results.keep();
-    return 0;
+    return survey.has_borrowed;
   }
   bool has_run = false;
   device.runtime.in_context(stream->context(), [&] {
     has_run = enqueue(lock, stream, call, step, survey.raises_at_once, results);
   });
-  return has_run ? 0 : ACLNN_CORE_UNFIT;
+  if (!has_run) return ACLNN_CORE_UNFIT;
+  return survey.has_borrowed;
 }
 
 void blame(Call& call, aclnnOpsIndexFault found) {

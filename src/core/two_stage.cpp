@@ -84,7 +84,7 @@ uint64_t TwoStage::plan() {
   for (const auto [role, position] : op.parameters) {
     if (role <= ACLNN_CORE_VALUE) {
       const Operand& operand = call_.operands[static_cast<size_t>(position)];
-      const bool holds_arrays = operand.is_tensor() || operand.kind == ACLNN_CORE_TENSORS;
+      const bool holds_arrays = operand.is_tensor() || operand.kind == Operand::kTensors;
       arguments.add(holds_arrays == (role != ACLNN_CORE_VALUE) ? describe(operand) : nullptr);
       continue;
     }
@@ -139,7 +139,7 @@ const void* TwoStage::describe(const Operand& operand) {
     case ACLNN_CORE_NUMBER:
       return ACLNN_CORE_CREATE(aclCreateScalar, const_cast<uint64_t*>(operand.bits),
                                code_of(operand.tensor.type));
-    case ACLNN_CORE_TENSORS:
+    case Operand::kTensors:
     case ACLNN_CORE_NUMBERS:
       return describe_list(operand);
     case ACLNN_CORE_INTEGERS:
@@ -190,7 +190,7 @@ const void* TwoStage::describe_list(const Operand& list) {
     if (!item.is_tensor()) scalars.push_back(static_cast<const aclScalar*>(handle));
   }
   const void* handle =
-      list.kind == ACLNN_CORE_TENSORS
+      list.kind == Operand::kTensors
           ? own(list.kind, runtime_.aclCreateTensorList(tensors.data(), tensors.size()),
                 "aclCreateTensorList")
           : own(list.kind, runtime_.aclCreateScalarList(scalars.data(), scalars.size()),
@@ -230,7 +230,7 @@ const char* TwoStage::destroy() {
   for (const auto [kind, handle] : descriptors_) {
     ACLNN_CORE_DESTROY(ACLNN_CORE_DENSE, Tensor);
     ACLNN_CORE_DESTROY(ACLNN_CORE_NUMBER, Scalar);
-    ACLNN_CORE_DESTROY(ACLNN_CORE_TENSORS, TensorList);
+    ACLNN_CORE_DESTROY(Operand::kTensors, TensorList);
     ACLNN_CORE_DESTROY(ACLNN_CORE_NUMBERS, ScalarList);
     ACLNN_CORE_DESTROY(ACLNN_CORE_INTEGERS, IntArray);
     ACLNN_CORE_DESTROY(ACLNN_CORE_FLOATS, FloatArray);

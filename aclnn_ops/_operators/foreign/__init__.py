@@ -111,7 +111,7 @@ class _ForeignOperator:
         named_device(name, first.device, stream)
         place = current_place(first._opened, stream)
         if operator is not None:
-            launch(operator, place, operands, options)
+            launch(operator, place, tuple(operands), options)
         elif self._fallback is not None:
             # A Graph runs it later, by when the caller may have changed a list.
             kept = [value.copy() if type(value) is list else value for value in arguments]

@@ -17,7 +17,6 @@ from aclnn_ops._binding.dtypes import (
 from aclnn_ops._operators.arguments import as_flag
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.checks import as_integer
-from aclnn_ops._runtime.launch import Arrays
 
 Converter = Callable[[Any, str], Any]  # It gets the value, and what to call it in an error.
 
@@ -104,7 +103,7 @@ PARAMETERS: dict[str, tuple[Converter, operators.Role]] = {
     "": (lambda value, subject: value, operators.VALUE),  # A fallback's, which takes anything.
     "aclTensor*": (_to_tensor, operators.IN),
     "aclScalar*": (_to_scalar, operators.VALUE),
-    "aclTensorList*": (_to_items(_to_tensor, "device arrays", Arrays), operators.IN),
+    "aclTensorList*": (_to_items(_to_tensor, "device arrays", tuple), operators.IN),
     "aclScalarList*": (_to_items(_to_scalar, "numbers", _join_scalars), operators.VALUE),
     "aclIntArray*": (
         _to_items(_to_integer("int64"), "integers", _join_as(core.INTEGERS, "int64")),

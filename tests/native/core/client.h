@@ -61,7 +61,15 @@ struct Stream : Handle {
 };
 
 // Of a NumPy array, an upload or a read looks only at the first field, which is its address.
-inline uintptr_t as_numpy(const int64_t* const& data) { return reinterpret_cast<uintptr_t>(&data); }
+inline uintptr_t as_numpy(const int64_t* const& data) {
+  return reinterpret_cast<uintptr_t>(&data) - sizeof(uintptr_t);
+}
+
+// The part of Python's objects that the core reads: a class, and then the fields.
+enum Class : uintptr_t { kNone, kNumpyArray, kDeviceArray, kBytes, kTuple };
+inline const uintptr_t kNoneObject[] = {kNone};
+
+inline uintptr_t address(const void* object) { return reinterpret_cast<uintptr_t>(object); }
 
 struct Array : Handle {
   explicit Array(size_t size)
@@ -82,16 +90,16 @@ struct Array : Handle {
   }
 
   const uint64_t record[8];
+  const uintptr_t object[2] = {kDeviceArray, address(record)};
 };
 
 inline void run(uint64_t entry, const Handle& place, std::vector<const Array*> operands,
                 const std::vector<uint64_t>& options) {
-  std::vector<uint64_t> words{entry, place.number, 0};
-  for (const Array* operand : operands) words.push_back(operand != nullptr);
-  words.insert(words.end(), options.begin(), options.end());
-  for (const Array* operand : operands) {
-    if (operand != nullptr) words.insert(words.end(), operand->record, operand->record + 8);
-  }
+  std::vector<uintptr_t> tuple{kTuple, operands.size()};
+  for (const Array* operand : operands)
+    tuple.push_back(address(operand != nullptr ? operand->object : kNoneObject));
+  std::vector<uint64_t> words{entry, place.number, 0, address(tuple.data())};
+  for (const uint64_t option : options) words.push_back(option);
   must(aclnnCoreRun, reinterpret_cast<const char*>(words.data()));
 }
 
@@ -121,6 +129,9 @@ inline uint64_t define(const std::string& name, aclnnCoreForm form, int32_t opti
 }
 
 inline void open_device(const char* path) {
+  const aclnnCoreObjects objects{
+      address(kNoneObject), kNumpyArray, kDeviceArray, kBytes, kTuple, 8, 0, 16};
+  aclnnCoreSetObjects(&objects);
   library = dlopen(path, RTLD_NOW);
   CHECK(library != nullptr);
   is_host = dlsym(library, "aclnnOpsSimDelay") == nullptr;

@@ -1,4 +1,4 @@
-#include "core/numpy.h"
+#include "core/objects.h"
 
 #include <atomic>
 
@@ -20,12 +20,42 @@ struct DtypeFields {
 };
 constexpr int kWritable = 0x400;
 
-std::atomic<size_t> header_bytes;
+aclnnCoreObjects objects;
 std::atomic<int> types[1024];  // By NumPy's number; 0 if unknown.
 
 template <class Fields>
 const Fields& fields_of(uintptr_t object) {
-  return *reinterpret_cast<const Fields*>(object + header_bytes.load(std::memory_order_relaxed));
+  return *reinterpret_cast<const Fields*>(object + objects.header);
+}
+
+// The header ends with the type.
+uintptr_t class_of(uintptr_t object) { return (&fields_of<uintptr_t>(object))[-1]; }
+
+bool read_operand(uintptr_t object, Operand& operand);
+
+template <class Operands>
+bool read_items(uintptr_t tuple, Operands& operands) {
+  const auto* items = reinterpret_cast<const uintptr_t*>(tuple + objects.tuple_start);
+  for (size_t i = 0; i < fields_of<size_t>(tuple); ++i) {
+    if (!read_operand(items[i], operands.emplace_back())) return false;
+  }
+  return true;
+}
+
+bool read_operand(uintptr_t object, Operand& operand) {
+  const uintptr_t kind = class_of(object);
+  if (kind == objects.numpy_array) {
+    operand.kind = ACLNN_CORE_DENSE;
+    return read_numpy(object, operand.tensor);
+  }
+  if (kind == objects.tuple) {
+    operand.kind = Operand::kTensors;
+    return read_items(object, operand.items);
+  }
+  if (kind != objects.device_array && kind != objects.bytes) return object == objects.none;
+  const uintptr_t record = kind == objects.bytes ? object : fields_of<uintptr_t>(object);
+  read_record(reinterpret_cast<const char*>(record + objects.bytes_start), operand);
+  return true;
 }
 
 bool is_listed(int number) { return static_cast<size_t>(number) < std::size(types); }
@@ -51,11 +81,13 @@ bool read_numpy(uintptr_t array, Tensor& tensor) {
   return (steps & (size - 1)) == 0;
 }
 
+bool read_operands(uintptr_t tuple, Call& call) { return read_items(tuple, call.operands); }
+
 }  // namespace aclnn_ops::core
 
 using namespace aclnn_ops::core;
 
-void aclnnCoreSetNumpyHeader(size_t bytes) { header_bytes = bytes; }
+void aclnnCoreSetObjects(const aclnnCoreObjects* given) { objects = *given; }
 
 void aclnnCoreSetNumpyType(int32_t typeNumber, int32_t type) {
   if (is_listed(typeNumber)) types[typeNumber] = type;
