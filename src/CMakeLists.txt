@@ -1,5 +1,9 @@
 set(library_dir aclnn_ops/_lib)
 
+# Installed files are copies of the built ones, so they are linked with their final search path.
+# That is always INSTALL_RPATH: in a link option, some CMakes let the shell expand $ORIGIN.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+
 # A library's soname is always our own, whatever its file is called, and it binds to its own
 # symbols: so it can share a process with a real CANN, and neither shadows the other.
 function(add_device_library name)
@@ -30,10 +34,10 @@ function(install_under_cann_name target folder name)
   add_library(${target}_name SHARED forwarder.cpp)
   set_target_properties(${target}_name PROPERTIES OUTPUT_NAME ${name})
   add_library(${target}_forwarder MODULE forwarder.cpp)
-  set_target_properties(${target}_forwarder PROPERTIES SKIP_BUILD_RPATH ON)
+  set_target_properties(${target}_forwarder PROPERTIES INSTALL_RPATH $ORIGIN)
   target_link_libraries(${target}_forwarder PRIVATE -Wl,--no-as-needed ${target}_name -Wl,--as-needed)
   # The old kind of path outranks LD_LIBRARY_PATH, where a real CANN may have that name.
-  target_link_options(${target}_forwarder PRIVATE LINKER:--disable-new-dtags,-rpath,$ORIGIN)
+  target_link_options(${target}_forwarder PRIVATE LINKER:--disable-new-dtags)
   add_dependencies(${target} ${target}_forwarder)
   install_as(sim ${target}_forwarder ${folder}/libaclnn_ops_${target}.so)
 endfunction()
@@ -41,11 +45,6 @@ endfunction()
 function(link_whole target archive)
   target_link_libraries(${target} PRIVATE -Wl,--whole-archive ${archive} -Wl,--no-whole-archive)
 endfunction()
-
-# Installed files are copies of the built ones, so they must not point into the build tree.
-if(NOT ACLNN_OPS_TESTS)
-  set(CMAKE_SKIP_BUILD_RPATH ON)
-endif()
 
 add_library(runtime OBJECT
   runtime/call.cpp runtime/capture.cpp runtime/context.cpp runtime/descriptors.cpp runtime/memory.cpp
@@ -73,7 +72,7 @@ target_link_libraries(sim_runtime PRIVATE runtime)
 # and a look-up in libnnopbase.so finds them through the link.
 add_device_library(sim_descriptors forwarder.cpp)
 target_link_libraries(sim_descriptors PRIVATE -Wl,--no-as-needed sim_runtime -Wl,--as-needed)
-target_link_options(sim_descriptors PRIVATE LINKER:-rpath,$ORIGIN)
+set_target_properties(sim_descriptors PROPERTIES INSTALL_RPATH $ORIGIN)
 install_under_cann_name(sim_runtime sim/lib64 acl_rt)
 install_as(sim sim_descriptors sim/lib64/libnnopbase.so)
 add_subdirectory(model)
@@ -81,5 +80,6 @@ add_device_library(sim)
 target_link_libraries(sim PRIVATE api sim_runtime)
 link_whole(sim sim_kernels)
 add_dependencies(sim sim_descriptors)
-target_link_options(sim PRIVATE LINKER:-rpath,$ORIGIN/../../lib64)
+# The second folder is for the C and C++ tests: in the build tree, the runtime lies beside it.
+set_target_properties(sim PROPERTIES INSTALL_RPATH "$ORIGIN/../../lib64;$ORIGIN")
 install_under_cann_name(sim sim/op_api/lib cust_opapi)
