@@ -1,41 +1,77 @@
 """`aclnn-ops selftest`: every operator and dtype against the references, and the runtime too."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 
 import aclnn_ops
+from aclnn_ops._binding.families import ELEMENTWISE, FAMILIES, GATHER, SCATTER, SEGMENTS, STATISTICS
 from aclnn_ops._cli import info
 from aclnn_ops._cli.selftest import elementwise, indexing, runtime, segments, statistics
 from aclnn_ops._cli.selftest.checks import Check
 
+RUNTIME = "runtime"
+GROUPS = (*FAMILIES, RUNTIME)
 
-def _checks(device: aclnn_ops.Device) -> Iterator[Check]:
-    yield from statistics.checks(device)
-    yield from elementwise.checks(device)
-    yield from indexing.checks(device)
-    yield from segments.checks(device)
-    yield from runtime.checks()
+# `aclnn-ops build` judges each family of kernels by its group, so a family's checks call that
+# family alone. Checks that mix families belong to the runtime.
+SOURCES: list[tuple[str, Callable[[aclnn_ops.Device], Iterator[Check]]]] = [
+    (STATISTICS, statistics.checks),
+    (ELEMENTWISE, elementwise.checks),
+    (GATHER, indexing.gather_checks),
+    (SCATTER, indexing.scatter_checks),
+    (SEGMENTS, segments.checks),
+    (RUNTIME, runtime.checks),
+]
 
 
-def run(device: aclnn_ops.Device) -> int:
-    print(f"Checking {device}: . passed, s needs `aclnn-ops build`, F failed", flush=True)
-    marks: Counter[str] = Counter()
-    failures = []
+@dataclass
+class Outcome:
+    passed: int = 0
+    failures: list[str] = field(default_factory=list)
+    skips: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # By reason.
+
+    def add(self, check: Check) -> str:
+        """Run a check, and return its mark."""
+        label, function = check
+        try:
+            function()
+        except NotImplementedError as refusal:
+            # After a semicolon comes the remedy, which every refusal would repeat.
+            self.skips[str(refusal).partition("; ")[0]].append(label)
+            return "s"
+        except Exception as error:  # Whatever went wrong belongs in the report.
+            self.failures.append(f"{label}: {type(error).__name__}: {error}")
+            return "F"
+        self.passed += 1
+        return "."
+
+    def __str__(self) -> str:
+        skipped = sum(map(len, self.skips.values()))
+        return f"{self.passed} passed, {skipped} skipped, {len(self.failures)} failed"
+
+
+def _checks(device: aclnn_ops.Device, groups: Collection[str]) -> Iterator[Check]:
+    for group, source in SOURCES:
+        if group in groups:
+            yield from source(device)
+
+
+def run(device: aclnn_ops.Device, groups: Collection[str], *, verbose: bool) -> Outcome:
+    print(f"Checking {device}: . passed, s skipped, F failed", flush=True)
+    outcome = Outcome()
     with device:
-        for label, check in _checks(device):
-            try:
-                check()
-                mark = "."
-            except NotImplementedError:
-                mark = "s"
-            except Exception as error:  # Whatever went wrong belongs in the report.
-                mark = "F"
-                failures.append(f"{label.strip()}: {type(error).__name__}: {error}")
-            marks[mark] += 1
-            print(mark, end="" if marks.total() % 80 else f" {marks.total()}\n", flush=True)
+        for number, check in enumerate(_checks(device, groups), 1):
+            if verbose:  # Before the check, which may hang or crash.
+                print(check[0], end=" ", flush=True)
+            end = "\n" if verbose else "" if number % 80 else f" {number}\n"
+            print(outcome.add(check), end=end, flush=True)
 
     print("\n\n----- report: paste all of this into a bug -----")
-    print("\n".join(info.format_report(info.collect())))
-    print(*(f"FAILED {failure}" for failure in failures), sep="\n")
-    print(f"selftest on {device}: {marks['.']} passed, {marks['s']} skipped, {marks['F']} failed")
-    return 1 if failures else 0
+    print("\n".join(info.format_report(info.collect())), end="\n\n")
+    for reason, (first, *others) in outcome.skips.items():
+        print(f"SKIPPED {first}{f' and {len(others)} more' if others else ''}: {reason}")
+    for failure in outcome.failures:
+        print(f"FAILED {failure}")
+    print(f"selftest on {device}: {outcome}", flush=True)
+    return outcome

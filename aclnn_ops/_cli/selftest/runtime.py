@@ -1,4 +1,4 @@
-"""The self-test's checks of streams, device arrays and late errors."""
+"""The self-test's checks of streams, graphs and late errors, with the families mixed."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 
 import aclnn_ops
 from aclnn_ops import _reference
-from aclnn_ops._cli.selftest.checks import Check, values
+from aclnn_ops._cli.selftest.checks import Check, expect_bad_index, values
 
 
 def _chain_across_streams() -> None:
@@ -21,18 +21,24 @@ def _chain_across_streams() -> None:
     )
 
 
-def _bad_index_on_the_device() -> None:
-    x = values((1000,), "float32")
-    target = aclnn_ops.to_device(x)
-    aclnn_ops.scatter(target, 0, aclnn_ops.to_device([3, 2**32]), 0, out=target)
-    try:
-        target.numpy()
-    except IndexError:
-        _reference.check(target.numpy(), _reference.Expected(x, x.dtype))
-    else:
-        raise AssertionError("no IndexError was raised")
+def _graph_with_indexed_calls() -> None:
+    """Each replay reads the index anew, and a bad one leaves the cache as it was."""
+    x = values((64, 300), "float32")
+    table, cache = aclnn_ops.to_device(x), aclnn_ops.zeros((3, 300), x.dtype)
+    ids, slots = aclnn_ops.to_device([0, 0, 0]), aclnn_ops.to_device([2, 1, 0])
+    with aclnn_ops.Graph() as graph:
+        aclnn_ops.scatter_slices(cache, 0, slots, aclnn_ops.gather_slices(table, ids), out=cache)
+    for chosen in ([5, 63, 7], [1, 2, 1]):
+        aclnn_ops.to_device(chosen, out=ids)
+        graph.replay()
+        expected = _reference.Expected(x[chosen[::-1]], x.dtype)
+        _reference.check(cache.numpy(), expected)
+    aclnn_ops.to_device([9, 64, 9], out=ids)
+    graph.replay()
+    expect_bad_index(cache.numpy, 64, (1,))
+    _reference.check(cache.numpy(), expected)
 
 
-def checks() -> Iterator[Check]:
+def checks(device: aclnn_ops.Device) -> Iterator[Check]:
     yield "runtime: a chain across streams", _chain_across_streams
-    yield "runtime: a bad index on the device", _bad_index_on_the_device
+    yield "runtime: a Graph with indexed calls", _graph_with_indexed_calls

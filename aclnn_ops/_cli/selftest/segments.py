@@ -1,24 +1,62 @@
 """The self-test's checks of the segment operators."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 import aclnn_ops
-from aclnn_ops._cli.selftest.checks import Check, comparison, float_types, values
+from aclnn_ops._binding.families import SEGMENTS
+from aclnn_ops._binding.operators import ADD, DOUBLE, IN, INDEX, INTEGER, OUT, RAISE, Operator
+from aclnn_ops._cli.selftest.checks import (
+    Check,
+    comparison,
+    expect_bad_index,
+    float_types,
+    has_our_kernels,
+    values,
+)
+from aclnn_ops._runtime.launch import launch
 
 # Empty segments, many to a stage, several stages to one, and a hub that the cores share.
 _OFFSETS = np.cumsum([0, 0, 1, 2, 3, 0, 0, 17, 100, 1500, 5, *[1] * 300, 0])
 
 
+class _AsFromC(Operator):
+    """An entry point that gets its operands as they are, even if its result is empty."""
+
+    def explain(
+        self, operands: Sequence[Any], options: list[int], at: int, value: int
+    ) -> Exception:
+        return aclnn_ops.BadIndexError(f"{value} at position {at}", value, (at,), 0)
+
+
+_REDUCE_FROM_C = _AsFromC(
+    "aclnnOpsSegmentReduce",
+    "x offsets index weights reduce negative fill out",
+    x=IN,
+    offsets=INDEX,
+    index=INDEX,
+    weights=IN,
+    out=OUT,
+    reduce=INTEGER,
+    negative=INTEGER,
+    fill=DOUBLE,
+)
+
+
 def _reports_bad_offsets() -> None:
-    offsets = aclnn_ops.to_device(np.array([0, 3, 2, 4]))
-    try:
-        aclnn_ops.segment_reduce(values((4, 8), "float32"), offsets).numpy()
-    except aclnn_ops.BadIndexError as error:
-        if (error.value, error.position) == (2, (2,)):
-            return
-    raise AssertionError("the offset 2 at position 2 was not reported")
+    x, offsets = values((4, 8), "float32"), aclnn_ops.to_device([0, 3, 2, 4])
+    expect_bad_index(lambda: aclnn_ops.segment_reduce(x, offsets).numpy(), 2, (2,))
+
+
+def _checks_offsets_alone() -> None:
+    """With an empty result, a C program gets the kernel that only checks. Python needs none."""
+    with aclnn_ops.Stream() as stream:
+        x, out = aclnn_ops.empty((4, 0), np.float32), aclnn_ops.empty((3, 0), np.float32)
+        operands = x, aclnn_ops.to_device([0, 3, 2, 4]), None, None, out
+        launch(_REDUCE_FROM_C, stream._place, operands, (ADD, RAISE, 0))
+        expect_bad_index(stream.synchronize, 2, (2,))
 
 
 def checks(device: aclnn_ops.Device) -> Iterator[Check]:
@@ -44,3 +82,5 @@ def checks(device: aclnn_ops.Device) -> Iterator[Check]:
     hard[[5, 700], 2] = np.inf
     yield comparison("segment_std_mean", "of a constant, a large mean and inf", hard, _OFFSETS)
     yield "segment_reduce reports a bad offset", _reports_bad_offsets
+    if has_our_kernels(device, SEGMENTS):
+        yield "aclnnOpsSegmentReduce checks offsets without results", _checks_offsets_alone
