@@ -4,14 +4,18 @@ set -euo pipefail
 
 usage() {
   cat <<END
-usage: build.sh [--check] [--prefix DIR]
+usage: build.sh [--check | --compilers] [--prefix DIR] [--{kernel,host,link}-flag=FLAG ...]
 
-Builds the operators with bisheng (CANN 8.5) and installs DIR/op_api/lib/libcust_opapi.so.
+Builds the operators with bisheng (CANN 8.5) and installs DIR/op_api/lib/libcust_opapi.so, untested.
+\`aclnn-ops build\` runs this script, and tests the library before it installs it.
 
   --prefix DIR  default: \${XDG_DATA_HOME:-\$HOME/.local/share}/aclnn_ops
   --check       build nothing: type-check the sources against the toolkit's headers, and compare
                 the declarations in headers/ with the toolkit's; needs neither bisheng nor an NPU.
                 With clang++ on the PATH, the kernels are also checked as device code.
+  --compilers   build nothing: see that the toolkit is complete, and print the compilers' versions
+  --kernel-flag=FLAG, --host-flag=FLAG, --link-flag=FLAG
+                one more argument, after ours, for bisheng, the host compiler or the link
 
 ASCEND_HOME_PATH names the toolkit, and CXX the host compiler (default: g++).
 END
@@ -27,10 +31,14 @@ headers=$(dirname "$native")/headers
 cxx=${CXX:-g++}
 mode=build
 prefix=
+extra_kernel_flags=() extra_host_flags=() extra_link_flags=()
 
 while (($#)); do
   case $1 in
-    --check) mode=check ;;
+    --check | --compilers) mode=${1#--} ;;
+    --kernel-flag=?*) extra_kernel_flags+=("${1#*=}") ;;
+    --host-flag=?*) extra_host_flags+=("${1#*=}") ;;
+    --link-flag=?*) extra_link_flags+=("${1#*=}") ;;
     --prefix)
       [[ -n ${2:-} ]] || die "--prefix needs a folder"
       prefix=$2
@@ -70,15 +78,28 @@ host_headers=("$toolkit"/include/{acl/acl.h,aclnn/acl_meta.h,aclnn/opdev/op_exec
 # headers/ mirrors some of CANN's paths, so it comes last. libnnopbase uses libstdc++'s old ABI,
 # and need not export the type information of the executor that ours derives from.
 host_flags=(-std=c++17 -D_GLIBCXX_USE_CXX11_ABI=0 -fno-rtti -I "$native"
-  -isystem "$toolkit/include" -isystem "$toolkit/include/aclnn" -idirafter "$headers")
+  -isystem "$toolkit/include" -isystem "$toolkit/include/aclnn" -idirafter "$headers"
+  "${extra_host_flags[@]}")
+bisheng=$platform/ccec_compiler/bin/bisheng
+needed_to_build=("$bisheng" "$toolkit/lib64/libnnopbase.so" "${host_headers[@]}")
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+compilers() {
+  require "${needed_to_build[@]}"
+  "$bisheng" --version && "$cxx" --version || die "a compiler does not start."
+}
+
+# Runs a command, and shows it if it fails, so that it can be tried again by hand.
+attempt() {
+  "$@" || { echo "This command failed:$(printf ' %q' "$@")" >&2 && return 1; }
+}
+
 build() {
-  local bisheng=$platform/ccec_compiler/bin/bisheng source objects=()
+  local source objects=() failures=
   local folder=${prefix:-${XDG_DATA_HOME:-$HOME/.local/share}/aclnn_ops}/op_api/lib
-  require "$bisheng" "$toolkit/lib64/libnnopbase.so" "${host_headers[@]}"
+  require "${needed_to_build[@]}"
   mkdir -p "$folder" && [[ -w $folder ]] || die "cannot write to '$folder'; choose a --prefix."
 
   # The kernels spell out every flag and barrier, and the vendor warns against having both theirs
@@ -87,23 +108,23 @@ build() {
   for source in "${kernel_sources[@]}"; do
     echo "Compiling ${source#"$native"/}"
     objects+=("$work/${#objects[@]}.o")
-    "$bisheng" -c -x asc --npu-arch=dav-2201 --cce-auto-sync=off -std=c++17 -O3 -fPIC \
+    attempt "$bisheng" -c -x asc --npu-arch=dav-2201 --cce-auto-sync=off -std=c++17 -O3 -fPIC \
       -mllvm -cce-aicore-jump-expand=true -DK_MAX_SHAPE_DIM=0 \
-      -I "$native" -I "$toolkit/include" -I "$headers" \
-      "$source" -o "${objects[-1]}" ||
-      die "bisheng cannot compile ${source#"$native"/}. It has to be from CANN 8.5 or later."
+      -I "$native" -I "$toolkit/include" -I "$headers" "${extra_kernel_flags[@]}" \
+      "$source" -o "${objects[-1]}" || failures+=$'\n  '"bisheng cannot compile ${source#"$native"/}"
   done
   for source in "${host_sources[@]}"; do
     echo "Compiling ${source#"$native"/}"
     objects+=("$work/${#objects[@]}.o")
-    "$cxx" -c -O2 -fPIC -fvisibility=hidden "${host_flags[@]}" "$source" -o "${objects[-1]}" ||
-      die "$cxx cannot compile ${source#"$native"/}."
+    attempt "$cxx" -c -O2 -fPIC -fvisibility=hidden "${host_flags[@]}" \
+      "$source" -o "${objects[-1]}" || failures+=$'\n  '"$cxx cannot compile ${source#"$native"/}"
   done
+  [[ -z $failures ]] || die "the build failed. Is the toolkit CANN 8.5 or later?$failures"
   # CANN's own libraries export the same operator names, so ours binds to itself.
-  "$bisheng" -shared -fPIC "${objects[@]}" -Wl,-Bsymbolic \
+  attempt "$bisheng" -shared -fPIC "${objects[@]}" -Wl,-Bsymbolic \
     -Xlinker --version-script="$native/bisheng/exports.map" \
-    -L "$toolkit/lib64" -lnnopbase -lascendcl -lstdc++ -o "$work/libcust_opapi.so" ||
-    die "bisheng cannot link the library."
+    -L "$toolkit/lib64" -lnnopbase -lascendcl -lstdc++ "${extra_link_flags[@]}" \
+    -o "$work/libcust_opapi.so" || die "bisheng cannot link the library."
   # A shared library links even if symbols are missing, and bisheng is trusted to add nine libraries
   # of its own. So the dynamic linker is asked, which runs none of the library's code.
   local report missing

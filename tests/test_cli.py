@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -28,18 +29,31 @@ def test_the_demo_shows_every_operator(capsys):
     assert {line.split()[0] for line in lines if line.endswith("x")} == set(OPERATORS)
 
 
-@pytest.mark.parametrize("device", ["cpu", "sim:1"])
-def test_the_selftest_passes(capsys, device):
-    assert main(["selftest", "--device", device]) == 0
-    assert "passed, 0 skipped, 0 failed" in capsys.readouterr().out
+# tests/ascend/test_selftest_reach.py runs the other groups on sim.
+@pytest.mark.parametrize("arguments", [["cpu"], ["sim:1", "--only", "runtime"]])
+def test_the_selftest_passes(capsys, arguments):
+    assert main(["selftest", "--device", *arguments]) == 0
+    assert re.search(r"[1-9]\d* passed, 0 skipped, 0 failed", capsys.readouterr().out)
+
+
+def test_the_selftest_says_briefly_what_it_skipped_and_why(capsys, monkeypatch):
+    def refuse(*arguments, **options):
+        raise NotImplementedError("this chip has no such thing; use device='cpu'")
+
+    monkeypatch.setattr(aclnn_ops, "segment_std_mean", refuse)
+    assert main(["selftest", "--device", "cpu", "--only", "segments"]) == 0
+    *_, skips, total = capsys.readouterr().out.splitlines()
+    first = "segment_std_mean float32, rows of 3"
+    assert skips == f"SKIPPED {first} and 8 more: this chip has no such thing"
+    assert total.endswith("9 skipped, 0 failed")
 
 
 def test_a_wrong_result_fails_the_selftest_and_is_reported(capsys, monkeypatch):
     gather = aclnn_ops.gather
     monkeypatch.setattr(aclnn_ops, "gather", lambda *a, **k: gather(*a, **k)[::-1])
-    assert main(["selftest", "--device", "cpu"]) == 1
+    assert main(["selftest", "--device", "cpu", "--only", "gather"]) == 1
     report = capsys.readouterr().out.partition("paste all of this")[2]
-    assert "FAILED gather float16 (33, 1001) dim 1 int32 raise: AssertionError: got" in report
+    assert re.search(r"FAILED gather float16 \(33, 1001\) dim 1 .*: AssertionError: got", report)
     assert "isa: " in report
 
 
@@ -94,3 +108,11 @@ def test_config_names_the_libraries_of_the_install(tmp_path, install, libraries)
     assert flags[0] == f"-I{tmp_path}/include"
     assert f"-L{tmp_path}/lib64" in flags
     assert [flag[2:] for flag in flags if flag.startswith("-l")] == libraries.split()
+
+
+def test_config_leaves_out_our_kernels_unless_every_family_is_enabled(tmp_path):
+    variables = installs.our_kernels(tmp_path)
+    (variables["ACLNN_OPS_PREFIX"] / "families").write_text("gather\n")
+    flags = run("-m", "aclnn_ops", "config", "--device", "npu", "--libs", **variables).stdout
+    assert "-lopapi_math" in flags
+    assert "-lcust_opapi" not in flags

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from aclnn_ops._binding.declarations import bundle
 from aclnn_ops._binding.discovery import CUSTOM_LIBRARY, find_install, kernels_prefix
+from aclnn_ops._binding.families import FAMILIES
+from aclnn_ops._cli.prefix import enabled_families
 from aclnn_ops._errors import DeviceUnavailableError
 
 
@@ -18,7 +20,9 @@ def _include_folders(device: str) -> list[Path]:
 
 def _npu_libraries() -> list[Path]:
     install = find_install()
-    ours = [path for path in [kernels_prefix() / CUSTOM_LIBRARY] if path.is_file()]
+    # A program takes all of a library's operators, so every family must have been enabled.
+    is_enabled = enabled_families(kernels_prefix()) == list(FAMILIES)
+    ours = [kernels_prefix() / CUSTOM_LIBRARY] if is_enabled else []
     operators = [*ours, *install.operator_libraries()]
     descriptors = install.library("libnnopbase.so")
     if not (operators and descriptors and install.runtime):

@@ -100,8 +100,8 @@ def run(device: aclnn_ops.Device) -> int:
         call = functools.partial(getattr(aclnn_ops, operator), *arguments, device=device)
         try:
             error = _reference.check(call(), getattr(_reference, operator)(*arguments))
-        except NotImplementedError:
-            print("needs our kernels: run `aclnn-ops build`")
+        except NotImplementedError as refusal:
+            print(f"skipped: {refusal}")
         except AssertionError as wrong:
             failures += 1
             print(f"WRONG: {wrong}")

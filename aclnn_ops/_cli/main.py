@@ -3,14 +3,11 @@
 import argparse
 import os
 import signal
-import subprocess
 import sys
 from collections.abc import Sequence
 
 import aclnn_ops
-from aclnn_ops._binding.declarations import bundle
-from aclnn_ops._binding.discovery import kernels_prefix
-from aclnn_ops._cli import config, demo, info, selftest
+from aclnn_ops._cli import build, config, demo, info, selftest
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -27,15 +24,18 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--device", help="such as npu:1, cpu or sim (default: the usual choice)"
         )
+    commands.choices["selftest"].add_argument(
+        "--only", nargs="+", choices=selftest.GROUPS, help="run these groups of checks"
+    )
+    commands.choices["selftest"].add_argument(
+        "--verbose", action="store_true", help="name each check before it runs"
+    )
     command = commands.add_parser(
         "info", help="show devices, libraries, and why any is unavailable"
     )
     command.add_argument("--json", action="store_true", help="print JSON")
-    command = commands.add_parser("build", help="build our Ascend kernels with the CANN toolkit")
-    command.add_argument("--check", action="store_true", help="only check them against its headers")
-    command.add_argument(
-        "--prefix", help="install here; then set ACLNN_OPS_PREFIX to the same folder"
-    )
+    summary = "build our Ascend kernels with the CANN toolkit, and enable those that pass selftest"
+    build.add_arguments(commands.add_parser("build", help=summary, description=summary))
     summary = "print the compiler's flags for a C or C++ program (by default, both kinds)"
     command = commands.add_parser("config", help=summary, description=summary)
     command.add_argument(
@@ -46,24 +46,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _build(prefix: str | None, *, check: bool) -> int:
-    script = bundle() / "source/native/build.sh"
-    options = ["--check"] if check else ["--prefix", prefix or os.fspath(kernels_prefix())]
-    return subprocess.call(["bash", script, *options])
-
-
 def _run(options: argparse.Namespace) -> int:
     if options.command == "info":
         return info.run(as_json=options.json)
     if options.command == "build":
-        return _build(options.prefix, check=options.check)
+        return build.run(options)
     if options.command == "config":
         return config.run(options.device, cflags=options.cflags, libs=options.libs)
     try:
         device = aclnn_ops.Device(options.device or aclnn_ops.current_device())
     except ValueError as error:  # A bad name, here or in the environment.
         raise aclnn_ops.DeviceUnavailableError(error) from None
-    return demo.run(device) if options.command == "demo" else selftest.run(device)
+    if options.command == "demo":
+        return demo.run(device)
+    outcome = selftest.run(device, options.only or selftest.GROUPS, verbose=options.verbose)
+    return 1 if outcome.failures else 0
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -72,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _run(_parser().parse_args(arguments))
         finally:
             print(end="", flush=True)  # So that a closed pipe shows here, and not at exit.
-    except (aclnn_ops.DeviceUnavailableError, aclnn_ops.AclError) as error:
+    except (aclnn_ops.DeviceUnavailableError, aclnn_ops.AclError, build.BuildError) as error:
         print(f"aclnn-ops: {error}", file=sys.stderr)
         return 1
     except BrokenPipeError:

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -144,6 +145,23 @@ def test_a_failed_build_keeps_the_old_library(host, step, message):
     assert host.files("prefix") == [library]
     assert library.read_text() == "old"
     assert host.files("tmp") == []
+
+
+def test_every_file_is_tried_and_each_failure_is_named_with_its_command(host):
+    result = host.run(FAIL_ON="statistics.cpp")
+    names = [f"{folder}/statistics.cpp" for folder in ("kernels", "api", "tiling")]
+    assert_fails(result, *(f"cannot compile {name}" for name in names), r"site\ packages/native")
+    sources = [path for path in host.files("site packages") if path.suffix == ".cpp"]
+    assert len(host.calls("")) == len(sources)
+
+
+def test_extra_flags_reach_their_own_commands_after_ours(host):
+    flags = "--kernel-flag=-O1", "--kernel-flag=-DA=$(b)", "--host-flag=-O0", "--link-flag=-lm"
+    assert host.run(*flags).returncode == 0
+    for call in host.calls(""):
+        found = re.findall(r" (-O\d|-DA=\S+|-lm)(?= )", call)
+        expected = ["-O2", "-O0"] if call.startswith("cxx") else ["-O3", "-O1", "-DA=$(b)"]
+        assert found == (["-lm"] if " -shared " in call else expected)
 
 
 def test_a_library_that_would_not_load_is_not_installed(host):
