@@ -15,8 +15,8 @@ define compile
 cmake --build build/$(1) -j $(JOBS) $(3)
 endef
 
-.PHONY: demo build test lint format asan tsan aarch64 compilers test-peers test-package wheel \
-	example test-example bench bench-sim soak clean
+.PHONY: demo build test lint format asan tsan aarch64 compilers test-peers test-install \
+	test-package wheel example test-example bench bench-sim soak clean
 
 demo: TARGETS = cpu sim
 demo: build
@@ -68,6 +68,11 @@ test-peers: build $(VENV)/.has-test $(VENV)/.has-bench
 # Writes both wheels into dist/. ARGS='--only aarch64' builds one.
 wheel: $(VENV)/.has-wheel
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) python tools/wheels.py $(ARGS)
+
+# Needs Debian's cmake.
+test-install: $(VENV)/.has-test
+	CMAKE_ARGS=-DACLNN_OPS_WERROR=$(WERROR) CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+		python -m pytest -q tests/deployment/check_install.py $(ARGS)
 
 test-package: $(VENV)/.has-test
 	python -m pytest -q -s tests/deployment/check_package.py $(ARGS)

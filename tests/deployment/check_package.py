@@ -11,18 +11,12 @@ import zipfile
 
 import pytest
 
+from tests.deployment import installed
 from tests.processes import ROOT
 
 pytestmark = pytest.mark.timeout(1500)
 PYTHONS = os.environ.get("PYTHONS", sys.executable).split()
 OLDEST = ["numpy==1.26.*", "ml_dtypes==0.4.*", "cffi==1.15.*"]
-MAIN_JOB = """
-import numpy as np, aclnn_ops
-x = np.random.default_rng(0).normal(size=(8, 64, 256)).astype(np.float32)
-std, mean = aclnn_ops.std_mean_correction(x, dim=(0, 2), correction=1)
-np.testing.assert_allclose(std, x.std((0, 2), ddof=1), rtol=1e-5)
-assert "site-packages" in aclnn_ops.__file__
-"""
 IMPORT_TIME = (
     "import numpy, time; t = time.perf_counter(); import aclnn_ops; print(time.perf_counter() - t)"
 )
@@ -32,12 +26,7 @@ def install_and_use(folder, python, *requirements):
     subprocess.check_call([python, "-m", "venv", folder])
     tools = folder / "bin"
     subprocess.check_call([tools / "pip", "install", "-q", *requirements])
-    subprocess.check_call([tools / "python", "-c", MAIN_JOB], cwd=folder)
-    for device in ("cpu", "sim"):
-        report = subprocess.check_output(
-            [tools / "aclnn-ops", "selftest", "--device", device], cwd=folder
-        )
-        assert report.endswith(b"0 skipped, 0 failed\n")
+    installed.check_environment(folder)
     times = [
         float(subprocess.check_output([tools / "python", "-c", IMPORT_TIME], cwd=folder))
         for _ in range(9)
