@@ -15,6 +15,8 @@ from aclnn_ops._runtime.inputs import as_numpy
 
 Array = NumpyArray | DeviceArray
 
+MAX_CORRECTION = 2**63 - 1
+
 
 def is_dask(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
@@ -61,24 +63,23 @@ def as_eps(value: Any, subject: str) -> float:
     return float(value)
 
 
+def as_correction(correction: Any, ddof: Any, name: str) -> int:
+    """Return the argument that has these two names, and the default 1."""
+    subject = f"{name}: correction"
+    if ddof is not None:
+        is_given = type(correction) is not int or correction != 1
+        correction = pick(subject, correction, is_given, ddof=ddof)
+    count = as_integer(correction, subject)
+    if count < 0:
+        raise ValueError(f"{subject} is {count}; it must be 0 or more")
+    return min(count, MAX_CORRECTION)
+
+
 def check_rank(array: Layout, subject: str, lowest: int = 1) -> None:
     if not lowest <= len(array.shape) <= MAX_RANK:
         raise ValueError(
             f"{subject} has shape {array.shape}; reshape it to a rank of {lowest} to {MAX_RANK}"
         )
-
-
-class AxisError(np.exceptions.AxisError):
-    """NumPy's own loses its fields in the pickling that Dask installs for all exceptions."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return AxisError, self.args
-
-
-def wrap_dim(dim: int, rank: int, subject: str) -> int:
-    if not -rank <= dim < rank:
-        raise AxisError(dim, rank, subject)
-    return dim % rank
 
 
 def as_pair_of_outs(out: Any, name: str) -> tuple[Any, ...]:
