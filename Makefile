@@ -15,8 +15,8 @@ define compile
 cmake --build build/$(1) -j $(JOBS) $(3)
 endef
 
-.PHONY: demo build test lint format asan tsan aarch64 compilers test-peers test-install \
-	test-package wheel example test-example bench bench-sim soak clean
+.PHONY: demo build test lint format asan tsan aarch64 compilers test-slow test-peers \
+	test-install test-package wheel example test-example bench bench-sim soak clean
 
 demo: TARGETS = cpu sim
 demo: build
@@ -31,6 +31,9 @@ build: $(VENV)/.has-build
 test: build $(VENV)/.has-test
 	$(CTEST) build/dev
 	python -m pytest -q -n $(JOBS) $(ARGS)
+
+test-slow: build $(VENV)/.has-test
+	python -m pytest -q -n $(JOBS) -m slow $(ARGS)
 
 lint: $(VENV)/.has-lint
 	ruff check .

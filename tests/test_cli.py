@@ -7,26 +7,18 @@ import sys
 import pytest
 
 import aclnn_ops
+from aclnn_ops import _reference
 from aclnn_ops._cli.main import main
 from tests.processes import ROOT, run
 from tests.runtime import installs
-
-OPERATORS = [
-    "std_mean_correction",
-    "batch_norm_stats",
-    "reduce_std_with_mean",
-    "gather",
-    "gather_slices",
-    "scatter",
-    "scatter_slices",
-]
 
 
 def test_the_demo_shows_every_operator(capsys):
     assert main(["demo", "--device", "cpu"]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert lines[0].startswith("Device: cpu")
-    assert {line.split()[0] for line in lines if line.endswith("x")} == set(OPERATORS)
+    operators = {name for name in aclnn_ops.__all__ if hasattr(_reference, name)}
+    assert {line.split()[0] for line in lines if line.endswith("x")} == operators
 
 
 # tests/ascend/test_selftest_reach.py runs the other groups on sim.
@@ -36,16 +28,13 @@ def test_the_selftest_passes(capsys, arguments):
     assert re.search(r"[1-9]\d* passed, 0 skipped, 0 failed", capsys.readouterr().out)
 
 
-def test_the_selftest_says_briefly_what_it_skipped_and_why(capsys, monkeypatch):
+def test_a_refusal_fails_the_selftest_unless_the_device_is_known_to_lack_that(capsys, monkeypatch):
     def refuse(*arguments, **options):
-        raise NotImplementedError("this chip has no such thing; use device='cpu'")
+        raise NotImplementedError("aclnnIndexSelect is in none of the libraries")
 
-    monkeypatch.setattr(aclnn_ops, "segment_std_mean", refuse)
-    assert main(["selftest", "--device", "cpu", "--only", "segments"]) == 0
-    *_, skips, total = capsys.readouterr().out.splitlines()
-    first = "segment_std_mean float32, rows of 3"
-    assert skips == f"SKIPPED {first} and 8 more: this chip has no such thing"
-    assert total.endswith("9 skipped, 0 failed")
+    monkeypatch.setattr(aclnn_ops, "gather_slices", refuse)
+    assert main(["selftest", "--device", "sim", "--only", "runtime"]) == 1
+    assert capsys.readouterr().out.endswith("0 passed, 0 skipped, 3 failed\n")
 
 
 def test_a_wrong_result_fails_the_selftest_and_is_reported(capsys, monkeypatch):
@@ -111,8 +100,7 @@ def test_config_names_the_libraries_of_the_install(tmp_path, install, libraries)
 
 
 def test_config_leaves_out_our_kernels_unless_every_family_is_enabled(tmp_path):
-    variables = installs.our_kernels(tmp_path)
-    (variables["ACLNN_OPS_PREFIX"] / "families").write_text("gather\n")
+    variables = installs.our_kernels(tmp_path, ["gather"])
     flags = run("-m", "aclnn_ops", "config", "--device", "npu", "--libs", **variables).stdout
     assert "-lopapi_math" in flags
     assert "-lcust_opapi" not in flags

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aclnn_ops._binding.declarations import bundle
+from aclnn_ops._binding.families import ENABLED_FILE, FAMILIES
 from aclnn_ops._errors import DeviceUnavailableError
 
 CUSTOM_LIBRARY = "op_api/lib/libcust_opapi.so"
@@ -125,6 +126,15 @@ def kernels_prefix() -> Path:
     """Return the folder into which `aclnn-ops build` installs our Ascend kernels."""
     data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
     return Path(os.environ.get("ACLNN_OPS_PREFIX") or Path(data, "aclnn_ops")).absolute()
+
+
+def enabled_families(prefix: Path) -> list[str]:
+    """Return the families of our kernels that are installed in a prefix, and may run."""
+    if not os.path.isfile(prefix / CUSTOM_LIBRARY):
+        return []
+    listing = prefix / ENABLED_FILE
+    names = " ".join(read_lines(listing)).split() if os.path.exists(listing) else FAMILIES
+    return [family for family in FAMILIES if family in names]
 
 
 def count_device_nodes() -> int:

@@ -14,11 +14,11 @@ from aclnn_ops._binding.declarations import bundle, open_library
 from aclnn_ops._binding.discovery import (
     CUSTOM_LIBRARY,
     Install,
+    enabled_families,
     find_install,
     kernels_prefix,
-    read_lines,
 )
-from aclnn_ops._binding.families import ENABLED_FILE, FAMILIES
+from aclnn_ops._binding.families import FAMILIES
 from aclnn_ops._binding.operators import Stages
 from aclnn_ops._errors import DeviceUnavailableError
 
@@ -97,17 +97,16 @@ def _load_ours(path: Path) -> Provider:
 
 def _load_ours_for(soc_name: str, install: Install) -> Provider:
     prefix = kernels_prefix()
-    path, listing = prefix / CUSTOM_LIBRARY, prefix / ENABLED_FILE
+    path, families = prefix / CUSTOM_LIBRARY, enabled_families(prefix)
     if not os.path.isfile(path):
         raise DeviceUnavailableError(f"{path} does not exist; run `aclnn-ops build`")
+    if not families:  # Even loading an untested library runs its code.
+        raise DeviceUnavailableError(f"{path} is untested; run `aclnn-ops build --test-only`")
     if not find_chip(soc_name).runs_our_kernels:
         raise DeviceUnavailableError(
             f"{path} holds kernels for Atlas A2, but the chip is {soc_name}"
         )
-    provider = _load_ours(path)
-    if not os.path.exists(listing):
-        return provider
-    provider = replace(provider, families=provider.families.intersection(read_lines(listing)))
+    provider = replace(_load_ours(path), families=frozenset(families))
     if provider.is_ours:
         return provider
     return replace(provider, canns=_open_canns(install, _find_statistics_package(install)))
@@ -156,7 +155,7 @@ def _choose_npu_provider(install: Install, chip: str) -> Provider:
         raise DeviceUnavailableError(
             f"ACLNN_OPS_PROVIDER is {choice!r}; it must be one of {', '.join(PROVIDERS)}"
         )
-    if choice == OURS or (choice is None and os.path.exists(kernels_prefix() / CUSTOM_LIBRARY)):
+    if choice == OURS or (choice is None and enabled_families(kernels_prefix())):
         try:
             return _load_ours_for(chip, install)
         except DeviceUnavailableError as error:

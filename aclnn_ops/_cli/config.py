@@ -4,9 +4,13 @@ import shlex
 from pathlib import Path
 
 from aclnn_ops._binding.declarations import bundle
-from aclnn_ops._binding.discovery import CUSTOM_LIBRARY, find_install, kernels_prefix
+from aclnn_ops._binding.discovery import (
+    CUSTOM_LIBRARY,
+    enabled_families,
+    find_install,
+    kernels_prefix,
+)
 from aclnn_ops._binding.families import FAMILIES
-from aclnn_ops._cli.prefix import enabled_families
 from aclnn_ops._errors import DeviceUnavailableError
 
 

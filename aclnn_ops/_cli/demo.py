@@ -10,6 +10,8 @@ import numpy as np
 
 import aclnn_ops
 from aclnn_ops import _reference
+from aclnn_ops._binding.families import SCATTER
+from aclnn_ops._reference.any_order import for_any_order
 from aclnn_ops._runtime import settings
 
 
@@ -18,6 +20,7 @@ class Example(NamedTuple):
     data: str
     arguments: tuple[Any, ...]
     in_numpy: Callable[[], object]
+    options: dict[str, Any] = {}  # noqa: RUF012
 
 
 def _examples() -> Iterator[Example]:
@@ -41,6 +44,21 @@ def _examples() -> Iterator[Example]:
         "(32, 256, 1024), dim 2",
         (x, mean, 2),
         lambda: np.sqrt(np.square(x - mean).sum(2) / 1023),
+    )
+
+    part, centre = x[:8], mean[:8]
+    invstd = 1 / part.std(2, keepdims=True)
+    yield Example(
+        "normalize",
+        "(8, 256, 1024), by rows",
+        (part, centre, invstd),
+        lambda: (part - centre) * invstd,
+    )
+    yield Example(
+        "standardize",
+        "(8, 256, 1024), dim 2",
+        (part,),
+        lambda: (part - part.mean(2, keepdims=True)) / np.sqrt(part.var(2, keepdims=True) + 1e-5),
     )
 
     table = x.reshape(-1, 2048)[:2048]
@@ -67,8 +85,25 @@ def _examples() -> Iterator[Example]:
     yield Example(
         "scatter_slices",
         "16384 rows added to those",
-        (rows, 0, ids, messages, "add"),
+        (rows, 0, ids, messages),
         lambda: np.add.at(rows.copy(), ids, messages),
+        {"reduce": "add"},
+    )
+
+    bags = ids.reshape(-1, 32)
+    yield Example(
+        "segment_reduce",
+        "512 bags of 32 of those rows",
+        (rows,),
+        lambda: rows[bags].sum(1),
+        {"index": bags},
+    )
+    offsets = np.r_[0, rng.integers(2, 63, 500).cumsum()]
+    yield Example(
+        "segment_std_mean",
+        "500 runs of 2 to 62 such rows",
+        (rows, offsets),
+        lambda: [(run.std(0, ddof=1), run.mean(0)) for run in np.split(rows, offsets)[1:-1]],
     )
 
 
@@ -95,11 +130,13 @@ def run(device: aclnn_ops.Device) -> int:
     print("float32 data; the error is the largest relative one, against float64 or a plain loop\n")
     print(f"{'operator':<22}{'data':<32}{'error':>8}{'ours, ms':>10}{'NumPy, ms':>11}{'ratio':>8}")
     failures = 0
-    for operator, data, arguments, in_numpy in _examples():
+    for operator, data, arguments, in_numpy, options in _examples():
         print(f"{operator:<22}{data:<32}", end="", flush=True)
-        call = functools.partial(getattr(aclnn_ops, operator), *arguments, device=device)
+        if operator.startswith("scatter") and SCATTER not in device._open().families:
+            arguments = for_any_order(operator, arguments, **options)
+        call = functools.partial(getattr(aclnn_ops, operator), *arguments, **options, device=device)
         try:
-            error = _reference.check(call(), getattr(_reference, operator)(*arguments))
+            error = _reference.check(call(), getattr(_reference, operator)(*arguments, **options))
         except NotImplementedError as refusal:
             print(f"skipped: {refusal}")
         except AssertionError as wrong:

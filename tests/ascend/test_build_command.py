@@ -17,7 +17,7 @@ import pytest
 from aclnn_ops._binding.declarations import bundle
 from aclnn_ops._binding.discovery import CUSTOM_LIBRARY
 from aclnn_ops._binding.families import ENABLED_FILE, FAMILIES
-from aclnn_ops._cli import prefix as prefixes
+from aclnn_ops._cli.build import prefix as prefixes
 from tests import processes
 from tests.processes import ROOT
 from tests.runtime import installs
@@ -131,6 +131,7 @@ def host(tmp_path, linked):
     return Host(tmp_path, linked)
 
 
+@pytest.mark.slow
 def test_good_kernels_are_tested_timed_and_enabled(host):
     host.install_earlier()
     flags = "--kernel-flag=-DA=a b", "--host-flag=-DB", "--link-flag=-lc"
@@ -150,6 +151,7 @@ def test_good_kernels_are_tested_timed_and_enabled(host):
     assert processes.run_script(script, **host.variables) == "[7] aclnn_ops"
 
 
+@pytest.mark.slow
 def test_a_family_that_is_wrong_crashes_or_hangs_does_not_condemn_the_others(host):
     faults = "statistics are wrong, normalize crashes, segments hang"
     result = host.build("--timeout=10", FAULTS=faults)
@@ -168,17 +170,20 @@ def test_a_family_that_is_wrong_crashes_or_hangs_does_not_condemn_the_others(hos
     wait_until(lambda: not any(map(is_running, pids)))
 
 
+@pytest.mark.slow
 def test_a_family_that_fails_only_beside_another_is_left_out(host):
     result = host.build(FAULTS="statistics crash beside elementwise")
     assert result.stdout.count("passed: 2 passed") == len(FAMILIES)
     assert installed(host.prefix)[1] == ["statistics", "gather", "scatter", "segments"]
 
 
+@pytest.mark.slow
 def test_canns_operators_are_not_needed_and_a_failure_while_timing_counts(host):
     for path in host.toolkit.glob("lib64/libopapi*"):
         path.unlink()
     result = host.build(FAULTS="normalize exits when timed")
     assert re.search(r"ours \d+ us, CANN's not timed \(.*has no libopapi", result.stdout)
+    assert "runtime checks fail without our kernels too" in result.stdout
     assert "normalize: ours FAILED (ended early, with status 0)" in result.stdout
     assert installed(host.prefix)[1] == ["statistics", "gather", "scatter", "segments"]
 
@@ -192,6 +197,7 @@ def test_a_failed_compilation_changes_nothing(host):
     assert (installed(host.prefix), host.leftovers()) == (EARLIER, [])
 
 
+@pytest.mark.slow
 def test_a_library_in_which_nothing_passes_changes_nothing(host):
     host.install_earlier()
     result = host.build(LINKED=installs.DOUBLES / "libopapi_nn.so")
@@ -200,7 +206,28 @@ def test_a_library_in_which_nothing_passes_changes_nothing(host):
     assert (installed(host.prefix), host.leftovers()) == (EARLIER, [])
 
 
+@pytest.mark.slow
+def test_kernels_that_were_enabled_untested_are_disabled_if_they_fail(host):
+    assert host.build("--untested", LINKED=installs.DOUBLES / "libopapi_nn.so").returncode == 0
+    assert (host.build("--test-only").returncode, installed(host.prefix)[1]) == (1, [])
+
+
+def test_another_chip_is_refused_before_anything_is_compiled(host):
+    installs.cann_8_5(host.toolkit, "Ascend310P3")
+    result = host.build()
+    assert (result.returncode, result.stderr.count("the chip is Ascend310P3")) == (1, 1)
+    assert ".cpp" not in host.variables["LOG"].read_text()
+
+
+def test_a_library_with_no_family_enabled_is_not_even_loaded(host):
+    host.install_earlier()  # It is no library at all, so an attempt would warn.
+    write(host.prefix / ENABLED_FILE, "")
+    script = "print(aclnn_ops.current_device()._open().provider.name)"
+    assert processes.run_script(script, **host.variables) == "stock"
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_second_build_or_an_interruption_changes_nothing(host, number):
     host.install_earlier()
     variables = {"PATH": os.environ["PATH"], "FAULTS": "statistics hang"} | host.variables
@@ -229,6 +256,7 @@ def test_a_second_build_or_an_interruption_changes_nothing(host, number):
         assert (first.returncode, host.leftovers()) == (128 + number, [])
 
 
+@pytest.mark.slow
 def test_without_an_npu_the_kernels_are_enabled_only_on_request(host):
     host.remove_npu()
     other = host.folder / "other"
@@ -240,6 +268,7 @@ def test_without_an_npu_the_kernels_are_enabled_only_on_request(host):
     assert not host.prefix.exists()
 
 
+@pytest.mark.slow
 def test_a_build_without_an_npu_spares_enabled_kernels_and_can_be_tested_elsewhere(host):
     host.install_earlier()
     host.remove_npu()

@@ -25,30 +25,29 @@ def entry_points():
 
 
 def named_variants():
-    """Yield each file's strings in calls of name_variant, and in the functions that those call."""
+    """Yield the strings in each call of name_variant, and in the functions that it calls."""
     files = sources("tiling")
     functions = r"^(?:\w+ )*const char\* (\w+)\([^;{]*\{(.*?)^\}"
     bodies = dict(re.findall(functions, "".join(files.values()), re.DOTALL | re.MULTILINE))
     for file, text in files.items():
         own_bodies = bodies | dict(re.findall(functions, text, re.DOTALL | re.MULTILINE))
-        names = set()
         for argument in re.findall(r"(?<!void )name_variant\((.*?)\);", text, re.DOTALL):
             called = [own_bodies.get(name, "") for name in re.findall(r"(\w+)\(", argument)]
             found = re.findall(r'"([^"]+)"', argument + "".join(called))
             assert found, f"{file}: cannot tell which variants name_variant({argument}) names"
-            names.update(found)
-        yield from names
+            yield from set(found)
 
 
 # An Atlas A2 has either number of vector cores, and the plans depend on it.
-@pytest.mark.parametrize("cores", [48, 40])
+@pytest.mark.parametrize("cores", [48, pytest.param(40, marks=pytest.mark.slow)])
 def test_the_families_checks_pass_and_launch_every_kernel_and_variant(cores):
     with simulator.cores(cores), simulator.timeline() as launches:
         outcome = selftest.run(aclnn_ops.Device("sim"), FAMILIES, verbose=False)
     assert (outcome.failures, outcome.skips) == ([], {})
     launched = {(launch.kernel, launch.variant) for launch in launches}
-    # Counted, since two tilings may use one name.
+    # Counted, since two kernels may use one name.
     named, reached = Counter(named_variants()), Counter(name for _, name in launched if name)
+    named["64 bits"] -= 1  # copy_gathered shares its names with the transposes, but not that size.
     kernels = entry_points() - {kernel for kernel, _ in launched}
     assert not kernels | set(named - reached), (
         f"aclnn_ops/_cli/selftest/ needs cases for the kernels {sorted(kernels)} "

@@ -10,20 +10,21 @@ import time
 from pathlib import Path
 
 import aclnn_ops
+from aclnn_ops._binding.chips import find_chip
 from aclnn_ops._binding.declarations import bundle
-from aclnn_ops._binding.discovery import CUSTOM_LIBRARY, kernels_prefix
+from aclnn_ops._binding.discovery import CUSTOM_LIBRARY, enabled_families, kernels_prefix
 from aclnn_ops._binding.families import FAMILIES
 from aclnn_ops._cli.build import processes
 from aclnn_ops._cli.build.log import Log
+from aclnn_ops._cli.build.prefix import Prefix, copy_into, enable
 from aclnn_ops._cli.build.trials import Trials
-from aclnn_ops._cli.prefix import Prefix, copy_into, enable, enabled_families
 
 REPORT = "build-report.txt"
 _TOOLS = {"kernel": "bisheng", "host": "the host compiler", "link": "the link"}
 
 
 class BuildError(Exception):
-    """The build has ended with the earlier install as it was."""
+    """The build has enabled nothing."""
 
 
 def _seconds(text: str) -> float:
@@ -88,27 +89,31 @@ def _compile(options: argparse.Namespace, build: Path, scratch: str, log: Log) -
             # So far the library is only in the staging folder.
             (log.note if line.startswith("Installed ") else log.say)(line.rstrip("\n"))
         if process.wait():
-            raise BuildError("the kernels did not build")
+            raise BuildError("the kernels did not build, so nothing has changed")
 
 
 def _build(options: argparse.Namespace, prefix: Prefix, npu: str | None, log: Log) -> None:
     build = prefix.new_build()
     with tempfile.TemporaryDirectory() as scratch:
         trials = Trials(build, Path(scratch), npu or "npu", options.timeout, log)
-        trials.describe_host()
+        chip = trials.describe_host()
+        if npu and not find_chip(chip).runs_our_kernels:
+            raise BuildError(f"our kernels are for Atlas A2 and A3, but the chip is {chip}")
         if options.test_only:
             copy_into(build, CUSTOM_LIBRARY, prefix.latest())
         else:
             _compile(options, build, scratch, log)
         families = trials.find_good_families() if npu else [*FAMILIES] * options.untested
-    if npu and not families:
-        raise BuildError("no family of kernels passed")
     enable(build, families)
-    if families or not enabled_families(prefix.root):
+    if families:
         prefix.switch_to(build)
-    else:  # Kernels that work do not make way for untested ones.
-        prefix.keep_waiting(build)
-    if not families:
+    elif npu:
+        if options.test_only and prefix.latest() == prefix.root:
+            prefix.switch_to(build)  # What has failed is the library in use, so it is disabled.
+        raise BuildError("no family of kernels passed")
+    else:
+        # Kernels that are enabled do not make way for untested ones.
+        (prefix.keep_waiting if enabled_families(prefix.root) else prefix.switch_to)(build)
         log.say(
             "There is no NPU here, so the new kernels are neither tested nor enabled. On a host "
             "with one, run `aclnn-ops build --test-only`. Or build with --untested to enable them."
@@ -135,7 +140,7 @@ def _build_with_log(
             _build(options, prefix, npu, log)
         except BuildError as error:
             log.note(f"\n{error}")
-            raise BuildError(f"{error}, so nothing has changed") from None
+            raise
         finally:
             log.say(_describe_install(prefix.root))
 

@@ -12,7 +12,7 @@ from aclnn_ops._binding.families import FAMILIES
 from aclnn_ops._binding.loader import OURS
 from aclnn_ops._cli.build import processes, timing
 from aclnn_ops._cli.build.log import Log
-from aclnn_ops._cli.prefix import enable
+from aclnn_ops._cli.build.prefix import enable
 from aclnn_ops._cli.selftest import RUNTIME
 
 
@@ -53,8 +53,10 @@ class Trials:
         text = answer.read_text("utf-8").partition("; ")[0]  # The log has the remedy.
         return Answer(status == 0 and text != "", text or f"ended early, with status {status}")
 
-    def describe_host(self) -> None:
-        self._ask([], "describe")
+    def describe_host(self) -> str:
+        """Write what the host has to the log, and return the name of its chip if that is known."""
+        answer = self._ask([], "describe")
+        return answer.text if answer.is_good else "unknown"
 
     def _passes_alone(self, family: str) -> bool:
         checked = self._ask([family], "check", family)
@@ -67,21 +69,24 @@ class Trials:
         self.log.say(f"{'':<12} {timing.CALLS[family][0]}: ours {ours_text}, CANN's {theirs_text}")
         return ours.is_good
 
-    def _pass_together(self, families: list[str]) -> bool:
-        checked = self._ask(families, "check", *families, RUNTIME)
+    def _pass_together(self, families: list[str], *other_groups: str) -> bool:
+        checked = self._ask(families, "check", *families, *other_groups)
         verdict = "passed" if checked.is_good else "FAILED"
-        self.log.say(f"{' + '.join([*families, RUNTIME])} {verdict}: {checked.text}")
+        self.log.say(f"{' + '.join([*families, *other_groups])} {verdict}: {checked.text}")
         return checked.is_good
 
     def find_good_families(self) -> list[str]:
         self.log.say(f"Testing each family of kernels on {self.device}")
         candidates = [family for family in FAMILIES if self._passes_alone(family)]
-        if not candidates or self._pass_together(candidates):
+        if not candidates or self._pass_together(candidates, RUNTIME):
             return candidates
+        other_groups = [RUNTIME]
+        if not self._ask([], "check", RUNTIME).is_good:
+            self.log.say(f"The {RUNTIME} checks fail without our kernels too, so they do not count")
+            other_groups = []
         # One family must not condemn the others, so they join one at a time.
         good: list[str] = []
         for family in candidates:
-            joined = [*good, family]
-            if joined != candidates and self._pass_together(joined):
-                good = joined
+            if self._pass_together([*good, family], *other_groups):
+                good.append(family)
         return good

@@ -11,8 +11,9 @@ from aclnn_ops._cli.build import timing
 
 
 def describe(_: str) -> str:
-    info.run(as_json=False)
-    return "done"
+    report = info.collect()
+    print("\n".join(info.format_report(report)))
+    return str(report["devices"]["npu"].get("hardware", "unknown"))
 
 
 def check(device: str, *groups: str) -> str:

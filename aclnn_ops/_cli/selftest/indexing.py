@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import aclnn_ops
-from aclnn_ops import _reference
 from aclnn_ops._binding.dtypes import TYPE_CODES
 from aclnn_ops._binding.families import SCATTER
 from aclnn_ops._cli.selftest.checks import (
     Check,
     comparison,
     expect_bad_index,
+    expect_exactly,
     float_types,
     has_our_kernels,
     values,
@@ -111,7 +111,7 @@ def _scatter_in_place(length: int) -> None:
     index[-2] = 2**32
     aclnn_ops.scatter(target, 0, aclnn_ops.to_device(index), 0, out=target)
     expect_bad_index(target.numpy, 2**32, (length - 2,))
-    _reference.check(target.numpy(), _reference.Expected(x[::-1], x.dtype))
+    expect_exactly(target.numpy(), x[::-1])
 
 
 def scatter_checks(device: aclnn_ops.Device) -> Iterator[Check]:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import aclnn_ops
-from aclnn_ops import _reference
-from aclnn_ops._cli.selftest.checks import Check, expect_bad_index, values
+from aclnn_ops._cli.selftest.checks import Check, expect_bad_index, expect_exactly, values
 
 
 def _chain_across_streams() -> None:
@@ -16,9 +15,7 @@ def _chain_across_streams() -> None:
     with aclnn_ops.Stream() as stream:
         total = aclnn_ops.scatter_slices(aclnn_ops.zeros(x.shape, x.dtype), 0, index, rows, "add")
         stream.record().synchronize()
-    _reference.check(
-        total.numpy(aclnn_ops.empty_pinned(x.shape, x.dtype)), _reference.Expected(x, x.dtype)
-    )
+    expect_exactly(total.numpy(aclnn_ops.empty_pinned(x.shape, x.dtype)), x)
 
 
 def _graph_with_indexed_calls() -> None:
@@ -31,14 +28,25 @@ def _graph_with_indexed_calls() -> None:
     for chosen in ([5, 63, 7], [1, 2, 1]):
         aclnn_ops.to_device(chosen, out=ids)
         graph.replay()
-        expected = _reference.Expected(x[chosen[::-1]], x.dtype)
-        _reference.check(cache.numpy(), expected)
+        expect_exactly(cache.numpy(), x[chosen[::-1]])
     aclnn_ops.to_device([9, 64, 9], out=ids)
     graph.replay()
     expect_bad_index(cache.numpy, 64, (1,))
-    _reference.check(cache.numpy(), expected)
+    expect_exactly(cache.numpy(), x[chosen[::-1]])
+
+
+def _chain_on_views() -> None:
+    """Each family takes what another has made, or a view that another has to copy."""
+    x, index = values((300, 64), "float32"), np.arange(63, -1, -1, dtype=np.uint8)
+    rows = aclnn_ops.gather_slices(aclnn_ops.to_device(x).T, aclnn_ops.to_device(index))
+    bags = aclnn_ops.segment_reduce(rows[:, ::2], aclnn_ops.to_device([0, 9, 64]))
+    mean = aclnn_ops.std_mean_correction(bags.T, 0, keepdim=True).mean
+    centred = aclnn_ops.normalize(bags.T, mean, 1).numpy()
+    sums = np.add.reduceat(x.T[::-1, ::2].astype(np.float64), [0, 9]).T
+    np.testing.assert_allclose(centred, sums - sums.mean(0), atol=1e-3)
 
 
 def checks(device: aclnn_ops.Device) -> Iterator[Check]:
     yield "runtime: a chain across streams", _chain_across_streams
+    yield "runtime: a chain of all families, on views", _chain_on_views
     yield "runtime: a Graph with indexed calls", _graph_with_indexed_calls

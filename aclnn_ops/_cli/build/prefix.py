@@ -17,16 +17,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from aclnn_ops._binding.discovery import CUSTOM_LIBRARY
-from aclnn_ops._binding.families import ENABLED_FILE, FAMILIES
+from aclnn_ops._binding.families import ENABLED_FILE
 
 _FILES = (ENABLED_FILE, CUSTOM_LIBRARY)
-
-
-def enabled_families(folder: Path) -> list[str]:
-    if not (folder / CUSTOM_LIBRARY).is_file():
-        return []
-    path = folder / ENABLED_FILE
-    return [name for name in FAMILIES if not path.exists() or name in path.read_text().split()]
 
 
 def enable(build: Path, families: Iterable[str]) -> None:
