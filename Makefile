@@ -75,7 +75,7 @@ wheel: $(VENV)/.has-wheel
 # Needs Debian's cmake.
 test-install: $(VENV)/.has-test
 	CMAKE_ARGS=-DACLNN_OPS_WERROR=$(WERROR) CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
-		python -m pytest -q tests/deployment/check_install.py $(ARGS)
+		python -m pytest -q -n $(JOBS) tests/deployment/check_install.py $(ARGS)
 
 test-package: $(VENV)/.has-test
 	python -m pytest -q -s tests/deployment/check_package.py $(ARGS)

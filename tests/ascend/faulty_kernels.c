@@ -55,8 +55,8 @@ aclnnStatus aclnnOpsNormalize(void* workspace, uint64_t size, aclOpExecutor* exe
   return REAL(aclnnOpsNormalize)(workspace, size, executor, stream);
 }
 
-aclnnStatus aclnnOpsSegmentReduce(void* workspace, uint64_t size, aclOpExecutor* executor,
-                                  aclrtStream stream) {
+aclnnStatus aclnnOpsSegmentReduceV2(void* workspace, uint64_t size, aclOpExecutor* executor,
+                                    aclrtStream stream) {
   if (has("segments hang")) hang();
-  return REAL(aclnnOpsSegmentReduce)(workspace, size, executor, stream);
+  return REAL(aclnnOpsSegmentReduceV2)(workspace, size, executor, stream);
 }

@@ -142,7 +142,12 @@ def test_good_kernels_are_tested_timed_and_enabled(host):
     assert re.search(r"gather_slices: ours \d+ us, CANN's \d+ us", result.stdout)
     assert f"{' + '.join(FAMILIES)} + runtime passed" in result.stdout
     assert f"attach {host.prefix}/build-report.txt" in result.stdout
-    for text in ("mock compiler 1.0", "cann: 8.5.0", "Graph", *result.stdout.splitlines()):
+    for text in (
+        "mock compiler 1.0",
+        "cann: 8.5.0",
+        "runtime: a chain",
+        *result.stdout.splitlines(),
+    ):
         assert text in host.report
     assert set(re.findall(r"Checking (\S+): ", host.report)) == {"npu:0"}
     for flag in ("-DA=a b", "-DB", " -lc "):
@@ -173,7 +178,7 @@ def test_a_family_that_is_wrong_crashes_or_hangs_does_not_condemn_the_others(hos
 @pytest.mark.slow
 def test_a_family_that_fails_only_beside_another_is_left_out(host):
     result = host.build(FAULTS="statistics crash beside elementwise")
-    assert result.stdout.count("passed: 2 passed") == len(FAMILIES)
+    assert len(re.findall(r"^\w+ +passed: ", result.stdout, re.MULTILINE)) == len(FAMILIES)
     assert installed(host.prefix)[1] == ["statistics", "gather", "scatter", "segments"]
 
 

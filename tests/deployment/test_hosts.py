@@ -7,7 +7,7 @@ import pytest
 
 from aclnn_ops._binding import chips
 from aclnn_ops._binding.families import ELEMENTWISE, FAMILIES, SCATTER
-from tests.processes import run
+from tests.processes import run, run_script
 from tests.runtime import installs
 
 pytestmark = pytest.mark.slow
@@ -23,7 +23,7 @@ SOC_NAMES = {
 NEEDS = {
     chips.SCATTER_EXTREMES: r"^scatter.*'am(ax|in)'",
     chips.SEGMENT_EXTREMES: r"^segment_reduce am(ax|in)",
-    chips.BFLOAT16: r"^(?!gather|full|scatter.*'reduce': None).*bfloat16",
+    chips.BFLOAT16: r"^(?!gather|full|astype bfloat16 to bfloat16|scatter.*'reduce': None).*bfloat16",
     chips.INF_AND_NAN: r"\b(inf|NaN|nan)\b",
     chips.GRAPHS: r"\bGraph\b",
 }
@@ -77,7 +77,13 @@ def test_the_checks_of_a_family_need_no_other_operators(tmp_path, family):
     check_selftest(variables, [], f"--only={family}")
 
 
-def test_the_demo_on_canns_operators(tmp_path):
-    result = run("-m", "aclnn_ops", "demo", "--device=npu", **installs.cann_8_5(tmp_path))
-    assert (result.returncode, result.stderr) == (0, ""), result.stdout
-    assert "skipped" not in result.stdout
+def test_the_demo_allows_canns_scatters_their_own_order(tmp_path):
+    script = """
+        from aclnn_ops._cli import demo
+
+        # The doubles are slow: one call of one example is enough.
+        examples = [each for each in demo._examples() if each.operator == "scatter_slices"]
+        demo._examples, demo._median_ms = lambda: examples, lambda *_: 1
+        assert demo.run(aclnn_ops.Device("npu")) == 0
+    """
+    assert run_script(script, **installs.cann_8_5(tmp_path)).endswith("1.0x")

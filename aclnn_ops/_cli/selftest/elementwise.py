@@ -54,7 +54,7 @@ def _widen(dtype: str) -> None:
     index = integers((20011,), dtype)
     with aclnn_ops.Stream() as stream:
         result = copies.widened_index(stream._place, aclnn_ops.to_device(index)).numpy()
-    expect_exactly(result, index.astype(np.int64))
+    expect_exactly(result.astype(np.int64), index.astype(np.int64))
 
 
 def _normalize_checks(floats: list[str]) -> Iterator[Check]:

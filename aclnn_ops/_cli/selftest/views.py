@@ -16,7 +16,8 @@ _VIEWS: dict[str, tuple[tuple[int, ...], View]] = {
     "channels first": ((101, 203, 3), lambda x: x.transpose(2, 0, 1)),
     "every other element": ((70001,), lambda x: x[::2]),
     "a column": ((3001, 100), lambda x: x[:, 7]),
-    "a transpose": ((601, 515), lambda x: x.T),
+    "a transpose": ((512, 768), lambda x: x.T),
+    "transposes with tails": ((48, 127, 125), lambda x: x.transpose(0, 2, 1)),
 }
 
 
