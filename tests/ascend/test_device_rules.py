@@ -5,8 +5,10 @@ import pytest
 
 import aclnn_ops
 from tests import simulator
-from tests.ascend import test_indexing_tilings as tilings
-from tests.ascend.indexing import run, values
+from tests.ascend import test_copy_tilings as copies
+from tests.ascend import test_gather_tilings as gathers
+from tests.ascend import test_scatter_tilings as tilings
+from tests.ascend.indexing import check_reported, run, values, watched
 
 SATURATION, INF_AND_NAN = 0, 1
 
@@ -63,6 +65,34 @@ def test_no_scatter_needs_its_slots_to_wrap(name):
     index, negative = tiling.draw_index(rng, len(name))
     options = {"include_self": include_self, "negative": negative}
     tiling.check_ran(tilings.scatter(tiling, data, index, updates, reduce, **options))
+
+
+@pytest.mark.usefixtures("saturating")
+@pytest.mark.parametrize("name", gathers.GATHERS)
+def test_no_gather_needs_its_offsets_to_wrap(rng, name):
+    tiling = gathers.GATHERS[name]
+    for number, dtype in enumerate(["uint8", "int64"], len(name)):
+        index, negative = tiling.draw_index(rng, number)
+        data, options = values(rng, tiling.shape, dtype), {"negative": negative}
+        seen = run("gather" + tiling.suffix, data, index, tiling.dim, cores=tiling.cores, **options)
+        tiling.check_ran(seen)
+
+
+@pytest.mark.usefixtures("saturating")
+@pytest.mark.parametrize("negative", ["raise", "wrap"])
+@pytest.mark.parametrize("bad", [-(2**31), 2**31 - 1])
+def test_an_index_at_the_limit_of_int32_is_reported_in_saturation_mode(bad, negative):
+    data, index = np.zeros((3, 500), np.float32), np.zeros((3, 500), np.int32)
+    index[1, 7] = bad
+    with watched():
+        index = aclnn_ops.to_device(index)
+        check_reported(lambda: aclnn_ops.gather(data, index, 1, negative=negative), (bad, (1, 7)))
+
+
+@pytest.mark.usefixtures("saturating")
+def test_bytes_are_rearranged_in_saturation_mode():
+    launch = copies.run_layouts((3, 5003), (1, 3), (5003, 1), size=1, cores=2)
+    assert (launch.kernel, launch.variant) == ("copy_gathered", "8 bits")
 
 
 @pytest.mark.usefixtures("saturating")

@@ -1,8 +1,6 @@
-"""Shapes that reach each tiling of the Ascend gather and scatter, and the edges between them."""
+"""Shapes that reach each tiling of the Ascend scatter, and the edges between them."""
 
 import itertools
-import math
-from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -10,15 +8,28 @@ import pytest
 
 import aclnn_ops
 from tests import simulator
-from tests.ascend.indexing import run, values, watched
-from tests.benchmarks import sim as benchmark
+from tests.ascend.indexing import (
+    GROUPS,
+    INVERTS,
+    LANES,
+    LAST_WINS,
+    OVERWRITES,
+    SELECTS,
+    SORTED,
+    SORTED_ROWS,
+    WINDOWS,
+    Tiling,
+    check_reported,
+    run,
+    spoil,
+    transposed,
+    values,
+    watched,
+)
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-SIZES = ["uint8", "float16", "float32", "int64"]
-NEGATIVES = ["raise", "wrap", "skip"]
 
 # The dtype, reduce and include_self.
-OVERWRITES = [(dtype, None, True) for dtype in SIZES]
 PLAIN = [
     ("float32", "add", True),
     ("float16", "add", True),
@@ -34,72 +45,6 @@ ALL = REDUCTIONS + OVERWRITES
 INVERTIBLE = [mode for mode in PLAIN + OVERWRITES if mode[0] != "int16"]
 NOT_INVERTIBLE = [mode for mode in REDUCTIONS if mode not in INVERTIBLE]
 
-TRANSPOSE = "transpose_operands"
-GATHER_LANES, GATHER_WINDOWS = "gather_lanes", "gather_windows"
-LANES, WINDOWS, SELECTS = "scatter_lanes", "scatter_windows", "scatter_selects"
-GROUPS, LAST_WINS = "scatter_groups", "scatter_last_wins"
-
-
-class Tiling(NamedTuple):
-    """A call that takes these kernels. An `index` that is a number counts slices."""
-
-    kernels: list
-    cores: int
-    shape: tuple
-    index: tuple | int
-    dim: int
-    modes: list = OVERWRITES
-
-    @property
-    def suffix(self):
-        return "_slices" if isinstance(self.index, int) else ""
-
-    @property
-    def visited(self):
-        if not self.suffix:
-            return self.index
-        return (*self.shape[: self.dim], self.index, *self.shape[self.dim + 1 :])
-
-    def draw_index(self, rng, number):
-        """Return an index and its policy. Consecutive numbers go through all kinds of them."""
-        negative, slots = NEGATIVES[number % 3], self.shape[self.dim]
-        index = rng.integers(0, slots, self.index, "int32" if number % 2 else "int64")
-        below = {"raise": index, "wrap": index - slots, "skip": -1 - 9 * index}[negative]
-        return np.where(rng.random(self.index) < 0.3, below, index), negative
-
-    def check_ran(self, seen):
-        ran = [name for name in seen.kernels if name not in ("check_index", "copy_rows")]
-        assert ran == self.kernels
-
-
-def transposed(kernel):
-    return [TRANSPOSE, kernel, TRANSPOSE]
-
-
-RANK_8 = (3, 3, 3, 4, 3, 3, 3, 5), (2, 2, 2, 6, 2, 2, 2, 4), 3
-GATHERS = {
-    "strips with a tail": Tiling([GATHER_LANES], 2, (300, 203), (150, 203), 0),
-    "strips of many chunks": Tiling([GATHER_LANES], 1, (90, 40), (2500, 40), 0),
-    "strips of more rows than a copy takes": Tiling([GATHER_LANES], 1, (4200, 4), (4500, 3), 0),
-    "batches that join": Tiling([GATHER_LANES], 40, (3001, 5, 3), (3001, 7, 3), 1),
-    "batches with padding": Tiling([GATHER_LANES], 3, (701, 9, 5), (700, 7, 3), 1),
-    "rows of the last axis": Tiling([GATHER_LANES], 5, (53, 1021), (53, 511), 1),
-    "one lane that cores share": Tiling([GATHER_LANES], 48, (100,), (50_001,), 0),
-    "one slot": Tiling([GATHER_LANES], 3, (1, 9001), (3, 9001), 0),
-    "rank 8": Tiling([GATHER_LANES], 2, *RANK_8),
-    "windows of strips": Tiling([GATHER_WINDOWS], 2, (7000, 5), (7500, 3), 0),
-    "windows of one lane": Tiling([GATHER_WINDOWS], 4, (200_003,), (100_001,), 0),
-    "transposed": Tiling(transposed(GATHER_LANES), 2, (6001, 70), (1001, 70), 0),
-    "transposed batches": Tiling(transposed(GATHER_LANES), 1, (2, 6001, 40), (2, 1001, 35), 1),
-    "sparse": Tiling(["gather_rows"], 3, (300_000,), (101,), 0),
-    "sparse, in batches": Tiling(["gather_rows"], 3, (100, 3000), (100, 2), 1),
-    "sparse, in columns": Tiling(["gather_rows"], 3, (20, 5000, 3), (20, 2, 3), 1),
-    "short slices": Tiling(["gather_rows"], 48, (500, 3), 3000, 0),
-    "unaligned slices": Tiling(["gather_rows"], 40, (200, 101), 700, 0),
-    "slices longer than a stage": Tiling(["gather_rows"], 3, (5, 45_001), 7, 0),
-    "batches of slices": Tiling(["gather_rows"], 3, (300, 20, 17), 5, 1),
-}
-INVERTS, SORTED, SORTED_ROWS = "scatter_inverts", "scatter_sorted", "scatter_sorted_rows"
 # The cores, the data's shape, the index's, and dim.
 DENSE = {
     "strips of many chunks": (1, (90, 7), (5500, 7), 0),
@@ -142,26 +87,9 @@ SCATTERS = {
 }
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def scatter(tiling, data, index, updates, *arguments, **options):
     name = "scatter" + tiling.suffix
     return run(name, data, tiling.dim, index, updates, *arguments, cores=tiling.cores, **options)
-
-
-@pytest.mark.parametrize("name", GATHERS)
-def test_gather(rng, name):
-    tiling = GATHERS[name]
-    for number, dtype in enumerate(SIZES + SIZES[::-1] + SIZES[:1]):
-        index, negative = tiling.draw_index(rng, number)
-        data = values(rng, tiling.shape, dtype)
-        options = {"negative": negative, "cores": tiling.cores}
-        if negative == "skip":
-            options["fill_value"] = values(rng, 1, dtype).item()
-        tiling.check_ran(run("gather" + tiling.suffix, data, index, tiling.dim, **options))
 
 
 @pytest.mark.parametrize("name", SCATTERS)
@@ -193,36 +121,6 @@ def test_updates_that_are_a_corner(rng, name):
     dtype, reduce, _ = tiling.modes[1]
     larger = values(rng, (*tiling.index[:-1], tiling.index[-1] + 3), dtype)
     scatter(tiling, values(rng, tiling.shape, dtype), tiling.draw_index(rng, 0)[0], larger, reduce)
-
-
-def spoil(index, slots, negative):
-    """Put bad values into an index, and return the first one's value and position."""
-    bad = slots if index.dtype == np.int32 else 2**32
-    if negative != "skip" and slots % 2:
-        bad = -1 if negative == "raise" else -slots - 1
-    first = min(index.size * 2 // 3, index.size - 2)
-    index.flat[first], index.flat[[first + 1, -1]] = bad, slots + 7
-    return bad, np.unravel_index(first, index.shape)
-
-
-def check_reported(call, fault):
-    with pytest.raises(aclnn_ops.BadIndexError) as caught:
-        call().numpy()
-    assert (caught.value.value, caught.value.position) == fault
-
-
-@pytest.mark.parametrize("name", GATHERS)
-def test_a_gather_reports_the_first_bad_index_as_given(rng, name):
-    tiling = GATHERS[name]
-    gather = getattr(aclnn_ops, "gather" + tiling.suffix)
-    data = aclnn_ops.to_device(values(rng, tiling.shape, "float32"), "sim")
-    for number in range(3):
-        index, negative = tiling.draw_index(rng, number)
-        fault = spoil(index, tiling.shape[tiling.dim], negative)
-        with watched(tiling.cores) as seen:
-            result = gather(data, aclnn_ops.to_device(index), tiling.dim, negative=negative)
-            check_reported(lambda result=result: result, fault)
-        tiling.check_ran(seen)
 
 
 @pytest.mark.parametrize("name", SCATTERS)
@@ -285,16 +183,6 @@ def test_a_hubs_rows_are_combined_in_order_and_loaded_in_pairs(rng):
         assert seen.copies < 0.6 * index.size
 
 
-def test_panels_cover_the_lanes_and_share_one_report(rng):
-    data, index = values(rng, (6001, 1100), "int64"), rng.integers(0, 6001, (1000, 1100))
-    seen = run("gather", data, index)
-    assert seen.kernels == 2 * transposed(GATHER_LANES)
-    index[[9, 700], [1099, 0]] = -5, -6  # The first lies in the second panel.
-    with watched():
-        index = aclnn_ops.to_device(index)
-        check_reported(lambda: aclnn_ops.scatter(data, 0, index, 1), (-5, (9, 1099)))
-
-
 # The kernel, the cores, the data's shape and that of the index.
 MEANS = [
     (LANES, 1, (3,), (100_000,)),
@@ -347,6 +235,20 @@ def test_a_sorted_scatter_keeps_the_order_of_any_distribution(rng, count, kind):
         assert SORTED in run("scatter", data, 0, index, updates, reduce, **options).kernels
 
 
+@pytest.mark.parametrize(("cores", "slots"), [(2, 72_001), (7, 3000)])
+def test_a_sorted_scatter_leaves_its_updates_to_the_vector_unit(rng, cores, slots):
+    # Crowds make long parts of a chunk, and the others short ones, whose padding must be left out.
+    count = 70_001
+    index = np.where(rng.random(count) < 0.3, slots // 2, 0) + rng.integers(-9, slots // 2, count)
+    index[:5000] = rng.integers(slots - 90, slots, 5000)
+    for dtype, reduce, _ in [mode for mode in INVERTIBLE if mode[0] != "uint8"]:
+        data = values(rng, slots, dtype)
+        for updates in (values(rng, count, dtype), values(rng, 1, dtype)):
+            seen = run("scatter", data, 0, index, updates, reduce, negative="skip", cores=cores)
+            assert (seen.kernels[-1], seen.variants[-1]) == (SORTED, "inverted"), (dtype, reduce)
+            assert seen.scalarAccesses < count
+
+
 @pytest.mark.parametrize("kind", ["one slot", "crowds", "zipf", "descending", "all skipped"])
 def test_an_inverted_scatter_keeps_the_order_of_any_distribution(rng, kind):
     shape = 3, 4100
@@ -373,54 +275,6 @@ def test_an_inverted_sum_leaves_the_bits_of_other_slots_alone(rng):
     assert seen.result[:, 1::2].tobytes() == data[:, 1::2].tobytes()
 
 
-@pytest.mark.parametrize("dtype", SIZES)
-def test_axes_on_both_sides_of_the_longest_that_a_tile_holds(rng, dtype):
-    kernels = set()
-    for slots in range(60_000, 200_000, 13_001):
-        data = values(rng, (2, slots // np.dtype(dtype).itemsize), dtype)
-        index = rng.integers(0, data.shape[1], (2, 4000))
-        index[:, 0], index[:, -1] = 0, data.shape[1] - 1
-        kernels.update(run("gather", data, index, 1, cores=1).kernels)
-        updates = values(rng, index.shape, dtype)
-        kernels.update(run("scatter", data, 1, index, updates, cores=1).kernels)
-    assert kernels >= {GATHER_LANES, GATHER_WINDOWS, LANES, WINDOWS}
-
-
-@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "uint32"])
-def test_a_narrow_index_is_widened_exactly(dtype):
-    limits = np.iinfo(dtype)
-    slots = min(limits.max + 1, 70_000)
-    index = (np.arange(210_001) % slots).astype(dtype)
-    result = aclnn_ops.gather(np.arange(slots), aclnn_ops.to_device(index, "sim"))
-    np.testing.assert_array_equal(result.numpy(), index)
-    extreme = limits.min or limits.max
-    with pytest.raises(IndexError, match=f" {extreme} "):
-        aclnn_ops.gather(
-            np.arange(5), aclnn_ops.to_device(np.array([1, extreme], dtype), "sim")
-        ).numpy()
-
-
-@pytest.mark.parametrize("dtype", SIZES)
-@pytest.mark.parametrize(("shape", "dim"), [((300, 1000), 0), ((300, 1000), 1), ((9, 40_000), 0)])
-def test_dense_work_leaves_the_scalar_unit_little(rng, shape, dim, dtype):
-    data, index = values(rng, shape, dtype), rng.integers(0, shape[dim], shape, "int32")
-    assert run("gather", data, index, dim).scalarAccesses < index.size / 100
-    is_short = shape[dim] < 10 and data.itemsize in (2, 4)
-    accesses = run("scatter", data, dim, index, data).scalarAccesses
-    assert accesses < index.size * (0.01 if is_short else 0.1)
-
-
-def test_slices_move_as_rows_and_crowded_indices_keep_every_core_busy(rng):
-    table, index = values(rng, (20_000, 384), "float16"), rng.integers(0, 1000, 4000)
-    rows = table[index]
-    scattered = run("scatter_slices", table, 0, index, rows, "add", in_place=True)
-    assert scattered.busiestCoreWork * simulator.DEFAULT_CORES < 1.5 * scattered.work
-    for seen in (run("gather_slices", table, index), scattered):
-        assert seen.copies < 2 * index.size
-        assert seen.scalarAccesses < 20 * index.size
-        assert seen.traffic < 2.2 * rows.nbytes
-
-
 @pytest.mark.parametrize("exponent", [0, 1.1])
 def test_a_histogram_is_read_a_few_times_and_shared_out(rng, exponent):
     weights = np.arange(1.0, 50_001) ** -exponent
@@ -440,37 +294,3 @@ def test_the_cost_in_place_does_not_grow_with_the_data(rng, dtype, reduce):
         for slots in (5000, 50_000)
     )
     assert large <= small
-
-
-def test_offsets_past_two_to_the_31():
-    shape = (2**11 + 1, 2**20)
-    size = math.prod(shape)
-    with aclnn_ops.Device("sim") as device:
-        data = aclnn_ops.zeros(shape, "int8")
-        lane = data.reshape(size)
-        far = np.array([size - 1, 2**31, 5, 2**31])
-        aclnn_ops.scatter(lane, 0, far, np.int8([1, 2, 3, 4]), "add", out=lane)
-        assert aclnn_ops.gather(lane, far).numpy().tolist() == [1, 6, 3, 6]
-        with pytest.raises(IndexError, match=str(size)):
-            aclnn_ops.scatter(lane, 0, aclnn_ops.to_device(far + 1), 9, out=lane).numpy()
-
-        # A dense corner goes through tiles, the last of whose rows lies past 2^31.
-        index = np.arange(shape[0] * 64).reshape(-1, 64) % shape[0]
-        updates = index.astype("int8")
-        aclnn_ops.scatter(data, 1, index, updates, out=data)
-        np.testing.assert_array_equal(aclnn_ops.gather(data, index, 1).numpy(), updates)
-        aclnn_ops.scatter(data, 0, index, updates, out=data)
-        np.testing.assert_array_equal(aclnn_ops.gather(data, index, 0).numpy(), updates)
-        last = aclnn_ops.gather_slices(data, [shape[0] - 1]).numpy()[0]
-        assert (last[:64] == np.int64(shape[0] - 1).astype("int8")).all()
-        assert last[-1] == 1
-        del data, lane
-        device.synchronize()
-        device.empty_cache()
-
-
-def test_the_benchmark_fails_on_a_wrong_result(monkeypatch):
-    assert benchmark.main(["gather-13"]) == 0
-    gather = aclnn_ops.gather
-    monkeypatch.setattr(aclnn_ops, "gather", lambda *given, **options: -gather(*given, **options))
-    assert "gather-13 is wrong" in benchmark.main(["gather-13"])
