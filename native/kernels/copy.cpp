@@ -106,7 +106,7 @@ class Rearranger {
     if (word_ == 4) return pick_words<uint32_t>(to, from, offsets_, stored_);
     if (word_ == 2) return pick_words<uint16_t>(to, from, offsets_, stored_);
     zip(from);
-    pick_words<uint16_t>(after_, before_, offsets_, stored_);
+    pick_words<uint16_t>(after_[2 * stored_], before_, offsets_, stored_);
     unzip(to);
   }
 
@@ -126,13 +126,12 @@ class Rearranger {
     vector_barrier();
   }
 
+  // The reverse, for words that lie in the second half of after_.
   __aicore__ inline void unzip(const Bytes& to) const {
     const auto low = as<uint16_t>(after_);
-    AscendC::ShiftRight(low[stored_], low, kByteBits, stored_);
+    AscendC::ShiftLeft(low, low[stored_], kByteBits, stored_);
     vector_barrier();
-    AscendC::ShiftLeft(low, low, kByteBits, stored_);
-    vector_barrier();
-    AscendC::ShiftRight(low, low, kByteBits, stored_);
+    AscendC::ShiftRight(low, low, kByteBits, kPairedTiles * stored_);
     vector_barrier();
     convert(as<half>(low), as<int16_t>(low), RoundMode::CAST_NONE, kPairedTiles * stored_);
     convert(to, as<half>(low), RoundMode::CAST_NONE, kPairedTiles * stored_);

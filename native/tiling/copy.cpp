@@ -54,7 +54,7 @@ Method by_gathering(const TiledCopy& copy) {
 
 // Takes a matrix, or one axis of them, whose rows are consecutive in the source and whose columns
 // are in the output.
-Method by_transposing(const CopyTiles& axes, Misses misses, int available) {
+Method by_transposing(const CopyTiles& axes, bool tall, Misses misses, int available) {
   const int64_t size = axes.sizes[0];
   const int64_t *from = axes.from.strides, *to = axes.to.strides;
   if (axes.rank < 3 || axes.rank > 4 || size > 8 || size != grain_of(size)) return {};
@@ -67,10 +67,10 @@ Method by_transposing(const CopyTiles& axes, Misses misses, int available) {
   }
   const auto bytes = static_cast<int32_t>(size);
   Transposes tiling{};
-  tiling.operands[0] =
-      with_tile({axes.rank == 4 ? axes.sizes[batch] : 1, axes.sizes[kDown], axes.sizes[across],
-                 from[batch] / size, from[kDown] / size, to[batch] / size, to[across] / size, bytes,
-                 bytes, 0, 0, 0, 0, 0});
+  tiling.operands[0] = with_tile({axes.rank == 4 ? axes.sizes[batch] : 1, axes.sizes[kDown],
+                                  axes.sizes[across], from[batch] / size, from[kDown] / size,
+                                  to[batch] / size, to[across] / size, bytes, bytes, 0, 0, 0, 0, 0},
+                                 tall);
   set_spaces(tiling);
   const int64_t tiles = tiling.operands[0].tiles;
   const auto cores = static_cast<int>(divide_up(tiles, divide_up(tiles, available)));
@@ -85,11 +85,17 @@ Method choose_method(const CastProblem& problem, int available) {
   const CopyTiles axes = describe_copy(problem);
   if (axes.rank == 1) return consecutive(axes.sizes[0], available);
   const Misses misses{1, store_misses(2 * real(problem.count) * element_size(problem.input_type))};
-  Method best = by_rows(choose_copy_tile(axes, false, misses, available));
-  // Whole lines travel at full speed as they are.
-  if (axes.sizes[0] >= kLineBytes) return best;
-  keep_faster(best, by_gathering(choose_copy_tile(axes, true, misses, available)));
-  keep_faster(best, by_transposing(axes, misses, available));
+  // Rows of a whole line travel at full speed as they are, and those under a block never do.
+  const int64_t row = axes.sizes[0];
+  Method best;
+  if (row < kLineBytes) {
+    keep_faster(best, by_gathering(choose_copy_tile(axes, true, misses, available)));
+    keep_faster(best, by_transposing(axes, false, misses, available));
+    if (row == 1) keep_faster(best, by_transposing(axes, true, misses, available));
+  }
+  if (row >= kBlockBytes || !best.launch) {
+    keep_faster(best, by_rows(choose_copy_tile(axes, false, misses, available)));
+  }
   return best;
 }
 

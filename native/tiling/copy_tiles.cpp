@@ -21,40 +21,44 @@ class Search {
         from_order_[place] = from_order_[place - 1];
       }
       from_order_[place] = to_order_[i] = i;
-      limits_[i] = i == 0 ? kPieceBytes : 1;
+      set_limit(i, i == 0 ? kPieceBytes : 1);
       if (i > 0) multiples |= strides[i];
-      set_extent(i);
     }
     tiling_.word = static_cast<int32_t>(grain_of(multiples));
   }
 
   TiledCopy run() {
-    // Tiles under this size are slow, and are not estimated unless no larger one is possible.
-    constexpr int32_t kLeastBytes = 2048;
+    // Small tiles are worth an estimate only if the cores would otherwise have too few.
+    double total = 1;
+    for (int i = 0; i < rank_; ++i) total *= real(tiling_.sizes[i]);
+    const double least = std::clamp(total / (8 * available_), 2048.0, gathers_ ? 4096.0 : 16384.0);
     TiledCopy best;
-    for (bool grows = true; grows && lay_out();) {
+    int axis = 0;
+    while (lay_out()) {
       const auto [from_axis, from_stretch] = next_axis(from_order_);
       const auto [to_axis, to_stretch] = next_axis(to_order_);
-      grows = to_axis >= 0;
-      if (!grows || std::max(tiling_.from.bytes, tiling_.to.bytes) >= kLeastBytes) estimate(best);
-      if (!grows) break;
-      const int axis = from_stretch < to_stretch ? from_axis : to_axis;
-      limits_[axis] *= 2;
-      set_extent(axis);
+      if (to_axis < 0 || std::max(tiling_.from.bytes, tiling_.to.bytes) >= least) estimate(best);
+      if (to_axis < 0) return best;
+      axis = from_stretch < to_stretch ? from_axis : to_axis;
+      set_limit(axis, 2 * limits_[axis]);
     }
+    // Each step of a rearrangement pays for its barriers, so half of the last doubling is tried.
+    set_limit(axis, limits_[axis] * 3 / 4);
+    if (gathers_ && lay_out()) estimate(best);
     return best;
   }
 
  private:
   using Order = int[kMaxCopyAxes];
 
-  // Up to the limit, in nearly equal tiles that are multiples of an eighth of it.
-  void set_extent(int i) {
-    const int64_t size = tiling_.sizes[i], limit = limits_[i];
+  // Cuts an axis into nearly equal extents, which are multiples of an eighth of the limit.
+  void set_limit(int i, int64_t limit) {
+    const int64_t size = tiling_.sizes[i];
+    limits_[i] = limit;
     counts_[i] = divide_up(size, limit);
     const int64_t extent =
         counts_[i] > 8 ? limit : align_up(divide_up(size, counts_[i]), divide_up(limit, 8));
-    tiling_.extents[i] = static_cast<int32_t>(std::min(size, extent));
+    tiling_.extents[i] = static_cast<int32_t>(std::min({size, limit, extent}));
   }
 
   // The first axis that the tile does not fill, or -1, and the tile's bytes up to there.
@@ -147,7 +151,7 @@ class Search {
     const double words = real(tiling_.to.bytes) / tiling_.word;
     const Work gathering = vector_work(1, 64 / cost::kGatheredPerCycle, words);
     if (tiling_.word > 1) return gathering;
-    return gathering + vector_work(9, 3.5, words + tiling_.from.bytes);
+    return gathering + vector_work(8, 3.5, words + tiling_.from.bytes);
   }
 
   void estimate(TiledCopy& best) {
@@ -199,7 +203,7 @@ class Search {
   const int available_;
   Order from_order_{};  // The axes by their strides, with those of 0 last.
   Order to_order_{};
-  int64_t limits_[kMaxCopyAxes];  // Of the extents; powers of two.
+  int64_t limits_[kMaxCopyAxes];  // Of the extents.
   int64_t counts_[kMaxCopyAxes];  // The tiles along each axis.
 };
 

@@ -35,11 +35,6 @@ inline int cores_of(const Walk& walk, int cores) {
   return static_cast<int>(std::min<int64_t>(cores, walk.tasks));
 }
 
-// The step that covers `size` in as few and as equal pieces as `limit` allows.
-constexpr int64_t even_step(int64_t size, int64_t limit) {
-  return divide_up(size, divide_up(size, std::max<int64_t>(limit, 1)));
-}
-
 // Into how many pieces, from `least` to `most`, to cut each of `tasks` so that few cores idle.
 int64_t pieces_to_fill(int64_t least, int64_t most, int64_t tasks, int cores);
 

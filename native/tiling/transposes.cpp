@@ -12,12 +12,12 @@ int32_t odd_pitch(int64_t bytes) {
 
 }  // namespace
 
-Matrices with_tile(Matrices shape) {
+Matrices with_tile(Matrices shape, bool tall) {
   constexpr int64_t kTileBytes = 32 * 1024;
   constexpr int64_t kRowGrain = 32;  // Bytes are transposed 32 rows at a time.
   const int64_t size = shape.to_bytes;
   const int64_t columns =
-      std::min<int64_t>(kLineBytes / shape.from_bytes, size <= 2 ? 256 / size : 128);
+      std::min<int64_t>(kLineBytes / shape.from_bytes, size == 1 && !tall ? 256 : 128);
   shape.tile_columns =
       static_cast<int32_t>(std::min(columns, align_up(shape.columns, kBlockBytes / size)));
   shape.tile_rows = static_cast<int32_t>(
@@ -49,8 +49,9 @@ double transpose_cycles(const Transposes& tiling, int cores, Misses misses) {
   Work tile;
   for (const Matrices& shape : tiling.operands) {
     if (shape.tiles == 0) continue;
-    const int64_t rows = std::min<int64_t>(shape.tile_rows, shape.rows);
-    const int64_t columns = std::min<int64_t>(shape.tile_columns, shape.columns);
+    // The average tile, since a short row takes as long as a longer one.
+    const int64_t rows = even_step(shape.rows, shape.tile_rows);
+    const int64_t columns = even_step(shape.columns, shape.tile_columns);
     const double bytes = real(rows * columns * shape.to_bytes);
     tile = load_work({1, real(rows), columns * shape.from_bytes,
                       grain_of(shape.from_row * shape.from_bytes), 0, misses.loads}) +

@@ -6,8 +6,9 @@
 
 namespace aclnn_ops::ascend {
 
-// Sets the tile, whose rows are long on both sides.
-Matrices with_tile(Matrices shape);
+// Sets the tile, whose rows are long on both sides. A tile of bytes has room for two pieces on only
+// one side, which is the output's if it is `tall`.
+Matrices with_tile(Matrices shape, bool tall = false);
 
 void set_spaces(Transposes& tiling);
 
