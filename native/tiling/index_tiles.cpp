@@ -1,5 +1,7 @@
 #include "tiling/index_tiles.h"
 
+#include <tuple>
+
 namespace aclnn_ops::ascend {
 namespace {
 
@@ -40,6 +42,8 @@ class Shaper {
   TileShape& shape() { return shape_; }
 
  private:
+  using Steps = std::tuple<int64_t, int32_t, int64_t, int64_t, int64_t>;
+
   bool windowed() const { return shape_.is_windowed(); }
 
   int64_t rows_of(int64_t places) const {
@@ -57,12 +61,15 @@ class Shaper {
 
   // Brings the shape up to date with its steps, and returns the bytes that it leaves free.
   int64_t spare() {
+    const Steps steps{shape_.window, shape_.buffers, walk_.along.step, walk_.batch.step,
+                      walk_.row_parts};
+    if (std::exchange(placed_, steps) == steps) return spare_;
     if (kernel_.scatters) walk_.slot_parts = divide_up(walk_.range.slots, shape_.window);
     shape_.tile =
         place_in(shape_.window, walk_.range.slots, kernel_.tile_operands, walk_.element_bytes);
     shape_.chunk = place_chunk(walk_.along.step);
     set_chunk(walk_, shape_.chunk.pitches);
-    return kernel_.spare_bytes(shape_);
+    return spare_ = kernel_.spare_bytes(shape_);
   }
 
   // Raises a step that fits towards `most`. The bytes needed grow about in proportion.
@@ -147,6 +154,8 @@ class Shaper {
   TileShape shape_;
   Walk& walk_ = shape_.walk;
   int64_t chunk_row_;
+  Steps placed_{};     // What spare() saw last,
+  int64_t spare_ = 0;  // and returned.
 };
 
 double estimate(const TileShape& shape, const TileKernel& kernel, int cores, Misses misses) {

@@ -38,7 +38,9 @@ struct Guess {
   int32_t kept;
   int32_t tile;
   double cycles = HUGE_VAL;
-  double cost = HUGE_VAL;  // Its cycles, or several times as many for a last resort.
+  double cost = HUGE_VAL;   // Its cycles, or several times as many for a last resort.
+  int32_t outputs = 0;      // That a tile got.
+  bool is_stunted = false;  // Its axes end well short of its size, and each core has many tiles.
 };
 
 // Makes two guesses for each style, and then varies the fastest of all.
@@ -82,9 +84,17 @@ class Search {
     if (!last.reduced && style.arrangement == Arrangement::kAsLoaded) {
       kept = std::max(kept, kLineBytes / size_of(problem_.input.format) / 2);
     }
-    const Guess shared = kept == together.kept || is_good_enough(style)
-                             ? together
-                             : tried({style, kept, together.tile});
+    Guess shared = together;
+    if (kept != together.kept && !is_good_enough(style)) {
+      // It cannot win if it rounds to the same cut, or makes a stunted tile smaller still.
+      const bool is_futile =
+          (together.outputs <= kept && kept < together.kept) || (!gathers && together.is_stunted);
+      if (is_futile) {
+        ++cuts_;
+      } else {
+        shared = tried({style, kept, together.tile});
+      }
+    }
     const Guess& better = shared.cost < together.cost ? shared : together;
     if (better.cycles < fastest_.cycles) fastest_ = better;
   }
@@ -133,7 +143,7 @@ class Search {
     for (Guess guess = fastest_; may_go_on();) {
       const int32_t before = guess.*extent;
       guess.*extent = static_cast<int32_t>(std::min(std::ceil(before * factor), real(most)));
-      if (guess.*extent == before) break;
+      if (guess.*extent == before || guess.tile < kSmallestTile / 4) break;
       const Guess result = tried(guess);
       if (result.cost < fastest_.cost) {
         fastest_ = result;
@@ -151,6 +161,9 @@ class Search {
       const Cut cut(problem_, guess.style, guess.kept, guess.tile);
       ++cuts_;
       if (cut.fits()) {
+        guess.outputs = cut.tiling.kept;
+        guess.is_stunted = 2 * cut.size() < guess.tile &&
+                           cut.tiling.kept_tiles * cut.tiling.reduced_tiles > 8 * cores_;
         try_splits(cut, guess);
         return guess;
       }
