@@ -201,6 +201,7 @@ struct SortedScatter {
   int32_t window;     // The most slots in one.
   int32_t cuts;       // More than there are windows, in whole repeats.
   int32_t stand_ins;  // Evenly spaced slots in the sample, for the cost of moving the data.
+  int32_t stretch;    // As for kInverts. If it is 0, the scalar unit applies the elements.
   // Offsets in the workspace. An entry is the low 16 bits of a slot; for a row, they stand above
   // 16 bits of its place in the chunk.
   struct {
@@ -214,8 +215,9 @@ struct SortedScatter {
     Space pairs, spare, keys, payload, places, index, updates, cuts, bounds, firsts, mask;
   } sort_spaces;
   struct {
-    Space tile, bounds, entries, values, wide_values, sums, scratch, mask;
+    Space tile, bounds, entries, values, wide_values, sums, scratch, mask, places;
     TotalsSpaces totals;
+    InverterSpaces inverter;
   } spaces;
 };
 

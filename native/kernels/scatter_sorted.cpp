@@ -1,11 +1,23 @@
 // The second launch of a sorted scatter of elements. A core holds one window of the lane at a time,
 // and applies that window's part of each chunk in turn.
 #include "kernels/index_report.h"
+#include "kernels/inverter.h"
 #include "kernels/launch.h"
 #include "kernels/sorted_windows.h"
 #include "kernels/totals.h"
 
 namespace aclnn_ops::ascend {
+
+// Counts entries from the slot before their window, which has fewer than 2^15 slots. An int16
+// reaches int32 only by way of float.
+__aicore__ inline void find_places(const Ints& places, const Bytes& entries, int64_t first_slot,
+                                   int32_t count) {
+  convert(as<float>(places), as<int16_t>(entries), RoundMode::CAST_NONE, count);
+  convert(places, as<float>(places), RoundMode::CAST_RINT, count);
+  add(places, static_cast<int32_t>(1 - first_slot), count);
+  shift_left(places, places, 16, count);
+  shift_right(places, places, 16, count);
+}
 
 __global__ __vector__ void scatter_sorted(GM_ADDR data, GM_ADDR updates, uint64_t value,
                                           GM_ADDR out, GM_ADDR workspace, GM_ADDR faults,
@@ -14,6 +26,10 @@ __global__ __vector__ void scatter_sorted(GM_ADDR data, GM_ADDR updates, uint64_
   if (Report(faults, checked != 0).forbids_writing()) return;
   const Update& how = tiling.update;
   const int32_t size = tiling.walk.element_bytes;
+  Inverter inverter(how, size, tiling.stretch, tiling.spaces.inverter);
+  const Ints places = allocate_ints(tiling.spaces.places);
+  const Ints scratch = allocate_ints(tiling.spaces.scratch);
+  const Bytes mask = allocate(tiling.spaces.mask);
   SortedWindows windows(workspace, tiling);
   Totals totals(how, tiling.spaces.totals);
   const Bytes tile = allocate(tiling.spaces.tile);
@@ -22,6 +38,7 @@ __global__ __vector__ void scatter_sorted(GM_ADDR data, GM_ADDR updates, uint64_
   const int32_t wide_size = how.widened ? 4 : size;
   finish_set_up();
   if (how.constant) fill_constant(values, updates, value, size, tiling.spaces.values.bytes);
+  if (tiling.stretch > 0) inverter.set_up(places, scratch, mask);
 
   const Range own = windows.own_windows();
   for (int64_t window = own.begin; window < own.end; ++window) {
@@ -32,9 +49,20 @@ __global__ __vector__ void scatter_sorted(GM_ADDR data, GM_ADDR updates, uint64_
     wait_for<HardEvent::MTE2_V>();
     totals.start(tile, count);
     while (const int32_t parts = windows.load_parts(values)) {
+      const int32_t filled = windows.filled();
+      wait_for<HardEvent::S_V>();
       if (how.widened) {
-        wait_for<HardEvent::S_V>();
-        widen_halves(how.type, wide_values, values, how.constant ? 4 : windows.filled());
+        widen_halves(how.type, wide_values, values,
+                     how.constant ? tiling.spaces.values.bytes / size : filled);
+      }
+      if (tiling.stretch > 0 && count > 1) {
+        for (int32_t at = 0; at < filled; at += kMaxInverted) {
+          const int32_t span = lesser(kMaxInverted, filled - at);
+          find_places(places, windows.entries()[at * 2], slots.begin, span);
+          inverter.apply(totals.elements(), round_up(count, kRepeatInts), places,
+                         wide_values[how.constant ? 0 : at * wide_size], span);
+        }
+        continue;
       }
       wait_for<HardEvent::V_S>();
       for (int32_t i = 0; i < parts; ++i) {

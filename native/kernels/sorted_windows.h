@@ -31,7 +31,9 @@ class SortedWindows {
     window_ = window;
     chunk_ = 0;
     page_ = -1;
-    return range_at(tiling_.at.cuts, window);
+    const Range slots = range_at(tiling_.at.cuts, window);
+    filler_ = static_cast<uint16_t>(slots.begin - 1);
+    return slots;
   }
 
   // Loads the window's next parts, with their updates if those were sorted too, and counts them.
@@ -50,9 +52,12 @@ class SortedWindows {
       if (length == 0) continue;
       if (filled_ + length > kSortedChunk) break;
       const int64_t first = chunk_ * kSortedChunk;
-      load_part(entries_, tiling_.at.entries, entry_bytes_, first + begin, length);
-      if (value_bytes_ > 0)
-        load_part(values, tiling_.at.values, value_bytes_, first + begin, length);
+      load_entries(first + begin, length);
+      if (value_bytes_ > 0) {
+        load(values[filled_ * value_bytes_],
+             global<uint8_t>(workspace_ + tiling_.at.values + (first + begin) * value_bytes_),
+             length * value_bytes_);
+      }
       parts_[count++] = {first, filled_, length};
       filled_ += round_up(length, grain);
     }
@@ -89,9 +94,14 @@ class SortedWindows {
     return bounds_.GetValue(static_cast<uint32_t>(chunk_ % kSortedPage * kPitch));
   }
 
-  __aicore__ inline void load_part(const Bytes& to, int64_t array, int32_t size, int64_t first,
-                                   int32_t length) const {
-    load(to[filled_ * size], global<uint8_t>(workspace_ + array + first * size), length * size);
+  // The rest of the last block gets the entry of the slot before the window.
+  __aicore__ inline void load_entries(int64_t first, int32_t length) const {
+    const int32_t bytes = length * entry_bytes_;
+    const auto padding = static_cast<uint8_t>((round_up(bytes, kBlockBytes) - bytes) / 2);
+    AscendC::DataCopyPad(as<uint16_t>(entries_[filled_ * entry_bytes_]),
+                         global<uint16_t>(workspace_ + tiling_.at.entries + first * entry_bytes_),
+                         AscendC::DataCopyExtParams{1, static_cast<uint32_t>(bytes), 0, 0, 0},
+                         AscendC::DataCopyPadExtParams<uint16_t>{true, 0, padding, filler_});
   }
 
   GM_ADDR workspace_;
@@ -105,6 +115,7 @@ class SortedWindows {
   int64_t chunk_ = 0;
   int64_t page_ = -1;
   int32_t filled_ = 0;
+  uint16_t filler_ = 0;
 };
 
 }  // namespace aclnn_ops::ascend

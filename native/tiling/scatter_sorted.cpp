@@ -1,4 +1,5 @@
 // Tiles the two launches of a sorted scatter.
+#include "tiling/device.h"
 #include "tiling/scatter.h"
 
 namespace aclnn_ops::ascend {
@@ -46,12 +47,20 @@ int64_t lay_out_sort(SortedScatter& tiling) {
 int64_t lay_out_elements(SortedScatter& tiling, Budget& budget) {
   const Update& how = tiling.update;
   const int64_t size = tiling.walk.element_bytes;
-  const int64_t values = how.constant ? 4 : kSortedChunk;
+  const bool inverts = tiling.stretch > 0;
+  const int64_t values = !how.constant ? kSortedChunk : inverts ? kMaxInverted : 4;
+  const int64_t places = align_up(tiling.window, kRepeatPlaces);
   auto& spaces = tiling.spaces;
-  spaces.tile = budget.take(tiling.window * size);
-  spaces.totals = take_totals(budget, how, tiling.window);
+  spaces.tile = budget.take(places * size);
+  spaces.totals = take_totals(budget, how, places);
   spaces.values = budget.take(values * size);
   spaces.wide_values = budget.take(how.widened ? values * 4 : 0);
+  if (!inverts) return budget.spare();
+  const int64_t merged = merged_places(kMaxInverted, tiling.stretch);
+  spaces.places = budget.take(kMaxInverted * 4);
+  spaces.scratch = budget.take(merged * 4);
+  spaces.mask = budget.take(merged / 8);
+  spaces.inverter = take_inverter(budget, how, size, kMaxInverted, tiling.stretch);
   return budget.spare();
 }
 
@@ -85,11 +94,47 @@ int64_t lay_out_window(SortedScatter& tiling, int64_t window) {
 
 void widen_window(SortedScatter& tiling) {
   // A whole number of these takes whole blocks, so the bytes needed grow in proportion.
-  const int64_t grain = has_rows(tiling.walk) ? 8 : kBlockBytes;
+  const int64_t grain = has_rows(tiling.walk) ? 8 : kRepeatPlaces;
   const int64_t spare = lay_out_window(tiling, grain);
   const int64_t each = spare - lay_out_window(tiling, 2 * grain);
-  lay_out_window(tiling, std::min({(1 + spare / each) * grain, int64_t{kMaxTilePlaces},
-                                   tiling.walk.range.slots}));
+  const int64_t most = tiling.stretch > 0 ? INT16_MAX : kMaxTilePlaces;
+  lay_out_window(tiling, std::min({(1 + spare / each) * grain, most, tiling.walk.range.slots}));
+}
+
+int64_t count_windows(const SortedScatter& tiling, int cores) {
+  return cores + tiling.walk.range.slots / tiling.window;
+}
+
+// For each update. The Inverter goes through a whole window for every chunk of that one's updates.
+Work inverting_work(const SortedScatter& tiling, int cores) {
+  const Walk& walk = tiling.walk;
+  const int64_t slots = even_step(divide_up(walk.range.slots, cores), tiling.window);
+  const double updates = real(walk.along.size) * real(slots) / real(walk.range.slots);
+  const double chunk = updates / std::ceil(updates / kMaxInverted);
+  // Each part of a chunk is padded by half a block of entries, on average.
+  const double padding = std::min(15.0, 8 * real(walk.tasks) / updates);
+  return inverting_work(tiling.update, walk.element_bytes, chunk * (1 + padding), real(slots),
+                        chunk / real(slots)) *
+         (1 / chunk);
+}
+
+// Lets the vector unit apply the elements, if that is faster than the scalar `work` for each.
+void try_inverting(SortedScatter& tiling, Work& work, int available) {
+  const Walk& walk = tiling.walk;
+  // Parts of single bytes are padded by more than a load of their entries can fill.
+  if (has_rows(walk) || walk.element_bytes == 1 || !can_invert(tiling.update, walk.element_bytes)) {
+    return;
+  }
+  SortedScatter inverted = tiling;
+  constexpr int64_t kLongestStretch = 1280;  // This leaves room for a tile in every type.
+  const int64_t repeats = divide_up(walk.range.slots, available * kRepeatPlaces);
+  inverted.stretch =
+      static_cast<int32_t>(even_step(repeats, kLongestStretch / kRepeatPlaces) * kRepeatPlaces);
+  widen_window(inverted);
+  const Work inverting = inverting_work(inverted, available);
+  if (inverting.vector >= work.scalar || count_windows(inverted, available) >= kMaxCuts) return;
+  tiling = inverted;
+  work = inverting;
 }
 
 Work update_work(const SortedScatter& tiling) {
@@ -124,7 +169,10 @@ Method scatter_by_sorting(const Walk& given, const Update& how, int available) {
       std::min(align_up(divide_up(walk.run.size, strips), kPieceBytes / size), walk.run.size));
 
   const int64_t slots = walk.range.slots;
-  const Work updating = update_work(tiling) * real(walk.along.size * strips);
+  widen_window(tiling);
+  Work update = update_work(tiling);
+  try_inverting(tiling, update, available);
+  const Work updating = update * real(walk.along.size * strips);
   const int64_t bytes = slots * walk.run.size * size;
   const Work moving = load_work({1, 1, bytes, kLineBytes}) + store_work({1, 1, bytes, kLineBytes});
   const int cores = tiling.cores = cores_for((updating + moving).overlapped(1), available);
@@ -132,8 +180,7 @@ Method scatter_by_sorting(const Walk& given, const Update& how, int available) {
   tiling.stand_ins = static_cast<int32_t>(
       std::clamp<int64_t>(align_up(static_cast<int64_t>(share * kSortedChunk), kRepeatPlaces),
                           kRepeatPlaces, kSortedChunk / 2));
-  widen_window(tiling);
-  const int64_t windows = cores + slots / tiling.window;
+  const int64_t windows = count_windows(tiling, cores);
   if (windows >= kMaxCuts) return {};
   tiling.cuts = static_cast<int32_t>(align_up(windows + 1, kRepeatPlaces));
   if (lay_out_sort(tiling) < 0) return {};
@@ -164,6 +211,7 @@ Method scatter_by_sorting(const Walk& given, const Update& how, int available) {
   return Method{cycles,
                 [=](const IndexCall& call, const EarlierReports& earlier) {
                   launch_sort_updates(tiling, earlier, call, sort_cores);
+                  if (tiling.stretch > 0) name_variant("inverted");
                   (has_rows(tiling.walk) ? launch_scatter_sorted_rows : launch_scatter_sorted)(
                       tiling, call);
                 },

@@ -23,7 +23,8 @@ class ScatterKernel final : public TileKernel {
     if (inverts()) fixed_chunk = kMaxInverted;
   }
 
-  int64_t spare_bytes(const TileShape& shape) const override {
+  // With lay_out() inlined, only its sum is computed.
+  [[gnu::flatten]] int64_t spare_bytes(const TileShape& shape) const override {
     ScatterTiles tiling;
     const int64_t spare = lay_out(shape, kLeastStretch, tiling);
     if (whole_repeats) return spare;
@@ -44,7 +45,10 @@ class ScatterKernel final : public TileKernel {
                 guard_work(walk.index_bytes, walk.capacity);
     if (!how_.constant) work += load_work(place_updates(shape).traffic(size, misses.loads));
     if (picks(shape)) work += pick_work(size, walk.capacity * share);
-    if (inverts()) return work + inverting_work(shape);
+    if (inverts()) {
+      return work + inverting_work(how_, size, walk.capacity, real(shape.places()),
+                                   real(walk.along.step) / real(walk.range.slots));
+    }
     if (whole_repeats) {
       const double tries = real(walk.along.step * walk.range.slots);
       const bool combines = how_.combine != Combine::kOverwrite;
@@ -86,29 +90,6 @@ class ScatterKernel final : public TileKernel {
       most = std::max(most * 3 / 4, fewest);
     }
     return even_step(repeats, most) * kRepeatPlaces;
-  }
-
-  Work inverting_work(const TileShape& shape) const {
-    const Walk& walk = shape.walk;
-    const double places = real(shape.places()), stretches = std::ceil(places / (2 * kLeastStretch));
-    const double passing = kRepeatPlaces / cost::kSortedPerCycle,
-                 gathering = kRepeatPlaces / cost::kGatheredPerCycle;
-    const double passes = walk.capacity > 512 ? 4 : walk.capacity > 128 ? 3 : 2;
-    Work work = vector_work(passes + 8, passes * passing + 11, walk.capacity) +
-                vector_work(7 * stretches, passing + 12, places + walk.capacity);
-    if (how_.combine == Combine::kOverwrite) {
-      return work + vector_work(5 * stretches, gathering + 9, places) +
-             pick_work(walk.element_bytes, places / stretches) * stretches;
-    }
-    // With evenly spread indices, about this many rounds leave only a few places unfinished. Those
-    // wait for the scalar unit, as each round's count does.
-    const double hits = real(walk.along.step) / real(walk.range.slots);
-    const double rounds = std::min<double>(hits + 2.3 * std::sqrt(hits), kMaxRounds);
-    work += vector_work((5 + 6 * rounds) * stretches, (1 + rounds) * (gathering + 7), places);
-    work.vector +=
-        scalar_work(6 * places / kPlacesPerStraggler / 2 + std::max(0.0, hits - rounds) * places)
-            .scalar;
-    return work;
   }
 
   bool picks(const TileShape& shape) const {
@@ -159,18 +140,14 @@ class ScatterKernel final : public TileKernel {
     spaces.lanes = budget.take(whole_repeats ? 0 : places * 4);
     spaces.sources = budget.take(picks(shape) ? places * 4 : 0);
 
-    // The inverter merges a chunk with a stretch of markers and one more.
     tiling.stretch = static_cast<int32_t>(stretch = inverts() ? std::min(stretch, tile) : 0);
-    const int64_t markers = inverts() ? stretch + kRepeatPlaces : 0, merged = places + markers;
+    const int64_t merged = inverts() ? merged_places(places, stretch) : places;
     spaces.slots = budget.take(std::max(places, stretch) * 4);
     spaces.scratch = budget.take(std::max(picks(shape) ? places * size : 0, merged * 4));
     spaces.mask = budget.take(
         whole_repeats ? shape.window * align_up(walk.chunk.row / 8, kBlockBytes) : merged / 8);
-    spaces.inverter = {};
-    if (!inverts()) return budget.spare();
-    const bool overwrites = how_.combine == Combine::kOverwrite;
-    spaces.inverter = {budget.take(places * 8), budget.take(merged * 8), budget.take(markers * 8),
-                       budget.take(merged * 4), budget.take(overwrites ? merged * size : 0)};
+    spaces.inverter =
+        inverts() ? take_inverter(budget, how_, size, places, stretch) : InverterSpaces{};
     return budget.spare();
   }
 
@@ -198,7 +175,7 @@ Method scatter_by_tiles(const Walk& walk, const Update& how, int available, doub
     const double barriers = (overwrites ? 2 : 2 * slots) * cost::kDrainCycles;
     methods[1].first = (slots * (overwrites ? 2 : 5) * strips + barriers) / real(walk.column.size);
   }
-  if (!counts_hits(how) && (overwrites || how.widened || size == 4)) {
+  if (can_invert(how, size)) {
     const double markers = slots / real(std::min<int64_t>(walk.along.size, kMaxInverted));
     methods[2].first = 3.5 + (overwrites ? 1.4 : 2) * markers;
   }
