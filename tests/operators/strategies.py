@@ -7,9 +7,11 @@ import aclnn_ops
 from aclnn_ops import testing
 from aclnn_ops.testing._arrays import (  # noqa: F401
     BFLOAT16,
+    FLOAT8S,
     FLOATS,
     HALVES,
     MOVABLE,
+    SMALL_INTEGERS,
     dims,
     generators,
     laid_out,
@@ -25,6 +27,22 @@ placements = st.one_of(st.just(()), st.sets(st.integers(0, 3)))
 
 def float_types(target):
     return [*FLOATS, np.dtype("f8")] if target.is_cpu else FLOATS
+
+
+def number_types(target):
+    return [*float_types(target) * 2, *SMALL_INTEGERS]
+
+
+def supported_calls(operator, target, **options):
+    """Return the strategy of the calls that a device can do, and whose result it specifies."""
+    if not operator.startswith("scatter"):
+        return testing.calls(operator, **options)
+    if target.has_our_kernels:
+        return testing.calls(
+            operator, dtypes=MOVABLE + FLOAT8S if target.is_cpu else None, **options
+        )
+    reductions = st.sampled_from([None, "add", "multiply", "mean"])
+    return testing.calls(operator, reduce=reductions, any_order=True, **options)
 
 
 def to_numpy(result):
