@@ -91,6 +91,8 @@ void end_launch(const char* kernel) {
   if (status != ACL_SUCCESS) fail(status, "the launch of ", kernel, " failed with status ", status);
 }
 
+void allow_unwritten(const void*) {}
+
 void name_variant(const char*) {}
 
 }  // namespace aclnn_ops::ascend

@@ -3,6 +3,7 @@
 
 #include "kernels/index_report.h"
 #include "kernels/launch.h"
+#include "kernels/offsets.h"
 #include "kernels/pick.h"
 
 namespace aclnn_ops::ascend {
@@ -76,30 +77,17 @@ class Rearranger {
         loaded_(tiling.from.bytes / word_),
         stored_(tiling.to.bytes / word_) {}
 
-  // Splits each stored word's place into its position on every axis, and moves it by the
-  // difference of the two pitches. Integers have no division, but floats hold all of this exactly.
+  // Finds where each stored word lies in a loaded tile.
   __aicore__ inline void map(const CopyTiles& tiling) const {
-    const auto places = as<float>(offsets_);
-    const auto rests = as<float>(before_);
-    const auto positions = as<float>(after_);
-    enumerate(offsets_, stored_);
-    convert(places, offsets_, RoundMode::CAST_NONE, stored_);
-    AscendC::Adds(rests, places, 0.5f, stored_);  // Keeps each quotient clear of whole numbers.
-    vector_barrier();
+    const OffsetTable offsets(as<float>(offsets_), as<float>(before_), as<float>(after_), stored_);
+    const int32_t growth = word_ == 1 ? 2 : 1;  // Bytes are gathered once zipped.
     for (int32_t i = tiling.rank - 1; i > 0; --i) {
       if (tiling.extents[i] == 1) continue;
-      const int32_t pitch = tiling.to.pitches[i] / word_;
-      const int32_t shift = tiling.from.pitches[i] / word_ - pitch;
-      AscendC::Muls(positions, rests, tiling.inverses[i], stored_);
-      vector_barrier();
-      convert(positions, positions, RoundMode::CAST_FLOOR, stored_);
-      AscendC::Axpy(rests, positions, static_cast<float>(-pitch), stored_);
-      AscendC::Axpy(places, positions, static_cast<float>(shift), stored_);
-      vector_barrier();
+      offsets.add_axis(tiling.to.pitches[i] / word_, tiling.extents[i],
+                       tiling.from.pitches[i] * growth);
     }
-    convert(offsets_, places, RoundMode::CAST_RINT, stored_);
-    at_most(offsets_, offsets_, loaded_ - 1, stored_);  // The padding of rows may point anywhere.
-    multiply(offsets_, offsets_, word_ == 4 ? 4 : 2, stored_);
+    if (tiling.extents[0] > word_) offsets.add_axis(1, tiling.extents[0] / word_, word_ * growth);
+    offsets.finish();
   }
 
   __aicore__ inline void run(const Bytes& to, const Bytes& from) const {
@@ -126,7 +114,7 @@ class Rearranger {
     vector_barrier();
   }
 
-  // The reverse, for words that lie in the second half of after_.
+  // Splits the gathered words, which lie in the second half of after_, into two tiles of bytes.
   __aicore__ inline void unzip(const Bytes& to) const {
     const auto low = as<uint16_t>(after_);
     AscendC::ShiftLeft(low, low[stored_], kByteBits, stored_);
@@ -146,8 +134,10 @@ class Rearranger {
 };
 
 // For tiles whose rows differ between the two views.
-__global__ __vector__ void copy_gathered(GM_ADDR from, GM_ADDR to, CopyTiles tiling) {
+__global__ __vector__ void copy_gathered(GM_ADDR from, GM_ADDR to, GM_ADDR faults, int32_t checked,
+                                         CopyTiles tiling) {
   AscendC::TPipe pipe;
+  if (Report(faults, checked != 0).forbids_writing()) return;
   const Rearranger rearranger(tiling);
   Buffers<HardEvent::V_MTE2> inputs;
   Buffers<HardEvent::MTE3_V> outputs;
@@ -188,7 +178,8 @@ void launch_copy_rows(const CopyTiles& tiling, const IndexCall& call, int cores)
 }
 
 void launch_copy_gathered(const CopyTiles& tiling, const IndexCall& call, int cores) {
-  copy_gathered<<<cores, nullptr, call.stream>>>(call.data, call.out, tiling);
+  copy_gathered<<<cores, nullptr, call.stream>>>(call.data, call.out, call.report, call.checked,
+                                                 tiling);
   end_launch("copy_gathered");
 }
 

@@ -26,9 +26,8 @@ struct CopyTiles {
   CopySide from;
   CopySide to;
   // Only copy_gathered reads the rest.
-  int32_t word;                  // The 1, 2 or 4 bytes that it moves as one.
-  bool repeats;                  // Every tile has the same source.
-  float inverses[kMaxCopyAxes];  // The word over each of the output's pitches.
+  int32_t word;  // The 1, 2 or 4 bytes that it moves as one.
+  bool repeats;  // Every tile has the same source.
   struct {
     Space input, output, offsets, before, after;
   } spaces;
@@ -37,7 +36,7 @@ struct CopyTiles {
 // copy_gathered takes tiles of bytes two at a time, since Gather moves at least 16 bits.
 constexpr int32_t kPairedTiles = 2;
 
-// Both copy from the data to the output, and write no report. Only the first obeys one.
+// Both copy from the data to the output, unless the call's report forbids that.
 void launch_copy_rows(const CopyTiles& tiling, const IndexCall& call, int cores);
 void launch_copy_gathered(const CopyTiles& tiling, const IndexCall& call, int cores);
 

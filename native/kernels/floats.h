@@ -46,7 +46,8 @@ __aicore__ inline void uint32_to_floats(const Floats& to, const Bytes& from, int
   apply<Op::kAdd>(to, to, as<float>(from), count);
 }
 
-// No unit converts uint64. One beyond int64 is halved first, and keeps its last bit for rounding.
+// Only the scalar unit can do this, by way of int64. A value beyond that type is halved first, and
+// keeps its last bit for the rounding.
 __aicore__ inline void uint64_to_floats(const Floats& to, const Bytes& from, int32_t count) {
   AscendC::PipeBarrier<PIPE_ALL>();
   for (int32_t i = 0; i < count; ++i) {
@@ -58,7 +59,7 @@ __aicore__ inline void uint64_to_floats(const Floats& to, const Bytes& from, int
   AscendC::PipeBarrier<PIPE_ALL>();
 }
 
-// The same for every real or bool type but float32, rounding to nearest. It may overwrite `from`.
+// Takes every real or bool type but float32, and rounds to nearest. It may overwrite `from`.
 __aicore__ inline void cast_to_floats(aclDataType type, const Floats& to, const Bytes& from,
                                       int32_t count) {
   if (type == ACL_INT32) return convert(to, as<int32_t>(from), RoundMode::CAST_RINT, count);

@@ -88,9 +88,10 @@ struct Update {
   Combine combine;
   bool mean;
   bool include_self;
-  bool widened;   // A half type, combined in float32.
-  bool constant;  // All updates are one element.
-  float scale;    // A power of two that keeps a mean's sum finite.
+  bool counts_hits;  // A mean has to, and so has leaving out the old value.
+  bool widened;      // A half type, combined in float32.
+  bool constant;     // All updates are one element.
+  float scale;       // A power of two that keeps a mean's sum finite.
 };
 
 // A mean adds up this many rows as they come, and then adds their sum with compensation.
@@ -130,11 +131,10 @@ enum class TileMethod : int32_t {
 
 // kInverts takes chunks of up to this many places, which four passes sort.
 constexpr int32_t kMaxInverted = 2048;
-// A round of its reductions costs about as much for this many places as a place costs on the scalar
-// unit, and its barriers as much as that many more. The last round may read past the last update.
+// The scalar unit finishes one place of a reduction in the time that a round takes for this many.
 constexpr int32_t kPlacesPerStraggler = 96;
-constexpr int32_t kRoundOverheadPlaces = 640;
-constexpr int32_t kMaxRounds = 63;
+constexpr int32_t kRoundOverheadPlaces = 640;  // What a round's barriers cost, in places.
+constexpr int32_t kMaxRounds = 63;  // Rounds read past the last update, into one spare repeat.
 
 struct InverterSpaces {
   Space sorted, merged, markers, offsets, sources;
@@ -146,7 +146,6 @@ struct ScatterTiles {
   Update update;
   TileMethod method;
   // Updates that repeat along an axis are loaded once, with a pitch of 0 for that axis.
-  bool repeats;
   Pitches update_pitches;
   int32_t update_column_pitch;
   int32_t stretch;  // The places that kInverts takes at a time, in whole repeats.
@@ -289,12 +288,12 @@ void launch_gather_rows(const GatherRows& tiling, const IndexCall& call, int cor
 void launch_scatter_tiles(const ScatterTiles& tiling, const IndexCall& call, int cores);
 void launch_scatter_groups(const ScatterGroups& tiling, const EarlierReports& earlier,
                            const IndexCall& call, int cores);
-// It writes the report even if the call is `checked`, for the two below to read.
+// Writes the report even if the call is `checked`, for the two below to read.
 void launch_sort_updates(const SortedScatter& tiling, const EarlierReports& earlier,
                          const IndexCall& call, int cores);
 void launch_scatter_sorted(const SortedScatter& tiling, const IndexCall& call);
 void launch_scatter_sorted_rows(const SortedScatter& tiling, const IndexCall& call);
-// It writes no report.
+// Obeys a report, but writes none.
 void launch_transpose(const Transposes& tiling, uint8_t* const (&from)[kMaxTransposed],
                       uint8_t* const (&to)[kMaxTransposed], const IndexCall& call, int cores);
 void launch_widen(aclDataType type, int64_t count, const IndexCall& call, int cores);

@@ -1,5 +1,5 @@
-// Applies a chunk of updates to a tile on the vector unit. That has no Scatter, so it turns the
-// question round, and finds for each place in the tile the updates that go there.
+// Applies a chunk of updates to a tile on the vector unit. An A2 has no vector Scatter, so the
+// Inverter finds for each place in the tile the updates that go there.
 //
 // It sorts the updates by place, and merges them with a marker for each place, a stretch of places
 // at a time. A place's updates then lie between its marker and the next, in index order, and where
@@ -26,11 +26,11 @@ class Inverter {
         sources_(allocate(spaces.sources)),
         offset_count_(spaces.offsets.bytes / 4) {}
 
-  // Free outside its own calls, with room for a chunk.
+  // Room for a chunk, which the caller may use between calls of apply().
   __aicore__ inline const Ints& scratch() const { return sorter_.pairs; }
 
-  // It works in `numbers`, which has room for a stretch, and in `words` and `mask`,
-  // which have room for a chunk more.
+  // Borrows scratch: `numbers` has room for a stretch, and `words` and `mask` for the stretch's
+  // markers merged with a chunk.
   __aicore__ inline void set_up(const Ints& numbers, const Ints& words, const Bytes& mask) {
     numbers_ = numbers;
     words_ = words;
@@ -50,7 +50,8 @@ class Inverter {
     subtract(markers_, markers_, places, count);
   }
 
-  // `places` counts from 1, and is overwritten. Any other, and all from `span` on, are left out.
+  // `places` counts from 1, and is overwritten. Updates outside the tile, and all from `span` on,
+  // are left out.
   // `tile` has `tile_places`, in whole repeats, and for a reduction 32-bit elements like `values`.
   __aicore__ inline void apply(const Bytes& tile, int32_t tile_places, const Ints& places,
                                const Bytes& values, int32_t span) {
@@ -109,7 +110,7 @@ class Inverter {
     sorter_.sort(keys, payload, count);
   }
 
-  // Those of consecutive elements.
+  // Sets `to` to the byte offsets of consecutive elements.
   __aicore__ inline void scale_offsets(const Ints& to, int32_t count) const {
     if (size_ < 4) return shift_right(to, offsets_, size_ == 1 ? 2 : 1, count);
     multiply(to, offsets_, size_ / 4, count);
@@ -151,8 +152,8 @@ class Inverter {
     compress(bounds_, offsets_, mask_, count);
   }
 
-  // Just before the marker that ends a place lies its last update, or else another marker. That
-  // one's payload is below the offset of the place's old value, and an update's is above it.
+  // Just before the marker that ends a place lies its last update, or else another marker. A
+  // marker's payload is below the offset of the place's old value, and an update's is above it.
   __aicore__ inline void overwrite(const Bytes& stretch, int32_t length) const {
     const Ints& winners = numbers_;
     bitwise_or(sources_, stretch, stretch, length * size_);

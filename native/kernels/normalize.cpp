@@ -104,16 +104,15 @@ __global__ __vector__ void fill_bytes(GM_ADDR out, uint64_t pattern, int64_t byt
 }
 
 void launch_normalize(const Tiling& tiling, const Addresses& addresses, int cores, void* stream) {
-  const auto bytes = [](void* address) { return static_cast<uint8_t*>(address); };
   void* const* parameters = addresses.parameters;
-  normalize_tiles<<<cores, nullptr, stream>>>(bytes(addresses.input), bytes(parameters[0]),
-                                              bytes(parameters[1]), bytes(parameters[2]),
-                                              bytes(parameters[3]), bytes(addresses.out), tiling);
+  normalize_tiles<<<cores, nullptr, stream>>>(
+      as_bytes(addresses.input), as_bytes(parameters[0]), as_bytes(parameters[1]),
+      as_bytes(parameters[2]), as_bytes(parameters[3]), as_bytes(addresses.out), tiling);
   end_launch("normalize_tiles");
 }
 
 void launch_fill(void* out, uint64_t pattern, int64_t bytes, int cores, void* stream) {
-  fill_bytes<<<cores, nullptr, stream>>>(static_cast<uint8_t*>(out), pattern, bytes);
+  fill_bytes<<<cores, nullptr, stream>>>(as_bytes(out), pattern, bytes);
   end_launch("fill_bytes");
 }
 

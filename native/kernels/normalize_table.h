@@ -4,6 +4,7 @@
 
 #include "kernels/floats.h"
 #include "kernels/normalize.h"
+#include "kernels/offsets.h"
 
 namespace aclnn_ops::ascend::normalize {
 
@@ -25,7 +26,7 @@ __aicore__ inline Rows rows_of(const Tiling& tiling, const Tile& tile, const Par
   return {1, rows * columns, 0, padded<uint8_t>(rows * columns)};
 }
 
-// Of `size` bytes each.
+// Loads elements of `size` bytes, from the one at `offset` on.
 __aicore__ inline void load_elements(const Bytes& to, GM_ADDR from, int64_t offset, int32_t size,
                                      const Rows& rows) {
   if (size == 1) return load(to, global<uint8_t>(from)[offset], rows);
@@ -61,16 +62,12 @@ class Parameter {
     return true;
   }
 
-  // Splits each entry's number into one digit for each axis, to find its place in the part. The
-  // vector unit has no integer division; in float, adding a half keeps every floor exact.
+  // Finds where each entry of the table lies in the loaded part.
   __aicore__ inline void compute_offsets() const {
     if (!has_table() || table_->offsets_of != index_) return;
     const Tiling& tiling = *tiling_;
     const Part& part = table_->part;
-    const int32_t count = table_->entries;
-    wait_for<HardEvent::V_S>();  // CreateVecIndex begins with scalar stores.
-    AscendC::CreateVecIndex(floats_, 0.5f, count);
-    vector_barrier();
+    const OffsetTable offsets(offsets_, floats_, work_, table_->entries);
     const bool by_row = table_->form == Form::kByRow;
     const int32_t first = table_->form == Form::kByColumn ? tiling.column_axis : 0;
     for (int32_t i = first; i < (by_row ? tiling.column_axis : tiling.rank); ++i) {
@@ -83,12 +80,12 @@ class Parameter {
       if (axis.extent == 1 || place < table_->span) continue;
       const int64_t stride = axis.strides[index_];
       const int64_t step = is_row ? stride / part.stride * part.pitch : stride;
-      take_digit(place / table_->span, axis.extent, static_cast<int32_t>(step));
+      offsets.add_axis(place / table_->span, axis.extent, static_cast<int32_t>(step) * 4);
     }
-    convert(as<int32_t>(offsets_), offsets_, RoundMode::CAST_RINT, count);
+    offsets.finish();
   }
 
-  // Makes the table from the part that request() loaded. `ones` is a row of them.
+  // Makes the table from the part that request() loaded. `ones` is a row of 1.0f.
   __aicore__ inline void build(const Bytes& input, const Floats& ones) const {
     const Table& table = *table_;
     const Bytes staged = input[table.staged_at];
@@ -141,19 +138,6 @@ class Parameter {
 
  private:
   __aicore__ inline bool has_table() const { return table_->form > Form::kNumber; }
-
-  __aicore__ inline void take_digit(int32_t place, int32_t extent, int32_t step) const {
-    const Floats &position = floats_, &digit = work_;
-    const int32_t count = table_->entries;
-    AscendC::Muls(digit, position, 1.0f / static_cast<float>(place), count);
-    vector_barrier();
-    convert(digit, digit, RoundMode::CAST_FLOOR, count);
-    AscendC::Mins(digit, digit, static_cast<float>(extent - 1), count);  // For the padding.
-    vector_barrier();
-    AscendC::Axpy(position, digit, static_cast<float>(-place), count);
-    if (step != 0) AscendC::Axpy(offsets_, digit, static_cast<float>(step) * 4.0f, count);
-    vector_barrier();
-  }
 
   // 1 / hypot(std, root_eps). Dividing the lesser by the greater keeps the squares within range.
   __aicore__ inline void invert(const Floats& values, const Floats& other, int32_t count) const {

@@ -8,8 +8,8 @@
 
 namespace aclnn_ops::ascend {
 
-// Counts entries from the slot before their window, which has fewer than 2^15 slots. An int16
-// reaches int32 only by way of float.
+// Turns the low 16 bits of slots into the Inverter's places, where the window's first slot is 1. A
+// window has fewer than 2^15 slots. An int16 reaches int32 only by way of float.
 __aicore__ inline void find_places(const Ints& places, const Bytes& entries, int64_t first_slot,
                                    int32_t count) {
   convert(as<float>(places), as<int16_t>(entries), RoundMode::CAST_NONE, count);

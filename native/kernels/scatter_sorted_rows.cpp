@@ -49,8 +49,6 @@ class SortedRowScatterer {
  private:
   static constexpr int32_t kWidestChain = 4 * kRepeatInts;  // Beyond that a barrier costs less.
 
-  __aicore__ inline bool counts_hits() const { return how_.mean || !how_.include_self; }
-
   __aicore__ inline Box strip_of(GM_ADDR address, const Range& slots, int64_t stride) const {
     const auto rows = static_cast<int32_t>(slots.end - slots.begin);
     return {address + (slots.begin * stride + column_) * size_, size_, 1, rows, width_, 0, stride};
@@ -76,7 +74,7 @@ class SortedRowScatterer {
   }
 
   __aicore__ inline void start_tile(int32_t slots) const {
-    if (!counts_hits()) return;
+    if (!how_.counts_hits) return;
     wait_for<HardEvent::S_V>();
     clear(as<uint8_t>(hits_), slots * 4);
     if (how_.mean) {
@@ -156,7 +154,7 @@ class SortedRowScatterer {
     const int32_t offset = slot * total_pitch_;
     const Bytes total = totals_[offset];
     bool replaces = false;
-    if (counts_hits()) {
+    if (how_.counts_hits) {
       const int32_t before = hits_.GetValue(slot);
       hits_.SetValue(slot, before + 1);
       replaces = before == 0 && !how_.include_self;

@@ -57,8 +57,8 @@ class TileScatterer {
       const bool ends_task = next.row == 0;
       if (step.row == 0 || !kPreparesAhead) wait_for<HardEvent::MTE2_V>();
       if (step.row == 0) {
-        wait_for<HardEvent::MTE2_MTE3>();  // In place, the next tile may share a block with this
-                                           // one.
+        // In place, the tile that is stored next may share a block with the one just loaded.
+        wait_for<HardEvent::MTE2_MTE3>();
         totals_.start(step.tile, tile_places_);
       }
       if (kPreparesAhead) wait_for<HardEvent::V_S>();
@@ -174,7 +174,7 @@ class TileScatterer {
     load_box(turn_of(update_buffer_, tiling_.spaces.updates, step), box, pitches);
   }
 
-  // Sets the step's list. For selects and inverts, slots_ takes the part of its places.
+  // Sets the step's list. kSelects and kInverts use slots_ instead of the list's places.
   __aicore__ inline void prepare(Step& step) const {
     if (kPreparesAhead) wait_for<HardEvent::MTE2_V>();
     const auto& spaces = tiling_.spaces;

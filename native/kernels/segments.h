@@ -89,9 +89,9 @@ struct Tiling {
   float fill;
   // The input is slabs of rows, one for each position of the axes before dim. No strip spans two.
   int64_t slabs;
-  int64_t width;  // Of a row in one slab.
-  // In elements. Only a padded batch, where each segment has slabs of its own, has the last.
-  int64_t input_slab_pitch, out_slab_pitch, out_pitch, batch_pitch;
+  int64_t width;                                        // Of a row in one slab.
+  int64_t input_slab_pitch, out_slab_pitch, out_pitch;  // In elements.
+  int64_t batch_pitch;  // In a padded batch, from one segment's slabs to the next one's.
   int64_t cells;
   int64_t cell_places;
   int64_t longest_whole;  // A longer segment is a hub. At least cell_places.

@@ -94,7 +94,7 @@ class SortedWindows {
     return bounds_.GetValue(static_cast<uint32_t>(chunk_ % kSortedPage * kPitch));
   }
 
-  // The rest of the last block gets the entry of the slot before the window.
+  // Pads the last block with the entry of the slot before the window, which the Inverter ignores.
   __aicore__ inline void load_entries(int64_t first, int32_t length) const {
     const int32_t bytes = length * entry_bytes_;
     const auto padding = static_cast<uint8_t>((round_up(bytes, kBlockBytes) - bytes) / 2);

@@ -308,17 +308,16 @@ __global__ __vector__ void merge_parts(GM_ADDR mean, GM_ADDR residual, GM_ADDR s
   }
 }
 
-static uint8_t* bytes(void* address) { return static_cast<uint8_t*>(address); }
-
 void launch_reduce(const Tiling& tiling, const Addresses& at, int cores, void* stream) {
-  reduce_tiles<<<cores, nullptr, stream>>>(bytes(at.input), bytes(at.mean), bytes(at.residual),
-                                           bytes(at.spread), bytes(at.workspace), tiling);
+  reduce_tiles<<<cores, nullptr, stream>>>(as_bytes(at.input), as_bytes(at.mean),
+                                           as_bytes(at.residual), as_bytes(at.spread),
+                                           as_bytes(at.workspace), tiling);
   end_launch("reduce_tiles");
 }
 
 void launch_merge(const Tiling& tiling, const Addresses& at, int cores, void* stream) {
-  merge_parts<<<cores, nullptr, stream>>>(bytes(at.mean), bytes(at.residual), bytes(at.spread),
-                                          bytes(at.workspace), tiling);
+  merge_parts<<<cores, nullptr, stream>>>(as_bytes(at.mean), as_bytes(at.residual),
+                                          as_bytes(at.spread), as_bytes(at.workspace), tiling);
   end_launch("merge_parts");
 }
 

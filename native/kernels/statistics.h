@@ -15,8 +15,6 @@ constexpr int32_t kQueueDepth = 2;  // One tile is loaded while another is summe
 constexpr int32_t kValuesPerSample = 16;
 constexpr int32_t kTransposedRows = 16;  // What one repeat of TransDataTo5HD takes.
 
-enum class Format : int32_t { kFloat32, kFloat16, kBfloat16, kInt16, kUint16, kInt8, kUint8 };
-
 // What a set of values is summarised by, one vector each: the sums of (x - pivot)^2 and of
 // (x - pivot), their number, and the pivot. With a given mean only the first is needed.
 enum Plane : int32_t { kSquares, kSum, kCount, kPivot, kPlanes };
@@ -36,8 +34,8 @@ enum class Arrangement : int32_t { kAsLoaded, kTransposed, kGathered };
 // How an operand's part of a tile is copied: as contiguous runs, each padded to whole blocks.
 struct Source {
   int64_t strides[kMaxAxes];
-  Format format;
-  aclDataType type;  // The same, for widening.
+  aclDataType type;
+  int32_t element_bytes;
   int32_t run_axis;  // The outermost axis within a run; `rank` if a run is one element.
   int32_t row_axis;  // The runs along this axis move in one copy; -1 if there is none.
   int32_t staged;    // The elements that the runs take up.
@@ -103,8 +101,8 @@ struct Tiling {
   int32_t merge_depth;  // and this many parts of each.
   Buffers merger;
 
-  Format spread_format;
-  Format mean_format;
+  aclDataType spread_type;
+  aclDataType mean_type;
   float scale;  // 1 / (count - correction)
   float eps;
   float least_root;

@@ -1,5 +1,4 @@
-// A tile of a scatter while it is updated. An A2 has no vector Scatter, so the scalar unit applies
-// the updates.
+// A tile of a scatter while it is updated, and the loops in which the scalar unit applies updates.
 #pragma once
 
 #include "kernels/combine.h"
@@ -112,7 +111,7 @@ class Totals {
     } else {
       totals_ = tile;
     }
-    if (how_.mean || !how_.include_self) clear(as<uint8_t>(hits_), places * 4);
+    if (how_.counts_hits) clear(as<uint8_t>(hits_), places * 4);
   }
 
   __aicore__ inline void finish(const Bytes& tile, int32_t places) const {

@@ -1,5 +1,5 @@
-// Updates as the vector unit hands them to the scalar unit. That one's time goes into accesses to
-// the unified buffer, so places are 16 bits, and each read takes 64.
+// Updates as the vector unit hands them to the scalar unit. Accesses to the unified buffer take
+// most of the scalar unit's time, so places are 16 bits, and each read takes 64.
 #pragma once
 
 #include "kernels/integers.h"

@@ -3,7 +3,6 @@
 
 #include "tiling/copy_tiles.h"
 #include "tiling/device.h"
-#include "tiling/index_plan.h"
 #include "tiling/transposes.h"
 
 namespace aclnn_ops::ascend {
@@ -16,26 +15,17 @@ class CopyPlan final : public Plan {
   uint64_t workspace_size() const override { return 0; }
 
   void run(const Operands& operands, aclrtStream stream) const override {
-    IndexCall call{};
-    call.data = static_cast<uint8_t*>(operands.input);
-    call.out = static_cast<uint8_t*>(operands.out);
-    call.stream = stream;
-    method_.launch(call, {});
+    allow_unwritten(operands.input);
+    method_.launch(copy_call(operands.input, operands.out, stream), {});
   }
 
  private:
   const Method method_;
 };
 
-// For tests.
+// The variant of a kernel that moves words of this size.
 const char* name_of_size(int64_t bytes) {
   return bytes == 1 ? "8 bits" : bytes == 2 ? "16 bits" : bytes == 4 ? "32 bits" : "64 bits";
-}
-
-Method consecutive(int64_t bytes, int available) {
-  const int cores = cores_for(travel_cycles(2 * bytes), available);
-  return {0,
-          [=](const IndexCall& call, const EarlierReports&) { launch_copy(bytes, call, cores); }};
 }
 
 Method by_rows(const TiledCopy& copy) {
@@ -81,9 +71,11 @@ Method by_transposing(const CopyTiles& axes, bool tall, Misses misses, int avail
           }};
 }
 
-Method choose_method(const CastProblem& problem, int available) {
+}  // namespace
+
+Method copy_views(const CastProblem& problem, int available) {
   const CopyTiles axes = describe_copy(problem);
-  if (axes.rank == 1) return consecutive(axes.sizes[0], available);
+  if (axes.rank == 1) return copy_consecutive(axes.sizes[0], available);
   const Misses misses{1, store_misses(2 * real(problem.count) * element_size(problem.input_type))};
   // Rows of a whole line travel at full speed as they are, and those under a block never do.
   const int64_t row = axes.sizes[0];
@@ -99,20 +91,34 @@ Method choose_method(const CastProblem& problem, int available) {
   return best;
 }
 
-}  // namespace
-
 std::unique_ptr<Plan> plan_copy(const CastProblem& problem) {
-  return std::make_unique<CopyPlan>(choose_method(problem, core_count()));
+  return std::make_unique<CopyPlan>(copy_views(problem, core_count()));
 }
 
-void launch_copy(int64_t bytes, const IndexCall& call, int cores) {
+Method copy_consecutive(int64_t bytes, int available) {
   constexpr int64_t kLongestTile = 32 * 1024;
-  const int64_t steps = divide_up(bytes, cores * kLongestTile);
-  const auto extent = static_cast<int32_t>(align_up(divide_up(bytes, cores * steps), kLineBytes));
-  const CopySide side{{1}, {}, 1, 0, extent};
-  name_variant("contiguous");
-  launch_copy_rows({1, {bytes}, {extent}, divide_up(bytes, extent), side, side, 0, false, {}, {}},
-                   call, cores);
+  const int cores = cores_for(travel_cycles(2 * bytes), available);
+  Traffic share{1, 1, divide_up(bytes, cores), kLineBytes};
+  const Work loading = load_work(share);
+  share.misses = store_misses(2 * real(bytes));
+  return {launch_cycles(cores) + (loading + store_work(share)).overlapped(cores),
+          [bytes, cores](const IndexCall& call, const EarlierReports&) {
+            const int64_t tiles = cores * divide_up(bytes, cores * kLongestTile);
+            const auto extent = static_cast<int32_t>(align_up(divide_up(bytes, tiles), kLineBytes));
+            const CopySide side{{1}, {}, 1, 0, extent};
+            name_variant("contiguous");
+            launch_copy_rows(
+                {1, {bytes}, {extent}, divide_up(bytes, extent), side, side, 0, false, {}}, call,
+                cores);
+          }};
+}
+
+IndexCall copy_call(void* from, void* to, void* stream) {
+  IndexCall call{};
+  call.data = as_bytes(from);
+  call.out = as_bytes(to);
+  call.stream = stream;
+  return call;
 }
 
 }  // namespace aclnn_ops::ascend

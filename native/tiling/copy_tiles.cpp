@@ -42,7 +42,7 @@ class Search {
       axis = from_stretch < to_stretch ? from_axis : to_axis;
       set_limit(axis, 2 * limits_[axis]);
     }
-    // Each step of a rearrangement pays for its barriers, so half of the last doubling is tried.
+    // Gathering pays for its barriers once a tile, so a size between the last two is worth a try.
     set_limit(axis, limits_[axis] * 3 / 4);
     if (gathers_ && lay_out()) estimate(best);
     return best;
@@ -112,7 +112,7 @@ class Search {
       return stride <= std::max<int64_t>(kPieceBytes / 2, row + kBlockBytes);
     });
     const int64_t tiles = tiles_at_once(), table = to.bytes / tiling_.word * 4;
-    Budget budget;
+    Budget budget(kReportBufferBytes);
     tiling_.spaces = {
         budget.take(tiles * from.bytes, 2), budget.take(tiles * to.bytes, 2), budget.take(table),
         budget.take(std::max(table, tiles > 1 ? 2 * tiles * from.bytes : 0)), budget.take(table)};
@@ -156,14 +156,13 @@ class Search {
 
   void estimate(TiledCopy& best) {
     tiling_.tiles = 1;
-    bool broadcasts = false, advances = false;  // From one tile to some other, in the source.
+    bool broadcasts = false,
+         advances = false;  // Whether tiles share their source, or differ in it.
     int mapped_axes = 0;
     for (int i = 0; i < rank_; ++i) {
       tiling_.tiles *= counts_[i];
       if (counts_[i] > 1) (tiling_.from.strides[i] == 0 ? broadcasts : advances) = true;
-      if (i == 0 || tiling_.extents[i] == 1) continue;
-      tiling_.inverses[i] = static_cast<float>(real(tiling_.word) / tiling_.to.pitches[i]);
-      ++mapped_axes;
+      if (tiling_.extents[i] > (i == 0 ? tiling_.word : 1)) ++mapped_axes;
     }
     tiling_.repeats = gathers_ && broadcasts && !advances;
     Traffic loads = stack_rows(tiling_.from), stores = stack_rows(tiling_.to);
@@ -178,7 +177,7 @@ class Search {
     once = once * 2;
     double cleared = 2.0 * tiling_.to.bytes;
     if (gathers_) {
-      once += vector_work(6 + 3 * mapped_axes, 6 + 6 * mapped_axes,
+      once += vector_work(2 + 4 * mapped_axes, 3 + 7 * mapped_axes,
                           real(tiling_.to.bytes) / tiling_.word);
       cleared = at_once * (cleared + 2.0 * tiling_.from.bytes) + 3.0 * tiling_.spaces.offsets.bytes;
     }

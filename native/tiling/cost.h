@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "acl/acl.h"
 #include "kernels/chip.h"
 #include "tiling/cores.h"
 
@@ -54,6 +55,15 @@ inline Work scalar_work(double accesses) { return {accesses * cost::kAccessCycle
 inline Work vector_work(double instructions, double cycles, double elements) {
   return {instructions * (cost::kIssueCycles + cost::kFlagIssueCycles),
           instructions * cost::kDrainCycles + cycles * elements / 64};
+}
+
+// Of widen_to_floats() in kernels/floats.h; nothing for float32.
+inline Work widening_work(aclDataType type, double elements) {
+  const double passes = type == ACL_FLOAT                       ? 0
+                        : type == ACL_UINT16                    ? 5
+                        : type == ACL_INT8 || type == ACL_UINT8 ? 1.5
+                                                                : 1;
+  return vector_work(std::ceil(passes), passes * cost::kUnaryCycles, elements);
 }
 
 // The rows of some copies.

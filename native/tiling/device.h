@@ -13,6 +13,9 @@ bool is_saturating();
 // Comes before the launches of one run of a plan.
 void begin_run(const Operands& operands, uint64_t workspace_size);
 
+// Tells sim that this run only moves the elements of `input`, so some may never have been written.
+void allow_unwritten(const void* input);
+
 // Tells sim's timeline which way the next kernel takes, for tests. `variant` is a literal.
 void name_variant(const char* variant);
 

@@ -60,6 +60,10 @@ class NormalizePlan final : public Plan {
       if (problem_.parameters[i].kind != Parameter::kNumber) continue;
       std::memcpy(&tiling.tables[i].number, &(operands.*kNumberFields[i]), sizeof(float));
     }
+    const auto is_absent = [](const Parameter& given) { return given.kind == Parameter::kAbsent; };
+    if (std::all_of(problem_.parameters, problem_.parameters + kParameters, is_absent)) {
+      allow_unwritten(operands.input);  // A cast.
+    }
     name_variant(variant_of(tiling));
     launch_normalize(tiling, addresses, choice_.cores, stream);
   }

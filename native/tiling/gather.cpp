@@ -7,8 +7,8 @@ namespace {
 class GatherKernel final : public TileKernel {
  public:
   explicit GatherKernel(uint64_t fill) : fill_(fill) {
-    tile_operands = kData;
-    chunk_operands = kIndex | kOut;
+    tile_operands = kDataBit;
+    chunk_operands = kIndexBit | kOutBit;
   }
 
   int64_t spare_bytes(const TileShape& shape) const override {
@@ -86,7 +86,7 @@ Method gather_by_rows(Walk walk, uint64_t fill, int cores) {
   shape_index_chunk(walk, elements, elements, kStageBytes / walk.index_bytes);
   split_rows_by_chunk(walk);
   const Placement index =
-      place(walk, walk.along.step, walk.along.size, kIndex, kBlockBytes / walk.index_bytes);
+      place(walk, walk.along.step, walk.along.size, kIndexBit, kBlockBytes / walk.index_bytes);
   all += load_work(index.traffic(walk.index_bytes, 1)) * (real(walk.tasks) / cores);
 
   Budget budget(kCheckingBytes);

@@ -1,11 +1,11 @@
 #include "tiling/index_plan.h"
 
+#include "tiling/device.h"
+
 namespace aclnn_ops::ascend {
 namespace {
 
 static_assert(kReportSlots == ACLNN_OPS_INDEX_REPORT_SLOTS && sizeof(aclnnOpsIndexFault) == 16);
-
-uint8_t* bytes(void* address) { return static_cast<uint8_t*>(address); }
 
 class IndexPlan final : public Plan {
  public:
@@ -26,22 +26,22 @@ class IndexPlan final : public Plan {
     check_cores_ = cores_of(check_, cores);
   }
 
-  // The kernels always write a report, which goes here if the caller wants none. A second one sums
-  // up earlier reports, if there are too many for one launch.
+  // A spare report, and a second that sums up earlier reports if they are too many for one launch.
   uint64_t workspace_size() const override {
     return static_cast<uint64_t>(2 * kReportBytes + method_.workspace_bytes);
   }
 
   void run(const Operands& operands, aclrtStream stream) const override {
+    allow_unwritten(operands.input);
     const bool has_faults_to_find = check_.tasks > 0 || operands.earlier_count > 0;
-    const IndexCall call{bytes(operands.input),
-                         bytes(operands.index),
-                         bytes(operands.index),
-                         bytes(operands.updates),
+    const IndexCall call{as_bytes(operands.input),
+                         as_bytes(operands.index),
+                         as_bytes(operands.index),
+                         as_bytes(operands.updates),
                          operands.value,
-                         bytes(operands.out),
-                         bytes(operands.report != nullptr ? operands.report : operands.workspace),
-                         bytes(operands.workspace) + 2 * kReportBytes,
+                         as_bytes(operands.out),
+                         report_of(operands),
+                         as_bytes(operands.workspace) + 2 * kReportBytes,
                          operands.check_before_writing && has_faults_to_find,
                          stream};
     const EarlierReports earlier = call.checked ? list_earlier(operands, call) : EarlierReports{};
@@ -54,7 +54,7 @@ class IndexPlan final : public Plan {
   EarlierReports list_earlier(const Operands& operands, IndexCall call) const {
     Walk no_index = check_;
     no_index.tasks = 0;
-    call.report = bytes(operands.workspace) + kReportBytes;
+    call.report = as_bytes(operands.workspace) + kReportBytes;
     EarlierReports earlier{};
     for (size_t i = 0; i < operands.earlier_count; ++i) {
       if (earlier.count == kMaxEarlierReports) {

@@ -118,7 +118,7 @@ class Shaper {
     return kernel_.fixed_chunk > 0 ? kernel_.fixed_chunk : most;
   }
 
-  // A second tile is not worth the smallest chunks, as saving a window is.
+  // Chunks shrink to kLeastChunk to save a window, but only to twice that for a second tile.
   void add_second_tile(int64_t most) {
     const int64_t step =
         std::exchange(walk_.along.step,

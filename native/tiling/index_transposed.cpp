@@ -24,7 +24,7 @@ class Panels {
         size_(walk.element_bytes),
         slot_pitch_(lane_pitch(walk.range.slots, size_)),
         row_pitch_(lane_pitch(walk.along.size, std::min<int64_t>(size_, 4))),
-        has_third_((kernel_->chunk_operands & ~kIndex) != 0) {
+        has_third_((kernel_->chunk_operands & ~kIndexBit) != 0) {
     const int64_t lane_bytes = slot_pitch_ * size_ + row_pitch_ * (has_third_ ? 4 + size_ : 4);
     const int64_t grain = kLineBytes / size_;
     const int64_t lanes = std::max(kPanelBytes / lane_bytes, grain);

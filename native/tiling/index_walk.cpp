@@ -50,10 +50,10 @@ bool never(const IndexAxis&) { return false; }
 bool has_consecutive_index(const IndexAxis& axis) { return axis.index == 1; }
 
 bool all_equal(const Strides& strides, unsigned operands, int64_t stride) {
-  return operands != 0 && (!(operands & kData) || strides.data == stride) &&
-         (!(operands & kIndex) || strides.index == stride) &&
-         (!(operands & kUpdates) || strides.updates == stride) &&
-         (!(operands & kOut) || strides.out == stride);
+  return operands != 0 && (!(operands & kDataBit) || strides.data == stride) &&
+         (!(operands & kIndexBit) || strides.index == stride) &&
+         (!(operands & kUpdatesBit) || strides.updates == stride) &&
+         (!(operands & kOutBit) || strides.out == stride);
 }
 
 int64_t steps(const WalkAxis& axis) {
@@ -122,9 +122,9 @@ Placement place(const Walk& walk, int64_t rows, int64_t all_rows, unsigned opera
   const int64_t spans = batches_join ? 1 : walk.batch.step * (rows_join ? 1 : rows);
   const int64_t span = columns * (rows_join ? rows : 1) * (batches_join ? walk.batch.step : 1);
   // The lowest set bit of all the distances between spans.
-  const auto stride = operands & kData       ? &Strides::data
-                      : operands == kUpdates ? &Strides::updates
-                                             : &Strides::index;
+  const auto stride = operands & kDataBit       ? &Strides::data
+                      : operands == kUpdatesBit ? &Strides::updates
+                                                : &Strides::index;
   const int64_t distances = kLineBytes | span | (rows_join ? 0 : walk.along.strides.*stride) |
                             (batches_join ? 0 : walk.batch.strides.*stride);
   // One copy takes spans that follow one another upwards.
@@ -159,7 +159,7 @@ void set_chunk(Walk& walk, const Pitches& pitches) {
 
 void shape_index_chunk(Walk& walk, int64_t lanes, int64_t elements, int64_t places) {
   const auto pitches = [&walk](int64_t rows) {
-    return place(walk, rows, walk.along.size, kIndex, kBlockBytes / walk.index_bytes).pitches;
+    return place(walk, rows, walk.along.size, kIndexBit, kBlockBytes / walk.index_bytes).pitches;
   };
   const int64_t columns = walk.column.step =
       even_step(walk.column.size, std::min({lanes, elements, places}));

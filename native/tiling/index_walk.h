@@ -14,7 +14,7 @@ constexpr int64_t kMaxInt32 = std::numeric_limits<int32_t>::max();
 constexpr int64_t kRepeatPlaces = kRepeatBytes / 4;  // A chunk is whole repeats of int32.
 
 // The operands that share pitches in the unified buffer.
-enum OperandSet : unsigned { kData = 1, kIndex = 2, kUpdates = 4, kOut = 8 };
+enum OperandSet : unsigned { kDataBit = 1, kIndexBit = 2, kUpdatesBit = 4, kOutBit = 8 };
 
 constexpr IndexRange index_range(int64_t slots, Negative negative) {
   return {slots, negative == Negative::kWrap, negative == Negative::kSkip};

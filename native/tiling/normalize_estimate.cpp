@@ -52,7 +52,7 @@ double tiles_that_share(const Tiling& tiling, int index) {
 
 Work data_work(const Tiling& tiling, double bytes) {
   const int32_t rows = rows_in(tiling, kData), columns = columns_in(tiling, kData);
-  double passes = (tiling.input_type != ACL_FLOAT) + (tiling.out_type != ACL_FLOAT);
+  double passes = tiling.out_type != ACL_FLOAT;
   double cycles = passes * kUnaryCycles, grids = 0;
   for (const Table& table : tiling.tables) {
     const bool dense = table.form == Form::kByElement ||
@@ -66,6 +66,7 @@ Work data_work(const Tiling& tiling, double bytes) {
   }
   return load_work(traffic_of(tiling.data, rows, columns, tiling.input_type, 1)) +
          store_work(traffic_of(tiling.data, rows, columns, tiling.out_type, store_misses(bytes))) +
+         widening_work(tiling.input_type, tiling.floats) +
          vector_work(passes, cycles, tiling.floats) +
          grid_work(tiling.floats / tiling.width, tiling.width) * grids;
 }

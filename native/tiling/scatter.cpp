@@ -1,10 +1,10 @@
 // Describes a scatter to the kernels, and chooses among the ways to run it.
 #include "tiling/scatter.h"
+
+#include "api/error.h"
 #include "tiling/copy.h"
 #include "tiling/device.h"
 #include "tiling/saturation.h"
-
-#include "api/error.h"
 
 namespace aclnn_ops::ascend {
 namespace {
@@ -14,6 +14,7 @@ Update describe_update(const ScatterProblem& problem) {
   how.type = problem.type;
   how.mean = problem.reduction == Reduction::kMean;
   how.include_self = problem.include_self;
+  how.counts_hits = how.mean || !how.include_self;
   how.constant = has_constant_updates(problem);
   if (problem.reduction == Reduction::kOverwrite) {
     const int size = element_size(problem.type);
@@ -50,30 +51,15 @@ bool covers_every_lane(const ScatterProblem& problem) {
          std::all_of(problem.inner.begin(), problem.inner.end(), covered);
 }
 
-// The copy of the data to the output, for a method that then works in place there.
-struct Copy {
-  int64_t bytes = 0;
-  int cores = 0;
-  double cycles = 0;
-};
-
-Copy plan_first_copy(int64_t bytes, int available) {
-  if (bytes == 0) return {};
-  const int cores = cores_for(travel_cycles(bytes), available);
-  Traffic share{1, 1, divide_up(bytes, cores), kLineBytes};
-  const Work loading = load_work(share);
-  share.misses = store_misses(2 * real(bytes));
-  return {bytes, cores, launch_cycles(cores) + (loading + store_work(share)).overlapped(cores)};
-}
-
-Method after_copy(Method method, const Copy& copy) {
-  if (copy.bytes == 0 || !method.launch) return method;
+// For a method that works in place, once `copy` has taken the data to the output, if it has to.
+Method after_copy(Method method, const Method& copy) {
+  if (!copy.launch || !method.launch) return method;
   method.cycles += copy.cycles;
-  method.launch = [=, launch = std::move(method.launch)](IndexCall call,
-                                                         const EarlierReports& earlier) {
-    launch_copy(copy.bytes, call, copy.cores);
+  method.launch = [first = copy.launch, second = std::move(method.launch)](
+                      IndexCall call, const EarlierReports& earlier) {
+    first(call, {});
     call.data = call.out;
-    launch(call, earlier);
+    second(call, earlier);
   };
   return method;
 }
@@ -83,7 +69,8 @@ Method choose_method(const ScatterProblem& problem, int available) {
   const std::optional<int64_t> bytes = problem.in_place ? 0 : dense_bytes(problem);
   require(bytes.has_value(),
           "on an Ascend NPU, self and out must be contiguous unless out is self");
-  const Copy copy = plan_first_copy(*bytes, available);
+  const Method no_copy{0, nullptr};
+  const Method copy = *bytes > 0 ? copy_consecutive(*bytes, available) : no_copy;
   if (problem.along.size == 0) {
     return after_copy({0, [](const IndexCall&, const EarlierReports&) {}}, copy);
   }
@@ -103,7 +90,7 @@ Method choose_method(const ScatterProblem& problem, int available) {
   const double sorting = best.cycles / (available > 1 ? 1.25 : 1);
   if (is_sparse) try_groups();
   if (rows.run.size == 1) {
-    const Copy first = needs_no_copy ? Copy{} : copy;
+    const Method& first = needs_no_copy ? no_copy : copy;
     const double limit = std::min(sorting, best.cycles) - first.cycles;
     keep_faster(
         best, after_copy(scatter_by_tiles(walk_for_tiles(problem), how, available, limit), first));

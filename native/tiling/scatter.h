@@ -5,8 +5,6 @@
 
 namespace aclnn_ops::ascend {
 
-inline bool counts_hits(const Update& how) { return how.mean || !how.include_self; }
-
 // The scalar unit's accesses for each update that Totals applies.
 inline double accesses_to_apply(const Update& how, int size) {
   const double value = how.constant ? 0 : how.widened ? 0.5 : std::max(size, 2) / 8.0;
@@ -18,16 +16,16 @@ inline double accesses_to_apply(const Update& how, int size) {
 }
 
 inline TotalsSpaces take_totals(Budget& budget, const Update& how, int64_t places) {
-  return {budget.take(how.widened ? places * 4 : 0), budget.take(counts_hits(how) ? places * 4 : 0),
+  return {budget.take(how.widened ? places * 4 : 0), budget.take(how.counts_hits ? places * 4 : 0),
           budget.take(how.mean ? places * 4 : 0)};
 }
 
-// The Inverter of kernels/inverter.h.
+// Whether the Inverter of kernels/inverter.h can apply such updates.
 inline bool can_invert(const Update& how, int size) {
-  return !counts_hits(how) && (how.combine == Combine::kOverwrite || how.widened || size == 4);
+  return !how.counts_hits && (how.combine == Combine::kOverwrite || how.widened || size == 4);
 }
 
-// It merges a chunk with a stretch of markers and one more.
+// The Inverter merges a chunk with the markers of a stretch, and with one that ends the last place.
 constexpr int64_t merged_places(int64_t chunk, int64_t stretch) {
   return chunk + stretch + kRepeatPlaces;
 }
@@ -62,12 +60,12 @@ inline Work inverting_work(const Update& how, int size, double chunk, double pla
   return work;
 }
 
-// This one takes any scatter, but unless that is `in_place`, only after a copy.
+// Takes any scatter. One that is not `in_place` needs a copy of the data first.
 Method scatter_by_groups(const Walk& walk, const Update& how, bool in_place, int available);
 double least_cycles_by_groups(const Walk& walk, const Update& how, int available);
-// These two take those that suit them, and otherwise give no method.
-Method scatter_by_tiles(const Walk& walk, const Update& how, int available,
-                        double limit);  // In fewer cycles.
+// These two give no method for a scatter that does not suit them, or that would take `limit`
+// cycles.
+Method scatter_by_tiles(const Walk& walk, const Update& how, int available, double limit);
 Method scatter_by_sorting(const Walk& walk, const Update& how, int available);
 
 }  // namespace aclnn_ops::ascend

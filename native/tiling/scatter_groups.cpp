@@ -76,7 +76,7 @@ void lay_out(ScatterGroups& tiling) {
 
 ScatterGroups shape_groups(Walk walk, const Update& how, RowMethod method, int cores) {
   const bool rounds = how.widened && how.combine != Combine::kMax && how.combine != Combine::kMin;
-  const bool whole_groups = rounds || counts_hits(how);
+  const bool whole_groups = rounds || how.counts_hits;
   const int64_t rows = walk.along.size;
   const int64_t size = walk.element_bytes;
   const int64_t lines = divide_up(walk.run.size * size, kLineBytes);

@@ -74,7 +74,7 @@ int64_t lay_out_rows(SortedScatter& tiling, Budget& budget) {
   auto& spaces = tiling.spaces;
   spaces.tile = budget.take(places * size);
   spaces.totals = {budget.take(how.widened ? places * 4 : 0),
-                   budget.take(counts_hits(how) ? tiling.window * 4 : 0),
+                   budget.take(how.counts_hits ? tiling.window * 4 : 0),
                    budget.take(how.mean ? places * 4 : 0)};
   spaces.sums = budget.take(how.mean ? places * 4 : 0);
   spaces.values = budget.take(staged * size, 2);
@@ -105,7 +105,8 @@ int64_t count_windows(const SortedScatter& tiling, int cores) {
   return cores + tiling.walk.range.slots / tiling.window;
 }
 
-// For each update. The Inverter goes through a whole window for every chunk of that one's updates.
+// For each update. The Inverter goes through a whole window for every chunk of the window's
+// updates.
 Work inverting_work(const SortedScatter& tiling, int cores) {
   const Walk& walk = tiling.walk;
   const int64_t slots = even_step(divide_up(walk.range.slots, cores), tiling.window);
@@ -121,7 +122,7 @@ Work inverting_work(const SortedScatter& tiling, int cores) {
 // Lets the vector unit apply the elements, if that is faster than the scalar `work` for each.
 void try_inverting(SortedScatter& tiling, Work& work, int available) {
   const Walk& walk = tiling.walk;
-  // Parts of single bytes are padded by more than a load of their entries can fill.
+  // A part of single bytes is padded to 32 entries, and a load can fill only one block of 16.
   if (has_rows(walk) || walk.element_bytes == 1 || !can_invert(tiling.update, walk.element_bytes)) {
     return;
   }
@@ -143,7 +144,7 @@ Work update_work(const SortedScatter& tiling) {
   if (!has_rows(walk)) return scalar_work(accesses_to_apply(how, walk.element_bytes));
   Traffic row = lone_row(tiling.strip * walk.element_bytes);
   row.copies = 0.5;
-  Work work = scalar_work(counts_hits(how) ? 2.5 : 0.5) + load_work(row) +
+  Work work = scalar_work(how.counts_hits ? 2.5 : 0.5) + load_work(row) +
               vector_work(0, how.mean ? 5 : 3, tiling.strip);
   work.scalar += cost::kIssueCycles;
   return work;

@@ -15,15 +15,15 @@ class ScatterKernel final : public TileKernel {
   // kLanes stands for kWindows too, where the slots do not fit.
   ScatterKernel(const Update& how, bool repeats, TileMethod method)
       : how_(how), repeats_(repeats), method_(method) {
-    tile_operands = kData | kOut;
-    chunk_operands = how.constant || repeats ? kIndex : kIndex | kUpdates;
+    tile_operands = kDataBit | kOutBit;
+    chunk_operands = how.constant || repeats ? kIndexBit : kIndexBit | kUpdatesBit;
     scatters = true;
     whole_repeats = method == TileMethod::kSelects;
     has_windows = method == TileMethod::kLanes;
     if (inverts()) fixed_chunk = kMaxInverted;
   }
 
-  // With lay_out() inlined, only its sum is computed.
+  // The search calls this most. Inlining lay_out() lets the compiler drop all but its sum.
   [[gnu::flatten]] int64_t spare_bytes(const TileShape& shape) const override {
     ScatterTiles tiling;
     const int64_t spare = lay_out(shape, kLeastStretch, tiling);
@@ -33,7 +33,7 @@ class ScatterKernel final : public TileKernel {
   }
 
   int64_t place_bytes(const Walk& walk) const override {
-    const int64_t totals = 4 * (how_.widened + counts_hits(how_) + how_.mean);
+    const int64_t totals = 4 * (how_.widened + how_.counts_hits + how_.mean);
     return (walk.element_bytes + totals) * (inverts() ? 2 : 1);  // The inverter needs half of all.
   }
 
@@ -103,7 +103,7 @@ class ScatterKernel final : public TileKernel {
     for (WalkAxis* axis : {&walk.batch, &walk.along, &walk.column}) {
       if (repeats_along(*axis)) axis->size = axis->step = 1;
     }
-    return place(walk, walk.along.step, walk.along.size, kUpdates,
+    return place(walk, walk.along.step, walk.along.size, kUpdatesBit,
                  kBlockBytes / walk.element_bytes);
   }
 
@@ -118,7 +118,6 @@ class ScatterKernel final : public TileKernel {
     const int64_t updates = !repeats_
                                 ? walk.capacity
                                 : (repeats_along(walk.batch) ? 1 : walk.batch.step) * pitches.batch;
-    tiling.repeats = repeats_;
     tiling.update_pitches = {repeats_along(walk.batch) ? 0 : pitches.batch,
                              repeats_along(walk.along) ? 0 : pitches.row};
     tiling.update_column_pitch = repeats_along(walk.column) ? 0 : 1;
@@ -170,7 +169,7 @@ Method scatter_by_tiles(const Walk& walk, const Update& how, int available, doub
       {scalar_work(accesses_to_apply(how, size)).scalar, TileMethod::kLanes},
       {HUGE_VAL, TileMethod::kSelects},
       {HUGE_VAL, TileMethod::kInverts}};
-  if (!counts_hits(how) && (size == 2 || size == 4)) {
+  if (!how.counts_hits && (size == 2 || size == 4)) {
     const double strips = real(divide_up(walk.column.size, kRepeatPlaces));
     const double barriers = (overwrites ? 2 : 2 * slots) * cost::kDrainCycles;
     methods[1].first = (slots * (overwrites ? 2 : 5) * strips + barriers) / real(walk.column.size);

@@ -1,6 +1,6 @@
 // Tiles the segment operators. The offsets are on the device, so only their number is known here.
 // Nothing but the launches' core counts depends on the device, so results do not either.
-#include "api/segments.h"
+#include "tiling/segments.h"
 
 #include <cmath>
 #include <numeric>
@@ -15,9 +15,8 @@ namespace aclnn_ops::ascend::segments {
 namespace {
 
 constexpr int64_t kMaxColumns = 256;
-constexpr int64_t kUsualCores = 48;  // The cells are cut so that this many get equal shares.
 
-// Rows in a group lose up to their number's worth of precision in their squares.
+// Squares are taken around a group's first row, which can cost a factor of its rows in precision.
 constexpr int32_t kMaxMomentRows = 128;
 
 // Storing and loading a hub's pieces may add this share to the traffic of its rows.
@@ -31,7 +30,7 @@ constexpr double kLeastCoreBytes = 48 << 10;
 
 int64_t in_repeats(int64_t bytes) { return align_up(bytes, kRepeatBytes); }
 
-// What both kernels have.
+// Takes the spaces that both kernels have.
 void lay_out_results(Tiling& tiling, Budget& budget) {
   const Grids& grids = tiling.grids;
   const bool moments = tiling.fold == Fold::kMoments;
@@ -126,16 +125,11 @@ Tiling describe(const SegmentProblem& problem) {
   tiling.planes = problem.with_spread ? kMomentPlanes : 1;
   tiling.correction = static_cast<float>(problem.correction);
   tiling.fill = static_cast<float>(problem.fill);
-  tiling.slabs = tiling.width = 1;
-  for (const RowAxis& axis : problem.axes) {
-    if (axis.input == 1 && axis.out == 1) {
-      tiling.width = axis.size;
-    } else {
-      tiling.slabs = axis.size;
-      tiling.input_slab_pitch = axis.input;
-      tiling.out_slab_pitch = axis.out;
-    }
-  }
+  const Slabs slabs = slabs_of(problem);
+  tiling.slabs = slabs.count;
+  tiling.width = slabs.width;
+  tiling.input_slab_pitch = slabs.input_pitch;
+  tiling.out_slab_pitch = slabs.out_pitch;
   tiling.out_pitch = problem.out_pitch;
   tiling.batch_pitch = problem.batch_pitch;
   return tiling;
@@ -148,7 +142,8 @@ Tiling tile_reduction(Tiling tiling) {
   const int64_t places = lists.members + lists.segments;
   const int64_t least = kPieceTrafficDivisor * 2 * 4 * tiling.planes / tiling.input_bytes;
   int64_t cells = std::clamp<int64_t>(places / least, 1, divide_up(kMaxCells, strips));
-  const int64_t even = kUsualCores / std::gcd(kUsualCores, strips);
+  const int64_t even =
+      kUsualCores / std::gcd(kUsualCores, strips);  // Gives the cores equal shares.
   if (cells > even) cells = align_down(cells, even);
   tiling.cell_places = divide_up(places, cells);
   tiling.cells = divide_up(places, tiling.cell_places);
@@ -185,16 +180,10 @@ int cores_to_share(double cycles, double bytes, int64_t units, int available) {
   return static_cast<int>(divide_up(units, divide_up(units, cores)));
 }
 
-void require_supported(const SegmentProblem& problem) {
-  require(problem.input_type != ACL_DOUBLE, "an NPU has no float64 arithmetic");
-  require(problem.is_contiguous, "the segment operators need contiguous operands on an NPU");
-}
-
 class SegmentPlan final : public Plan {
  public:
-  explicit SegmentPlan(const SegmentProblem& problem) : reduction_(describe(problem)) {
+  SegmentPlan(const SegmentProblem& problem, int available) : reduction_(describe(problem)) {
     const auto places = static_cast<double>(problem.members + problem.segments);
-    const int available = core_count();
     check_cores_ = cores_to_share(scalar_work(places).scalar, INFINITY, available, available);
     if (problem.segments == 0 || problem.width == 0) return;
     reduction_ = tile_reduction(reduction_);
@@ -215,15 +204,15 @@ class SegmentPlan final : public Plan {
   }
 
   void run(const Operands& operands, aclrtStream stream) const override {
-    const auto bytes = [](void* address) { return static_cast<uint8_t*>(address); };
-    uint8_t* const records = merge_cores_ > 0 ? bytes(operands.workspace) + kReportBytes : nullptr;
-    const Call call{bytes(operands.input),
-                    bytes(operands.offsets),
-                    bytes(operands.index),
-                    bytes(operands.weights),
-                    bytes(operands.out),
-                    bytes(operands.mean),
-                    bytes(operands.report != nullptr ? operands.report : operands.workspace),
+    uint8_t* const records =
+        merge_cores_ > 0 ? as_bytes(operands.workspace) + kReportBytes : nullptr;
+    const Call call{as_bytes(operands.input),
+                    as_bytes(operands.offsets),
+                    as_bytes(operands.index),
+                    as_bytes(operands.weights),
+                    as_bytes(operands.out),
+                    as_bytes(operands.mean),
+                    report_of(operands),
                     records,
                     merge_cores_ > 0 ? records + kRecordsBytes : nullptr,
                     operands.check_before_writing || reduce_cores_ == 0,
@@ -244,10 +233,30 @@ class SegmentPlan final : public Plan {
 };
 
 }  // namespace
+
+Slabs slabs_of(const SegmentProblem& problem) {
+  Slabs slabs;
+  for (const RowAxis& axis : problem.axes) {
+    if (axis.input == 1 && axis.out == 1) {
+      slabs.width = axis.size;
+    } else {
+      slabs = {axis.size, slabs.width, axis.input, axis.out};
+    }
+  }
+  return slabs;
+}
+
+std::unique_ptr<Plan> plan_kernels(const SegmentProblem& problem, int available) {
+  return std::make_unique<SegmentPlan>(problem, available);
+}
+
 }  // namespace aclnn_ops::ascend::segments
 
 std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_segments(const SegmentProblem& problem) {
-  ascend::segments::require_supported(problem);
-  return ascend::converting(problem.input_type,
-                            std::make_unique<ascend::segments::SegmentPlan>(problem));
+  require(problem.input_type != ACL_DOUBLE, "an NPU has no float64 arithmetic");
+  require(problem.is_contiguous, "the segment operators need contiguous operands on an NPU");
+  const int available = ascend::core_count();
+  std::unique_ptr<Plan> plan = ascend::segments::plan_transposed(problem, available);
+  if (!plan) plan = ascend::segments::plan_kernels(problem, available);
+  return ascend::converting(problem.input_type, std::move(plan));
 }

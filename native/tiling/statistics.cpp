@@ -13,13 +13,6 @@ namespace {
 
 static_assert(kMaxAxes == kMaxRank);
 
-Format format_of(aclDataType type) {
-  require(type != ACL_DOUBLE, "an Ascend device has no float64 arithmetic; cast to float32");
-  constexpr aclDataType kInOrder[] = {ACL_FLOAT,  ACL_FLOAT16, ACL_BF16, ACL_INT16,
-                                      ACL_UINT16, ACL_INT8,    ACL_UINT8};
-  return static_cast<Format>(std::find(std::begin(kInOrder), std::end(kInOrder), type) - kInOrder);
-}
-
 // An operand must fill its memory in the input's order, along the axes that it `spans`.
 template <class Spans>
 void require_dense(const StatisticsProblem& problem, int64_t StatisticsAxis::* stride,
@@ -56,11 +49,11 @@ float scale_of(const StatisticsProblem& problem) {
 
 Tiling describe(const StatisticsProblem& problem) {
   Tiling tiling{};
-  tiling.input.format = format_of(problem.input_type);
   tiling.input.type = problem.input_type;
-  tiling.given_mean.type = problem.mean_type;
-  tiling.spread_format = format_of(problem.spread_type);
-  tiling.mean_format = tiling.given_mean.format = format_of(problem.mean_type);
+  tiling.input.element_bytes = element_size(problem.input_type);
+  tiling.spread_type = problem.spread_type;
+  tiling.mean_type = tiling.given_mean.type = problem.mean_type;
+  tiling.given_mean.element_bytes = element_size(problem.mean_type);
   tiling.given_mean.arrangement = Arrangement::kGathered;
   tiling.mean = problem.mean_is_given ? Mean::kGivenPerOutput : Mean::kComputed;
   tiling.planes = problem.mean_is_given ? 1 : kPlanes;
@@ -145,6 +138,8 @@ class StatisticsPlan : public Plan {
 }  // namespace aclnn_ops::ascend::statistics
 
 std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_statistics(const StatisticsProblem& problem) {
+  require(problem.input_type != ACL_DOUBLE,
+          "an Ascend device has no float64 arithmetic; cast to float32");
   ascend::statistics::check_views(problem);
   return ascend::converting(problem.input_type,
                             std::make_unique<ascend::statistics::StatisticsPlan>(problem));

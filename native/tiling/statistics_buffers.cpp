@@ -32,15 +32,15 @@ double lay_out_reducer(Tiling& tiling, int32_t rows, int32_t pitch) {
   const bool gathers = input.arrangement == Arrangement::kGathered;
   const int32_t arranged = input.arrangement == Arrangement::kTransposed
                                ? padded(rows) * pitch * kFloat
-                           : gathers || input.format != Format::kFloat32 ? grid
-                                                                         : 0;
+                           : gathers || input.type != ACL_FLOAT ? grid
+                                                                : 0;
   const int32_t summed_rows = tiling.kept_is_inner ? 0 : rows;
   const int32_t sums = is_given ? 1 : 2;
   const int32_t scratch = std::max({grid, means, std::max(input.staged, mean.staged) * kFloat});
 
-  spaces[kInput] = budget.take(loaded_bytes(input.staged, size_of(input.format)), kQueueDepth);
+  spaces[kInput] = budget.take(loaded_bytes(input.staged, input.element_bytes), kQueueDepth);
   spaces[kInputOffsets] = budget.take(gathers ? grid : 0);
-  spaces[kGivenMean] = budget.take(loaded_bytes(mean.staged, size_of(mean.format)), kQueueDepth);
+  spaces[kGivenMean] = budget.take(loaded_bytes(mean.staged, mean.element_bytes), kQueueDepth);
   spaces[kGivenMeanOffsets] = budget.take(means);
   spaces[kCentres] = budget.take(per_element ? grid : padded(summed_rows) * kBlockBytes);
   spaces[kFirstScratch] = budget.take(scratch);

@@ -25,7 +25,7 @@ int64_t even_extent(int64_t size, int64_t budget, int64_t unit, bool gathers) {
 // otherwise whole repeats if the budget has room.
 int64_t unit_of_last_axis(const Tiling& tiling, int64_t budget) {
   const int64_t size = tiling.axes[tiling.rank - 1].size;
-  const int64_t line = kLineBytes / size_of(tiling.input.format);
+  const int64_t line = kLineBytes / tiling.input.element_bytes;
   const int64_t aligned = tiling.rank == 1 ? line : std::min(size & -size, line);
   for (const int64_t unit :
        {aligned >= kRepeatLanes ? aligned : kRepeatLanes, int64_t{kRepeatLanes}, line / 4}) {
@@ -67,7 +67,7 @@ int64_t choose_run(const Tiling& tiling, Source& source, bool gathers) {
   for (int i = tiling.rank - 1; i >= 0; --i) {
     if (source.strides[i] == 0) continue;
     const bool next_row = !gathers && i < tiling.rank - 1;
-    if (source.strides[i] != run || (next_row && run != padded(run, source.format))) break;
+    if (source.strides[i] != run || (next_row && run != padded(run, source.element_bytes))) break;
     source.run_axis = i;
     run *= tiling.axes[i].extent;
   }
@@ -76,7 +76,7 @@ int64_t choose_run(const Tiling& tiling, Source& source, bool gathers) {
 
 Traffic plan_copies(const Tiling& tiling, Source& source) {
   const int64_t run = choose_run(tiling, source, source.arrangement == Arrangement::kGathered);
-  const int64_t size = size_of(source.format);
+  const int64_t size = source.element_bytes;
   int64_t runs = 1;
   int64_t rows = 1;
   int64_t starts = kLineBytes;  // Its lowest bit ends up as the alignment of every run.
@@ -97,20 +97,20 @@ Traffic plan_copies(const Tiling& tiling, Source& source) {
     }
     runs *= axis.extent;
   }
-  source.staged = static_cast<int32_t>(runs) * padded(run, source.format);
+  source.staged = static_cast<int32_t>(runs) * padded(run, source.element_bytes);
   const bool meets = cores_share_lines && (starts | run * size) % kLineBytes != 0;
   return {real(runs) / real(rows), real(runs), run * size, starts & -starts, meets ? 1.0 : 0.0};
 }
 
 int32_t pitch_unit(const Source& input) {
   if (input.arrangement == Arrangement::kTransposed) return kTransposedRows;
-  return padded(1, input.arrangement == Arrangement::kAsLoaded ? input.format : Format::kFloat32);
+  return padded(1, input.arrangement == Arrangement::kAsLoaded ? input.element_bytes : 4);
 }
 
 Subtraction choose_subtraction(const Tiling& tiling, int32_t rows, int32_t pitch) {
   if (tiling.mean == Mean::kGivenPerElement) return Subtraction::kByRows;
   // With float32 the loads take longest, and waiting for the pivots would only delay them.
-  if (!tiling.kept_is_inner && pitch >= kLongRow && tiling.input.format != Format::kFloat32) {
+  if (!tiling.kept_is_inner && pitch >= kLongRow && tiling.input.type != ACL_FLOAT) {
     return Subtraction::kScalars;
   }
   const bool leaves_lanes_idle = pitch % kRepeatLanes != 0 && pitch <= kMaxRepeats;

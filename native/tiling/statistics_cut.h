@@ -6,13 +6,9 @@
 
 namespace aclnn_ops::ascend::statistics {
 
-constexpr int32_t size_of(Format format) {
-  return format == Format::kFloat32 ? 4 : format < Format::kInt8 ? 2 : 1;
-}
-
 // The elements that a row of `count` takes up in the unified buffer.
-constexpr int32_t padded(int64_t count, Format format = Format::kFloat32) {
-  const int32_t in_block = kBlockBytes >> size_of(format) / 2;
+constexpr int32_t padded(int64_t count, int32_t element_bytes = 4) {
+  const int32_t in_block = kBlockBytes >> element_bytes / 2;  // For 1, 2 or 4, without a division.
   return static_cast<int32_t>((count + in_block - 1) & -in_block);
 }
 

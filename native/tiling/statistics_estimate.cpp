@@ -25,14 +25,14 @@ double by_rows(const Cut& cut) { return cut.rows * in_repeats(cut.pitch); }
 
 Work arranging_work(const Cut& cut) {
   const Source& input = cut.tiling.input;
-  const Work cast =
-      input.format == Format::kFloat32 ? Work{} : vector_work(1, kUnaryCycles, input.staged);
+  const Work cast = widening_work(input.type, input.staged);
   if (input.arrangement == Arrangement::kAsLoaded) return cast;
   if (input.arrangement == Arrangement::kGathered) return cast + gather_work(cut.rows * cut.pitch);
   // Rows that are a multiple of 16 blocks apart meet in one group of banks.
   const auto in_one_group = [](int32_t blocks) { return std::min(blocks & -blocks, 16); };
-  const int32_t conflict = std::max(in_one_group(padded(cut.rows, input.format) / kBlockLanes),
-                                    in_one_group(cut.pitch / kBlockLanes) / 2);
+  const int32_t conflict =
+      std::max(in_one_group(padded(cut.rows, input.element_bytes) / kBlockLanes),
+               in_one_group(cut.pitch / kBlockLanes) / 2);
   return cast + vector_work(1, std::max<double>(kTransposeCycles, conflict) / 2,
                             padded(cut.rows) * cut.pitch);
 }
@@ -138,7 +138,7 @@ double elements_of(const Tiling& tiling, const Source& source) {
 
 double least_cycles(const Tiling& problem, bool gathers, int cores) {
   const double elements = elements_of(problem, problem.input);
-  const double lines = elements * size_of(problem.input.format) / kLineBytes;
+  const double lines = elements * problem.input.element_bytes / kLineBytes;
   const double gathering = gathers ? gather_work(elements).vector : 0;
   const double computing =
       gathering + vector_work(0, kBinaryCycles + 3 * kUnaryCycles, elements).vector;
@@ -154,7 +154,8 @@ Estimate estimate(const Cut& cut, int64_t parts, int cores) {
   const double tiles = share.tiles = real(share.items * share.tiles_per_item);
   const double elements = elements_of(tiling, tiling.input);
   const double busy_cores = elements / (tiling.kept * tiling.reduced * tiles);  // As if all equal.
-  double needed = elements * size_of(tiling.input.format), requested = needed;
+  // Single bytes take as long to sum as halves do, so the same other traffic is as harmless.
+  double needed = elements * std::max(tiling.input.element_bytes, 2), requested = needed;
 
   Work all = (load_work(cut.input) + tile_work(cut)) * tiles + table_work(tiling, share) +
              item_work(cut, parts, share.tiles_per_item) * real(share.items);
@@ -164,7 +165,7 @@ Estimate estimate(const Cut& cut, int64_t parts, int cores) {
     all += (load_work(cut.given_mean) +
             gather_work(per_element ? cut.rows * cut.pitch : tiling.kept)) *
            reads;
-    needed += elements_of(tiling, tiling.given_mean) * size_of(tiling.given_mean.format);
+    needed += elements_of(tiling, tiling.given_mean) * tiling.given_mean.element_bytes;
     requested += real(all_items) / real(share.items) * reads * cut.given_mean.rows *
                  real(cut.given_mean.row_bytes);
   }

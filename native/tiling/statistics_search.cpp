@@ -39,8 +39,8 @@ struct Guess {
   int32_t tile;
   double cycles = HUGE_VAL;
   double cost = HUGE_VAL;   // Its cycles, or several times as many for a last resort.
-  int32_t outputs = 0;      // That a tile got.
-  bool is_stunted = false;  // Its axes end well short of its size, and each core has many tiles.
+  int32_t outputs = 0;      // What rounding left of `kept`.
+  bool is_stunted = false;  // The axes leave its many tiles under half of `tile`.
 };
 
 // Makes two guesses for each style, and then varies the fastest of all.
@@ -82,11 +82,11 @@ class Search {
     int32_t kept = filling_rounds(most);
     // Narrower strips of columns would travel slowly.
     if (!last.reduced && style.arrangement == Arrangement::kAsLoaded) {
-      kept = std::max(kept, kLineBytes / size_of(problem_.input.format) / 2);
+      kept = std::max(kept, kLineBytes / problem_.input.element_bytes / 2);
     }
     Guess shared = together;
     if (kept != together.kept && !is_good_enough(style)) {
-      // It cannot win if it rounds to the same cut, or makes a stunted tile smaller still.
+      // The second guess cannot win if it rounds to the first's cut, or shrinks a stunted tile.
       const bool is_futile =
           (together.outputs <= kept && kept < together.kept) || (!gathers && together.is_stunted);
       if (is_futile) {

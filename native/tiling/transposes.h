@@ -6,8 +6,8 @@
 
 namespace aclnn_ops::ascend {
 
-// Sets the tile, whose rows are long on both sides. A tile of bytes has room for two pieces on only
-// one side, which is the output's if it is `tall`.
+// Sets the tile, whose rows are long on both sides. A tile of single bytes has rows of 256 on one
+// side and of 128 on the other; a `tall` one has the longer rows in the output.
 Matrices with_tile(Matrices shape, bool tall = false);
 
 void set_spaces(Transposes& tiling);

@@ -1,6 +1,7 @@
 // Widening an index streams it once, each core taking an equal part.
 #include "api/backend.h"
 #include "kernels/index.h"
+#include "kernels/launch.h"
 #include "tiling/cost.h"
 
 namespace aclnn_ops::ascend {
@@ -15,8 +16,8 @@ class WidenPlan final : public Plan {
 
   void run(const Operands& operands, aclrtStream stream) const override {
     IndexCall call{};
-    call.index = static_cast<uint8_t*>(operands.index);
-    call.out = static_cast<uint8_t*>(operands.out);
+    call.index = as_bytes(operands.index);
+    call.out = as_bytes(operands.out);
     call.stream = stream;
     launch_widen(problem_.index_type, problem_.count, call, cores_);
   }

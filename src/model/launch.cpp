@@ -85,10 +85,11 @@ int aclnn_ops::ascend::core_count() {
 bool aclnn_ops::ascend::is_saturating() { return sim::is_saturating(); }
 
 void aclnn_ops::ascend::begin_run(const Operands& operands, uint64_t workspace_size) {
-  // A caller may copy, gather from or scatter into an array that is only partly written.
-  const bool computes_with_input = operands.mean != nullptr || operands.offsets != nullptr;
-  model::next_notes = {"", computes_with_input ? 0 : reinterpret_cast<uintptr_t>(operands.input),
-                       reinterpret_cast<uintptr_t>(operands.workspace), workspace_size};
+  model::next_notes = {"", 0, reinterpret_cast<uintptr_t>(operands.workspace), workspace_size};
+}
+
+void aclnn_ops::ascend::allow_unwritten(const void* input) {
+  model::next_notes.moved_input = reinterpret_cast<uintptr_t>(input);
 }
 
 void aclnn_ops::ascend::end_launch(const char*) {}  // A launch that failed has thrown already.

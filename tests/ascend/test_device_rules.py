@@ -91,8 +91,8 @@ def test_an_index_at_the_limit_of_int32_is_reported_in_saturation_mode(bad, nega
 
 @pytest.mark.usefixtures("saturating")
 def test_bytes_are_rearranged_in_saturation_mode():
-    launch = copies.run_layouts((3, 5003), (1, 3), (5003, 1), size=1, cores=2)
-    assert (launch.kernel, launch.variant) == ("copy_gathered", "8 bits")
+    launches = copies.run(1, copies.swapped(3, 5003), copies.dense(3, 5003), cores=2)
+    assert launches == [("copy_gathered", "8 bits")]
 
 
 @pytest.mark.usefixtures("saturating")
@@ -120,9 +120,25 @@ def unwritten(shape, dtype=np.float32):
     return aclnn_ops.empty(shape, dtype, device="sim")
 
 
-def test_computing_with_unwritten_memory_is_rejected():
+COMPUTING = {
+    "statistics": lambda x: aclnn_ops.std_mean_correction(x).mean,
+    "standardize": aclnn_ops.standardize,
+    "normalize": lambda x: aclnn_ops.normalize(x, 1.0, 2.0),
+    "bags": lambda x: aclnn_ops.segment_reduce(x, index=[[1, 2]]),
+}
+
+
+@pytest.mark.parametrize("name", COMPUTING)
+def test_computing_with_unwritten_memory_is_rejected(name):
     with pytest.raises(aclnn_ops.AclError, match="which nothing has written"):
-        aclnn_ops.std_mean_correction(unwritten((5, 300_001))).mean.numpy()
+        COMPUTING[name](unwritten((5, 300_001))).numpy()
+
+
+@pytest.mark.parametrize("dim", [1, 2])
+def test_the_padding_of_a_batch_may_be_unwritten(dim):
+    x = unwritten((5, 300, 300))
+    x.transpose(dim, 0, 3 - dim)[:200] = 1
+    assert (aclnn_ops.segment_reduce(x, lengths=[200] * 5, dim=dim).numpy() == 200).all()
 
 
 def test_an_unwritten_array_may_be_read_back_and_filled_by_a_scatter():

@@ -235,7 +235,7 @@ def test_a_sorted_scatter_keeps_the_order_of_any_distribution(rng, count, kind):
         assert SORTED in run("scatter", data, 0, index, updates, reduce, **options).kernels
 
 
-@pytest.mark.parametrize(("cores", "slots"), [(2, 72_001), (7, 3000)])
+@pytest.mark.parametrize(("cores", "slots"), [(20, 72_001), (7, 3000)])
 def test_a_sorted_scatter_leaves_its_updates_to_the_vector_unit(rng, cores, slots):
     # Crowds make long parts of a chunk, and the others short ones, whose padding must be left out.
     count = 70_001

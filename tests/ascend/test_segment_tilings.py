@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import aclnn_ops
 from tests import simulator
+from tests.ascend.indexing import run
 from tests.benchmarks import modelled, segment_cases, sim_segments
 from tests.benchmarks.segment_cases import Segments, bags, one_hub, power_law
 
@@ -41,6 +42,40 @@ def test_bags_of_equal_length_take_one_launch():
     with simulator.timeline() as launches:
         assert (aclnn_ops.segment_reduce(x, index=index, device="sim") == 20).all()
     assert kernels_of(launches) == ["reduce_segments"]
+
+
+def along_the_last_axis(lists, shape, rng):
+    """Return options that reduce axis 1 of `shape`, or axis 2 of a padded batch."""
+    if lists == "lengths":
+        return {"lengths": rng.integers(0, shape[2] + 1, shape[0]), "dim": 2}
+    offsets = np.int64(np.sort(rng.random(50)) ** 4 * shape[1])
+    index = rng.integers(-5, shape[1], (200, 30))
+    bags = {"index": index, "negative": "skip", "lengths": rng.integers(0, 31, 200)}
+    return {"dim": 1} | ({"offsets": offsets} if lists == "offsets" else bags)
+
+
+@pytest.mark.parametrize("operator", ["segment_reduce", "segment_std_mean"])
+@pytest.mark.parametrize(
+    ("lists", "shape", "dtype"),
+    [
+        ("lengths", (7, 41, 301), "float32"),
+        ("lengths", (1, 3, 70_001), "uint8"),
+        ("lengths", (9, 41, 299, 3), "float16"),
+        ("offsets", (130, 1501), "float16"),
+        ("offsets", (130, 1501, 2), "int16"),
+        ("bags", (130, 301), "float32"),
+    ],
+)
+def test_short_rows_are_put_side_by_side_first(rng, operator, lists, shape, dtype):
+    x, options = rng.integers(0, 200, shape).astype(dtype), along_the_last_axis(lists, shape, rng)
+    seen = [run(operator, x, cores=cores, **options) for cores in (48, 5)]
+    assert seen[0].kernels.index("reduce_segments") == 1
+    assert np.asarray(seen[0].result).tobytes() == np.asarray(seen[1].result).tobytes()
+
+
+def test_a_few_columns_of_a_large_table_are_read_where_they_lie():
+    x = np.ones((70, 10_000), np.float32)
+    assert run("segment_reduce", x, index=np.array([[5, 7]]), dim=1).kernels == ["reduce_segments"]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.ascend.views import check_copy, copy_on_sim, noise
+import aclnn_ops
 from tests.benchmarks.modelled import Case, Job
 
 MIB = 2**20
@@ -13,11 +13,40 @@ def whole(x):
 
 
 def turned(*axes):
-    return lambda x: x.transpose(axes or None)
+    return lambda x: x.transpose(axes) if axes else x.T
 
 
 def part(subscript):
     return lambda x: x[subscript]
+
+
+def noise(rng, shape, size):
+    """Return any bits, in unsigned elements of `size` bytes."""
+    return np.frombuffer(rng.bytes(int(np.prod(shape)) * size), f"u{size}").reshape(shape)
+
+
+def copy_contiguous(nbytes):
+    """Run the kernel, whose time is modelled. `.copy()` leaves this case to the runtime."""
+    x, out = (aclnn_ops.empty(nbytes, np.uint8, device="sim") for _ in range(2))
+    aclnn_ops.load_operator("aclnnOpsCast")(x, out)
+    out.device.synchronize()
+
+
+def copying(source, read, target, write):
+    """Return the job `write(target)[...] = read(source)`. Both functions make views."""
+
+    def run():
+        on_device = aclnn_ops.to_device(target, "sim")
+        write(on_device)[...] = read(aclnn_ops.to_device(source, "sim"))
+        return on_device.numpy()
+
+    def check(result):
+        expected = target.copy()
+        write(expected)[...] = read(source)
+        assert np.array_equal(result, expected), f"wrong at {np.argwhere(result != expected)[0]}"
+
+    nbytes = write(target).nbytes
+    return Job(run, check, nbytes + read(source).nbytes, lambda: copy_contiguous(nbytes))
 
 
 def case(name, family, size, shape, read, into=None):
@@ -27,15 +56,7 @@ def case(name, family, size, shape, read, into=None):
 
     def prepare():
         rng = np.random.default_rng(0)
-        operands = noise(rng, shape, size), read, noise(rng, target_shape, size), write
-        return Job(
-            lambda: copy_on_sim(*operands),
-            lambda result: check_copy(result, *operands),
-            nbytes + min(nbytes, operands[0].nbytes),
-            lambda: copy_on_sim(
-                np.zeros(nbytes, np.uint8), whole, np.zeros(nbytes, np.uint8), whole
-            ),
-        )
+        return copying(noise(rng, shape, size), read, noise(rng, target_shape, size), write)
 
     return Case(f"copy-{name}", family, prepare, nbytes <= 1.1 * MIB)
 

@@ -69,7 +69,7 @@ class ListReader {
   int32_t end_ = 0;
 };
 
-// Both lists, with every value checked on its way out.
+// The offsets or lengths, and the index, with every value checked on its way out.
 class CheckedLists {
  public:
   __aicore__ inline CheckedLists(const Lists& lists, GM_ADDR offsets, GM_ADDR index, Report& report)
@@ -87,8 +87,8 @@ class CheckedLists {
     return {within(peeked_[0], 0, lists_.members), within(peeked_[1], 0, lists_.members)};
   }
 
-  // For these segments, next_offset() gives each start and then the last one's end. Each of
-  // them also needs one call of without_padding(), in order.
+  // For these segments, next_offset() gives each start and then the last one's end. Each
+  // segment also needs one call of without_padding(), in order.
   __aicore__ inline void start_segments(const Range& segments) {
     offsets_.start({segments.begin, segments.end + (lists_.offset_bytes > 0 ? 1 : 0)});
     entry_ = segments.begin;

@@ -93,15 +93,15 @@ class Moments {
     const bool has_mean = tiling_.mean == Mean::kComputed;
     const bool has_residual = outputs.residual != nullptr;
     Floats result = results_.AllocTensor<float>();
-    if (has_mean) narrow(result[lanes_], finish_mean(), tiling_.mean_format);
+    if (has_mean) narrow(result[lanes_], finish_mean(), tiling_.mean_type);
     if (has_residual) finish_residual(result[2 * lanes_]);
-    narrow(result, finish_spread(), tiling_.spread_format);
+    narrow(result, finish_spread(), tiling_.spread_type);
     vector_barrier();
     results_.EnQue(result);
     result = results_.DeQue<float>();
-    if (has_mean) store_as(tiling_.mean_format, outputs.mean, first, result[lanes_], count);
+    if (has_mean) store_as(tiling_.mean_type, outputs.mean, first, result[lanes_], count);
     if (has_residual) store(global<float>(outputs.residual)[first], result[2 * lanes_], count);
-    store_as(tiling_.spread_format, outputs.spread, first, result, count);
+    store_as(tiling_.spread_type, outputs.spread, first, result, count);
     results_.FreeTensor(result);
   }
 
@@ -129,7 +129,7 @@ class Moments {
   // Rsqrt and Reciprocal are too coarse for float32.
   __aicore__ inline Floats finish_spread() {
     const Floats spread = total(kSquares);
-    if (!tiling_.around_zero) {  // Infinite squares are no measure of a spread.
+    if (!tiling_.around_zero) {  // Squares that overflowed give a spread of NaN, but a norm of inf.
       const Floats zero_or_nan = total(kSum);
       apply<Op::kSub>(zero_or_nan, spread, spread, lanes_);
       apply<Op::kAdd>(spread, spread, zero_or_nan, lanes_);
@@ -151,18 +151,18 @@ class Moments {
     return spread;
   }
 
-  __aicore__ inline void narrow(const Floats& to, const Floats& from, Format format) const {
-    if (format == Format::kFloat32) return start_copy(to, from, lanes_);
-    if (format == Format::kFloat16) {
+  __aicore__ inline void narrow(const Floats& to, const Floats& from, aclDataType type) const {
+    if (type == ACL_FLOAT) return start_copy(to, from, lanes_);
+    if (type == ACL_FLOAT16) {
       AscendC::Cast(to.ReinterpretCast<half>(), from, AscendC::RoundMode::CAST_RINT, lanes_);
     } else {
       AscendC::Cast(to.ReinterpretCast<bfloat16_t>(), from, AscendC::RoundMode::CAST_RINT, lanes_);
     }
   }
 
-  __aicore__ inline void store_as(Format format, GM_ADDR to, int64_t first, const Floats& from,
+  __aicore__ inline void store_as(aclDataType type, GM_ADDR to, int64_t first, const Floats& from,
                                   int32_t count) const {
-    if (format == Format::kFloat32) {
+    if (type == ACL_FLOAT) {
       store(global<float>(to)[first], from, count);
     } else {
       store(global<half>(to)[first], from.ReinterpretCast<half>(), count);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/floats.h"
+#include "kernels/offsets.h"
 #include "kernels/statistics/buffers.h"
 
 namespace aclnn_ops::ascend::statistics {
@@ -54,13 +55,6 @@ struct Shape {
   }
 };
 
-__aicore__ inline bool is_byte(Format format) { return format >= Format::kInt8; }
-
-__aicore__ inline int32_t padded_as(Format format, int32_t count) {
-  if (is_byte(format)) return padded<uint8_t>(count);
-  return format == Format::kFloat32 ? padded<float>(count) : padded<half>(count);
-}
-
 struct Scratch {
   Floats first;
   Floats second;
@@ -88,9 +82,9 @@ class TileReader {
                                 const Scratch& scratch) {
     const int32_t count = lay_out(tile);
     staged_ = queue_.AllocTensor<float>();
-    if (source_.format == Format::kFloat32) {
+    if (source_.type == ACL_FLOAT) {
       load_runs<float>(tile, count);
-    } else if (is_byte(source_.format)) {
+    } else if (source_.element_bytes == 1) {
       load_runs<uint8_t>(tile, count);
     } else {
       load_runs<half>(tile, count);
@@ -121,7 +115,12 @@ class TileReader {
 
  private:
   __aicore__ inline bool is_used_in_place() const {
-    return source_.arrangement == Arrangement::kAsLoaded && source_.format == Format::kFloat32;
+    return source_.arrangement == Arrangement::kAsLoaded && source_.type == ACL_FLOAT;
+  }
+
+  // The elements that a run of `count` takes up in the staging buffer.
+  __aicore__ inline int32_t padded_run(int32_t count) const {
+    return round_up(count, kBlockBytes / source_.element_bytes);
   }
 
   // Decides where each axis steps in the staging buffer, and returns the elements taken up.
@@ -130,7 +129,7 @@ class TileReader {
     run_ = outermost < tiling_.rank
                ? tile.extent[outermost] * static_cast<int32_t>(source_.strides[outermost])
                : 1;
-    int32_t count = padded_as(source_.format, run_);
+    int32_t count = padded_run(run_);
     for (int32_t i = tiling_.rank - 1; i >= 0; --i) {
       if (i >= outermost || source_.strides[i] == 0) {
         steps_[i] = static_cast<int32_t>(source_.strides[i]);
@@ -158,7 +157,7 @@ class TileReader {
   }
 
   __aicore__ inline Floats widen(const Floats& to, int32_t count) const {
-    if (source_.format == Format::kFloat32) return staged_;
+    if (source_.type == ACL_FLOAT) return staged_;
     widen_to_floats(source_.type, to, as<uint8_t>(staged_), count);
     return to;
   }
@@ -172,7 +171,7 @@ class TileReader {
 
   __aicore__ inline void transpose_groups(const Floats& to, const Floats& runs, const Shape& shape,
                                           int32_t first_group, int32_t groups) const {
-    const int32_t run_pitch = padded_as(source_.format, shape.rows);
+    const int32_t run_pitch = padded_run(shape.rows);
     const int32_t first = first_group * kTransposedRows;
     AscendC::TransDataTo5HDParams params;
     params.repeatTimes = static_cast<uint8_t>(groups);
@@ -192,16 +191,10 @@ class TileReader {
     }
   }
 
-  // Splits each position of the grid into one digit per axis, to find its place among the runs.
-  // The vector unit has no integer division; in float, adding a half keeps every floor exact.
+  // Finds where each position of the grid lies among the runs.
   __aicore__ inline void compute_offsets(const Tile& tile, const Shape& shape,
                                          const Scratch& scratch) {
-    const int32_t count = shape.size();
-    const Floats& position = scratch.first;
-    const Floats& digit = scratch.second;
-    wait_for<AscendC::HardEvent::V_S>();  // CreateVecIndex begins with scalar stores.
-    AscendC::CreateVecIndex(position, 0.5f, count);
-    fill(offsets_, 0.0f, count);
+    const OffsetTable offsets(offsets_, scratch.first, scratch.second, shape.size());
     for (int32_t inner = 0; inner < 2; ++inner) {
       const bool of_reduced = (inner == 1) != shape.kept_is_inner;
       int32_t place = of_reduced ? tile.reduced : tile.kept;
@@ -209,29 +202,12 @@ class TileReader {
       for (int32_t i = 0; i < tiling_.rank; ++i) {
         if (tiling_.axes[i].reduced != of_reduced || tile.extent[i] == 1) continue;
         place /= tile.extent[i];
-        take_digit(position, digit, place, tile.extent[i], steps_[i], count);
+        offsets.add_axis(place, tile.extent[i], steps_[i] * 4);
       }
     }
-    AscendC::Cast(offsets_.ReinterpretCast<int32_t>(), offsets_, AscendC::RoundMode::CAST_RINT,
-                  count);
-    vector_barrier();
+    offsets.finish();
     offsets_shape_ = shape;
   }
-
-  __aicore__ inline void take_digit(const Floats& position, const Floats& digit, int32_t place,
-                                    int32_t extent, int32_t step, int32_t count) {
-    AscendC::Muls(digit, position, 1.0f / static_cast<float>(place), count);
-    vector_barrier();
-    AscendC::Cast(digit, digit, AscendC::RoundMode::CAST_FLOOR, count);
-    vector_barrier();
-    AscendC::Mins(digit, digit, static_cast<float>(extent - 1), count);  // For the padding.
-    vector_barrier();
-    AscendC::Axpy(position, digit, static_cast<float>(-place), count);
-    AscendC::Axpy(offsets_, digit, static_cast<float>(step * kFloatBytes), count);
-    vector_barrier();
-  }
-
-  static constexpr int32_t kFloatBytes = sizeof(float);
 
   const Tiling& tiling_;
   const Source& source_;

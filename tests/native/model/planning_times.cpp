@@ -30,6 +30,7 @@ class Draw {
  public:
   int below(size_t count) { return static_cast<int>(random_() % count); }
   aclDataType float_type() { return below(2) == 0 ? ACL_FLOAT : ACL_FLOAT16; }
+  aclDataType input_type() { return below(4) == 0 ? ACL_UINT8 : float_type(); }
 
   // Half of the sizes are powers of two.
   int64_t size(double most_bits) {
@@ -78,8 +79,8 @@ std::string spell(aclDataType type, const Shape& shape, int axes) {
 Call draw_statistics(Draw& draw) {
   const Shape shape = draw.shape();
   const int reduced = 1 + draw.below((1u << shape.size()) - 1);
-  const aclDataType type = draw.float_type();
-  StatisticsProblem problem{type, type, type, draw.below(4) == 0, false, 0, 1, 1, 1, {}};
+  const aclDataType type = draw.input_type();
+  StatisticsProblem problem{type, ACL_FLOAT, ACL_FLOAT, draw.below(4) == 0, false, 0, 1, 1, 1, {}};
   const Shape input = strides_of(shape), out = strides_of(shape, ~reduced, &problem.outputs);
   strides_of(shape, reduced, &problem.count);
   for (size_t i = 0; i < shape.size(); ++i) {
@@ -89,11 +90,14 @@ Call draw_statistics(Draw& draw) {
   return {spell(type, shape, reduced), [=] { return plan_statistics(problem); }};
 }
 
-Call draw_normalize(Draw& draw) {
+// A standardize chooses the tiling of its statistics too.
+Call draw_normalize(Draw& draw, bool standardizes) {
   const Shape shape = draw.shape();
   const int measured = draw.below(1u << shape.size()), affine = 1 << draw.below(shape.size());
-  NormalizeProblem problem{};
-  problem.input_type = problem.out_type = draw.float_type();
+  StandardizeProblem problem{};
+  problem.mode = Standardization::kStandard;
+  problem.input_type = draw.input_type();
+  problem.out_type = draw.float_type();
   for (Parameter& parameter : problem.parameters) parameter = {Parameter::kTensor, ACL_FLOAT};
   const Shape x = strides_of(shape, ~0, &problem.count), mean = strides_of(shape, measured),
               weight = strides_of(shape, affine);
@@ -102,7 +106,7 @@ Call draw_normalize(Draw& draw) {
   }
   problem.axes = merged(problem.axes);
   return {spell(problem.input_type, shape, measured) + ", weights " + std::to_string(affine),
-          [=] { return plan_normalize(problem); }};
+          [=] { return standardizes ? plan_standardize(problem) : plan_normalize(problem); }};
 }
 
 // Of a source whose axes lie in any order, and may be sliced or repeated.
@@ -160,6 +164,7 @@ Call draw_indexing(Draw& draw, bool scatters, bool slices) {
           [=] { return scatters ? plan_scatter(problem) : plan_gather(problem); }};
 }
 
+// Bags along the first of two axes, or along the last.
 Call draw_segments(Draw& draw) {
   SegmentProblem problem{};
   problem.input_type = problem.out_type = draw.float_type();
@@ -168,10 +173,15 @@ Call draw_segments(Draw& draw) {
   problem.table_rows = draw.size(20);
   problem.members = draw.size(20);
   problem.segments = draw.size(16);
-  problem.width = problem.input_pitch = problem.out_pitch = problem.mean_pitch = draw.size(12);
+  problem.width = draw.size(12);
   problem.offsets = problem.index = {true, ACL_INT64, 1};
-  problem.axes.push_back({problem.width, 1, 1, 1});
-  return {spell(problem.input_type, {problem.members, problem.segments, problem.width}, 0),
+  problem.is_contiguous = true;
+  const int dim = draw.below(2);
+  problem.input_pitch = problem.out_pitch = problem.mean_pitch = dim == 0 ? problem.width : 1;
+  const int64_t out = dim == 0 ? 1 : problem.segments;
+  problem.axes.push_back({problem.width, dim == 0 ? 1 : problem.table_rows, out, out});
+  const Shape sizes{problem.table_rows, problem.members, problem.segments, problem.width};
+  return {spell(problem.input_type, sizes, 0) + ", dim " + std::to_string(dim),
           [=] { return plan_segments(problem); }};
 }
 
@@ -206,7 +216,8 @@ int main(int count, char** arguments) {
   const char* only = count > 1 ? arguments[1] : nullptr;
   std::puts("| Operator | Median, us | 99th percentile | Slowest |\n| --- | ---: | ---: | ---: |");
   measure("statistics", draw_statistics, only);
-  measure("normalize", draw_normalize, only);
+  measure("normalize", [](Draw& draw) { return draw_normalize(draw, false); }, only);
+  measure("standardize", [](Draw& draw) { return draw_normalize(draw, true); }, only);
   measure("copy", draw_copy, only);
   measure("gather", [](Draw& draw) { return draw_indexing(draw, false, false); }, only);
   measure("gather_slices", [](Draw& draw) { return draw_indexing(draw, false, true); }, only);

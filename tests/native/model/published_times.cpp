@@ -269,11 +269,9 @@ void compare_held_out(uint8_t* address, aclrtStream stream) {
   const Table table(stream, 0.30);
   const auto scatters = [&](const char* name, double published, const Scattering& shape) {
     const auto launch = [&] {
-      IndexCall copy{};  // The measured operator first copies the data.
-      copy.data = address;
-      copy.out = address + 2 * kAdded;
-      copy.stream = stream;
-      launch_copy(shape.lanes * shape.slots * 2, copy, kCores);
+      // The measured operator first copies the data.
+      copy_consecutive(shape.lanes * shape.slots * 2, kCores)
+          .launch(copy_call(address, address + 2 * kAdded, stream), {});
       launcher(name, kCores, stream, scatter_plainly)(address, shape);
     };
     table.compare(name, published, table.time(launch).time);

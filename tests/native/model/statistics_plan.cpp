@@ -52,7 +52,9 @@ void other_views_are_refused() {
 Tiling random_problem(std::mt19937_64& random) {
   Tiling problem{};
   problem.rank = 1 + static_cast<int32_t>(random() % kMaxAxes);
-  problem.input.format = static_cast<Format>(random() % 3);
+  constexpr aclDataType kInputs[] = {ACL_FLOAT, ACL_FLOAT16, ACL_UINT8};
+  problem.input.type = kInputs[random() % 3];
+  problem.input.element_bytes = element_size(problem.input.type);
   problem.planes = kPlanes;
   bool reduced = random() % 2 == 0;
   int64_t stride = 1;
@@ -83,7 +85,7 @@ void every_shape_has_a_tiling_within_the_limits_of_a_copy() {
     expect(tiling.parts >= 1 && tiling.parts <= tiling.reduced_tiles, name + " has parts");
     expect(fit(tiling.reducer) && fit(tiling.merger), name + " fits");
     const int32_t rows = tiling.input.row_axis;
-    const int64_t size = tiling.input.format == Format::kFloat32 ? 4 : 2;
+    const int64_t size = tiling.input.element_bytes;
     expect(rows < 0 || (tiling.input.strides[rows] * size <= UINT32_MAX &&
                         tiling.axes[rows].extent <= ascend::kMaxCopyRows),
            name + " has rows that one copy can move");
