@@ -54,7 +54,7 @@ int64_t lay_out_elements(SortedScatter& tiling, Budget& budget) {
   spaces.tile = budget.take(places * size);
   spaces.totals = take_totals(budget, how, places);
   spaces.values = budget.take(values * size);
-  spaces.wide_values = budget.take(how.widened ? values * 4 : 0);
+  spaces.wide_values = budget.take(how.widened ? 2 * spaces.values.bytes : 0);
   if (!inverts) return budget.spare();
   const int64_t merged = merged_places(kMaxInverted, tiling.stretch);
   spaces.places = budget.take(kMaxInverted * 4);

@@ -249,6 +249,13 @@ def test_a_sorted_scatter_leaves_its_updates_to_the_vector_unit(rng, cores, slot
             assert seen.scalarAccesses < count
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+def test_the_scalar_unit_applies_one_number_in_a_sorted_scatter(rng, dtype):
+    data, index = values(rng, 20_000, dtype), rng.integers(0, 20_000, 90_000)
+    seen = run("scatter", data, 0, index, values(rng, 1, dtype), "mean", cores=20)
+    assert (seen.kernels[-1], seen.variants[-1]) == (SORTED, "")
+
+
 @pytest.mark.parametrize("kind", ["one slot", "crowds", "zipf", "descending", "all skipped"])
 def test_an_inverted_scatter_keeps_the_order_of_any_distribution(rng, kind):
     shape = 3, 4100
