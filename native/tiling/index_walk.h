@@ -14,7 +14,7 @@ constexpr int64_t kMaxInt32 = std::numeric_limits<int32_t>::max();
 constexpr int64_t kRepeatPlaces = kRepeatBytes / 4;  // A chunk is whole repeats of int32.
 
 // The operands that share pitches in the unified buffer.
-enum OperandSet : unsigned { kData = 1, kIndex = 2, kUpdates = 4, kOut = 8 };
+enum OperandSet : unsigned { kDataBit = 1, kIndexBit = 2, kUpdatesBit = 4, kOutBit = 8 };
 
 constexpr IndexRange index_range(int64_t slots, Negative negative) {
   return {slots, negative == Negative::kWrap, negative == Negative::kSkip};
@@ -33,11 +33,6 @@ int64_t count_tasks(const Walk& walk);
 
 inline int cores_of(const Walk& walk, int cores) {
   return static_cast<int>(std::min<int64_t>(cores, walk.tasks));
-}
-
-// The step that covers `size` in as few and as equal pieces as `limit` allows.
-constexpr int64_t even_step(int64_t size, int64_t limit) {
-  return divide_up(size, divide_up(size, std::max<int64_t>(limit, 1)));
 }
 
 // Into how many pieces, from `least` to `most`, to cut each of `tasks` so that few cores idle.

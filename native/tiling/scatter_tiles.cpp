@@ -15,15 +15,16 @@ class ScatterKernel final : public TileKernel {
   // kLanes stands for kWindows too, where the slots do not fit.
   ScatterKernel(const Update& how, bool repeats, TileMethod method)
       : how_(how), repeats_(repeats), method_(method) {
-    tile_operands = kData | kOut;
-    chunk_operands = how.constant || repeats ? kIndex : kIndex | kUpdates;
+    tile_operands = kDataBit | kOutBit;
+    chunk_operands = how.constant || repeats ? kIndexBit : kIndexBit | kUpdatesBit;
     scatters = true;
     whole_repeats = method == TileMethod::kSelects;
     has_windows = method == TileMethod::kLanes;
     if (inverts()) fixed_chunk = kMaxInverted;
   }
 
-  int64_t spare_bytes(const TileShape& shape) const override {
+  // The search calls this most. Inlining lay_out() lets the compiler drop all but its sum.
+  [[gnu::flatten]] int64_t spare_bytes(const TileShape& shape) const override {
     ScatterTiles tiling;
     const int64_t spare = lay_out(shape, kLeastStretch, tiling);
     if (whole_repeats) return spare;
@@ -32,7 +33,7 @@ class ScatterKernel final : public TileKernel {
   }
 
   int64_t place_bytes(const Walk& walk) const override {
-    const int64_t totals = 4 * (how_.widened + counts_hits(how_) + how_.mean);
+    const int64_t totals = 4 * (how_.widened + how_.counts_hits + how_.mean);
     return (walk.element_bytes + totals) * (inverts() ? 2 : 1);  // The inverter needs half of all.
   }
 
@@ -44,7 +45,10 @@ class ScatterKernel final : public TileKernel {
                 guard_work(walk.index_bytes, walk.capacity);
     if (!how_.constant) work += load_work(place_updates(shape).traffic(size, misses.loads));
     if (picks(shape)) work += pick_work(size, walk.capacity * share);
-    if (inverts()) return work + inverting_work(shape);
+    if (inverts()) {
+      return work + inverting_work(how_, size, walk.capacity, real(shape.places()),
+                                   real(walk.along.step) / real(walk.range.slots));
+    }
     if (whole_repeats) {
       const double tries = real(walk.along.step * walk.range.slots);
       const bool combines = how_.combine != Combine::kOverwrite;
@@ -88,29 +92,6 @@ class ScatterKernel final : public TileKernel {
     return even_step(repeats, most) * kRepeatPlaces;
   }
 
-  Work inverting_work(const TileShape& shape) const {
-    const Walk& walk = shape.walk;
-    const double places = real(shape.places()), stretches = std::ceil(places / (2 * kLeastStretch));
-    const double passing = kRepeatPlaces / cost::kSortedPerCycle,
-                 gathering = kRepeatPlaces / cost::kGatheredPerCycle;
-    const double passes = walk.capacity > 512 ? 4 : walk.capacity > 128 ? 3 : 2;
-    Work work = vector_work(passes + 8, passes * passing + 11, walk.capacity) +
-                vector_work(7 * stretches, passing + 12, places + walk.capacity);
-    if (how_.combine == Combine::kOverwrite) {
-      return work + vector_work(5 * stretches, gathering + 9, places) +
-             pick_work(walk.element_bytes, places / stretches) * stretches;
-    }
-    // With evenly spread indices, about this many rounds leave only a few places unfinished. Those
-    // wait for the scalar unit, as each round's count does.
-    const double hits = real(walk.along.step) / real(walk.range.slots);
-    const double rounds = std::min<double>(hits + 2.3 * std::sqrt(hits), kMaxRounds);
-    work += vector_work((5 + 6 * rounds) * stretches, (1 + rounds) * (gathering + 7), places);
-    work.vector +=
-        scalar_work(6 * places / kPlacesPerStraggler / 2 + std::max(0.0, hits - rounds) * places)
-            .scalar;
-    return work;
-  }
-
   bool picks(const TileShape& shape) const {
     return !how_.constant && (repeats_ || shape.is_windowed());
   }
@@ -122,7 +103,7 @@ class ScatterKernel final : public TileKernel {
     for (WalkAxis* axis : {&walk.batch, &walk.along, &walk.column}) {
       if (repeats_along(*axis)) axis->size = axis->step = 1;
     }
-    return place(walk, walk.along.step, walk.along.size, kUpdates,
+    return place(walk, walk.along.step, walk.along.size, kUpdatesBit,
                  kBlockBytes / walk.element_bytes);
   }
 
@@ -137,7 +118,6 @@ class ScatterKernel final : public TileKernel {
     const int64_t updates = !repeats_
                                 ? walk.capacity
                                 : (repeats_along(walk.batch) ? 1 : walk.batch.step) * pitches.batch;
-    tiling.repeats = repeats_;
     tiling.update_pitches = {repeats_along(walk.batch) ? 0 : pitches.batch,
                              repeats_along(walk.along) ? 0 : pitches.row};
     tiling.update_column_pitch = repeats_along(walk.column) ? 0 : 1;
@@ -159,18 +139,14 @@ class ScatterKernel final : public TileKernel {
     spaces.lanes = budget.take(whole_repeats ? 0 : places * 4);
     spaces.sources = budget.take(picks(shape) ? places * 4 : 0);
 
-    // The inverter merges a chunk with a stretch of markers and one more.
     tiling.stretch = static_cast<int32_t>(stretch = inverts() ? std::min(stretch, tile) : 0);
-    const int64_t markers = inverts() ? stretch + kRepeatPlaces : 0, merged = places + markers;
+    const int64_t merged = inverts() ? merged_places(places, stretch) : places;
     spaces.slots = budget.take(std::max(places, stretch) * 4);
     spaces.scratch = budget.take(std::max(picks(shape) ? places * size : 0, merged * 4));
     spaces.mask = budget.take(
         whole_repeats ? shape.window * align_up(walk.chunk.row / 8, kBlockBytes) : merged / 8);
-    spaces.inverter = {};
-    if (!inverts()) return budget.spare();
-    const bool overwrites = how_.combine == Combine::kOverwrite;
-    spaces.inverter = {budget.take(places * 8), budget.take(merged * 8), budget.take(markers * 8),
-                       budget.take(merged * 4), budget.take(overwrites ? merged * size : 0)};
+    spaces.inverter =
+        inverts() ? take_inverter(budget, how_, size, places, stretch) : InverterSpaces{};
     return budget.spare();
   }
 
@@ -193,12 +169,12 @@ Method scatter_by_tiles(const Walk& walk, const Update& how, int available, doub
       {scalar_work(accesses_to_apply(how, size)).scalar, TileMethod::kLanes},
       {HUGE_VAL, TileMethod::kSelects},
       {HUGE_VAL, TileMethod::kInverts}};
-  if (!counts_hits(how) && (size == 2 || size == 4)) {
+  if (!how.counts_hits && (size == 2 || size == 4)) {
     const double strips = real(divide_up(walk.column.size, kRepeatPlaces));
     const double barriers = (overwrites ? 2 : 2 * slots) * cost::kDrainCycles;
     methods[1].first = (slots * (overwrites ? 2 : 5) * strips + barriers) / real(walk.column.size);
   }
-  if (!counts_hits(how) && (overwrites || how.widened || size == 4)) {
+  if (can_invert(how, size)) {
     const double markers = slots / real(std::min<int64_t>(walk.along.size, kMaxInverted));
     methods[2].first = 3.5 + (overwrites ? 1.4 : 2) * markers;
   }

@@ -6,8 +6,9 @@
 
 namespace aclnn_ops::ascend {
 
-// Sets the tile, whose rows are long on both sides.
-Matrices with_tile(Matrices shape);
+// Sets the tile, whose rows are long on both sides. A tile of single bytes has rows of 256 on one
+// side and of 128 on the other; a `tall` one has the longer rows in the output.
+Matrices with_tile(Matrices shape, bool tall = false);
 
 void set_spaces(Transposes& tiling);
 

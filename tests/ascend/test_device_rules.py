@@ -5,8 +5,10 @@ import pytest
 
 import aclnn_ops
 from tests import simulator
-from tests.ascend import test_indexing_tilings as tilings
-from tests.ascend.indexing import run, values
+from tests.ascend import test_copy_tilings as copies
+from tests.ascend import test_gather_tilings as gathers
+from tests.ascend import test_scatter_tilings as tilings
+from tests.ascend.indexing import check_reported, run, values, watched
 
 SATURATION, INF_AND_NAN = 0, 1
 
@@ -66,6 +68,34 @@ def test_no_scatter_needs_its_slots_to_wrap(name):
 
 
 @pytest.mark.usefixtures("saturating")
+@pytest.mark.parametrize("name", gathers.GATHERS)
+def test_no_gather_needs_its_offsets_to_wrap(rng, name):
+    tiling = gathers.GATHERS[name]
+    for number, dtype in enumerate(["uint8", "int64"], len(name)):
+        index, negative = tiling.draw_index(rng, number)
+        data, options = values(rng, tiling.shape, dtype), {"negative": negative}
+        seen = run("gather" + tiling.suffix, data, index, tiling.dim, cores=tiling.cores, **options)
+        tiling.check_ran(seen)
+
+
+@pytest.mark.usefixtures("saturating")
+@pytest.mark.parametrize("negative", ["raise", "wrap"])
+@pytest.mark.parametrize("bad", [-(2**31), 2**31 - 1])
+def test_an_index_at_the_limit_of_int32_is_reported_in_saturation_mode(bad, negative):
+    data, index = np.zeros((3, 500), np.float32), np.zeros((3, 500), np.int32)
+    index[1, 7] = bad
+    with watched():
+        index = aclnn_ops.to_device(index)
+        check_reported(lambda: aclnn_ops.gather(data, index, 1, negative=negative), (bad, (1, 7)))
+
+
+@pytest.mark.usefixtures("saturating")
+def test_bytes_are_rearranged_in_saturation_mode():
+    launches = copies.run(1, copies.swapped(3, 5003), copies.dense(3, 5003), cores=2)
+    assert launches == [("copy_gathered", "8 bits")]
+
+
+@pytest.mark.usefixtures("saturating")
 @pytest.mark.parametrize(("slots", "count"), [(50_000, 20_000), (300_000, 1000)])
 @pytest.mark.parametrize("reduce", [None, "add"])
 def test_rows_of_a_large_table_are_found_in_saturation_mode(slots, count, reduce):
@@ -90,9 +120,25 @@ def unwritten(shape, dtype=np.float32):
     return aclnn_ops.empty(shape, dtype, device="sim")
 
 
-def test_computing_with_unwritten_memory_is_rejected():
+COMPUTING = {
+    "statistics": lambda x: aclnn_ops.std_mean_correction(x).mean,
+    "standardize": aclnn_ops.standardize,
+    "normalize": lambda x: aclnn_ops.normalize(x, 1.0, 2.0),
+    "bags": lambda x: aclnn_ops.segment_reduce(x, index=[[1, 2]]),
+}
+
+
+@pytest.mark.parametrize("name", COMPUTING)
+def test_computing_with_unwritten_memory_is_rejected(name):
     with pytest.raises(aclnn_ops.AclError, match="which nothing has written"):
-        aclnn_ops.std_mean_correction(unwritten((5, 300_001))).mean.numpy()
+        COMPUTING[name](unwritten((5, 300_001))).numpy()
+
+
+@pytest.mark.parametrize("dim", [1, 2])
+def test_the_padding_of_a_batch_may_be_unwritten(dim):
+    x = unwritten((5, 300, 300))
+    x.transpose(dim, 0, 3 - dim)[:200] = 1
+    assert (aclnn_ops.segment_reduce(x, lengths=[200] * 5, dim=dim).numpy() == 200).all()
 
 
 def test_an_unwritten_array_may_be_read_back_and_filled_by_a_scatter():
