@@ -26,6 +26,18 @@ inline double bytes_of(const CastProblem& problem) {
          (element_size(problem.input_type) + element_size(problem.out_type));
 }
 
+// The value of a parameter that is no tensor, in the type of the arithmetic.
+inline void* number_of(const Operands& operands, Operand p, Parameter::Kind kind,
+                       aclDataType real) {
+  // In place of an absent parameter, these leave every value as it is, even -0.
+  static constexpr float kNeutralFloats[kParameters] = {0, 1, 1, -0.0f};
+  static constexpr double kNeutralDoubles[kParameters] = {0, 1, 1, -0.0};
+  const void* number = &(operands.*kNumberFields[p]);
+  if (kind == Parameter::kAbsent && real == ACL_FLOAT) number = &kNeutralFloats[p];
+  if (kind == Parameter::kAbsent && real == ACL_DOUBLE) number = &kNeutralDoubles[p];
+  return const_cast<void*>(number);
+}
+
 class BoxPlan : public Plan {
  public:
   uint64_t workspace_size() const final { return 0; }

@@ -1,32 +1,28 @@
 #include "cpu/boxes.h"
 
+#include "cpu/panel_copy.h"
+
 namespace aclnn_ops::cpu {
 namespace {
 
 // Where the input and the output run along different axes, a box takes this much of the input's,
 // and so uses the whole of each line that it reads.
 constexpr int64_t kCrosswiseExtent = 64;
-
-struct CopyAxis {
-  int64_t size, to, from;  // The strides count bytes.
-
-  bool absorb(const CopyAxis& inner) {
-    if (to != inner.to * inner.size || from != inner.from * inner.size) return false;
-    *this = {size * inner.size, inner.to, inner.from};
-    return true;
-  }
-};
+// But so few channels are taken one after another, from cache, and each box's output has no gaps.
+constexpr int64_t kFewChannels = 4;
 
 }  // namespace
 
 Boxes::Boxes(const Axes<ElementAxis>& axes, int64_t most, int first_axis, int64_t multiple)
-    : kernels_(index_kernels()), axes_(axes) {
+    : axes_(axes) {
   const int last = axes.size() - 1;
   int crosswise = last;
   for (int i = first_axis; i < last; ++i) {
     const int64_t step = magnitude(axes[i].strides[kSelf]);
     if (step > 0 && step < magnitude(axes[crosswise].strides[kSelf])) crosswise = i;
   }
+  last_axis_last_ = crosswise == last - 1 && magnitude(axes[last].strides[kSelf]) <= kFewChannels;
+  if (last_axis_last_) crosswise = last;
   const int64_t reserved = crosswise < last ? min(axes[crosswise].size, kCrosswiseExtent) : 1;
   int64_t room = most / reserved;
   for (int i = last; i >= 0; --i) {
@@ -88,14 +84,14 @@ void Boxes::copy(Place to, Place from, const Extents& extents, int size, Stores 
   for (int i = best - 1; i >= 0; --i) best = merit(planes[i]) > merit(planes[best]) ? i : best;
   const CopyAxis rows = take_or_one(best);
 
-  const Move move = kernels_.copy(size);
+  const PanelCopy copy_panel(rows, columns, size, stores);
   for (int64_t plane = 0, count = positions(planes); plane < count; ++plane) {
-    Panel target{to.data, rows.to, columns.to}, source{from.data, rows.from, columns.from};
+    char *target = to.data, *source = from.data;
     for_coordinates(planes, plane, [&](const CopyAxis& axis, int64_t i) {
-      target.data += i * axis.to;
-      source.data += i * axis.from;
+      target += i * axis.to;
+      source += i * axis.from;
     });
-    move(target, source, rows.size, columns.size, stores);
+    copy_panel(target, source);
   }
 }
 

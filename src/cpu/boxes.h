@@ -43,7 +43,6 @@ class Boxes {
             Stores stores = Stores::kCached) const;
 
  private:
-  const IndexKernels& kernels_;
   const Axes<ElementAxis> axes_;
   Split cuts_[kMaxRank];
   int64_t count_ = 1;

@@ -28,7 +28,6 @@ struct NormalizeTile {
   int64_t out_size;
   Convert write;  // To the output's type, from the same or else from that of the arithmetic.
   Stores stores;
-  int64_t ahead;  // How many bytes beyond x to prefetch.
 };
 
 using Normalize = void (*)(const NormalizeTile&);

@@ -2,12 +2,9 @@
 #include "cpu/normalize.h"
 
 #include <numeric>
-#include <optional>
 
 #include "cpu/box_plan.h"
 #include "cpu/last_layout.h"
-#include "cpu/lookahead.h"
-#include "cpu/row_statistics.h"
 
 namespace aclnn_ops::cpu {
 namespace {
@@ -20,13 +17,6 @@ struct RowShape {
   int64_t periods;  // The positions of that axis in a row, or 0 for all that the box has.
   const char* name = "rows";
   int64_t box_bytes = kBoxBytes;
-
-  // Whole rows of the last axis, few enough to stay in the first-level cache once measured.
-  explicit RowShape(const StandardizeProblem& problem)
-      : first_axis(problem.axes.size() - 1), periods(0), name("measured rows") {
-    const int64_t row_bytes = problem.axes.back().size * sizeof(float);
-    box_bytes = clamp(kBoxBytes / 4, row_bytes, RowStatistics::kMostRows * row_bytes);
-  }
 
   explicit RowShape(const Axes<ElementAxis>& axes) : first_axis(axes.size() - 1), periods(0) {
     constexpr int64_t kShort = 64, kLong = 256, kLongestPeriod = 8192, kLeastBox = 1024;
@@ -58,7 +48,7 @@ struct RowShape {
 
 class NormalizePlan final : public BoxPlan {
  public:
-  NormalizePlan(const NormalizeProblem& problem, RowShape row, double call_bytes)
+  NormalizePlan(const NormalizeProblem& problem, const RowShape& row, double call_bytes)
       : BoxPlan(problem,
                 Boxes(problem.axes, row.box_bytes / element_size(real_type(problem.input_type)),
                       row.periods ? row.first_axis : 0, max(row.periods, 1)),
@@ -91,11 +81,6 @@ class NormalizePlan final : public BoxPlan {
     schedule_.grain = max(schedule_.grain, min(16, boxes_.count() / 16));
   }
 
-  explicit NormalizePlan(const StandardizeProblem& problem)
-      : NormalizePlan(problem, RowShape(problem), bytes_of(problem)) {
-    statistics_.emplace(problem, loaded_);
-  }
-
   void run(const Operands& operands, aclrtStream) const override {
     note_layout(row_.name);
     struct Call {
@@ -114,11 +99,8 @@ class NormalizePlan final : public BoxPlan {
   }
 
  private:
-  static constexpr int64_t kAhead = kBytesAhead / 2;  // The writes take the other half.
-
   struct Scratch : Staging {
     Buffer tables[kParameters], widened;
-    RowStatistics::Scratch statistics;
   };
 
   // The part of a parameter that a table holds, which often serves the next box too.
@@ -140,14 +122,10 @@ class NormalizePlan final : public BoxPlan {
   void normalize(const Operands& operands, const Box& box, Tables& tables, Scratch& scratch) const {
     Extents row = box.extents;
     if (row_.periods) row[row_.first_axis] = min(row_.periods, row[row_.first_axis]);
-    NormalizeTile tile{nullptr, box.count, 1, {}, nullptr, out_size_, write_, stores_, kAhead};
+    NormalizeTile tile{nullptr, box.count, 1, {}, nullptr, out_size_, write_, stores_};
     for (int i = row_.first_axis; i < problem_.axes.size(); ++i) tile.columns *= row[i];
     for (int p = 0; p < kParameters; ++p) {
       const Source& source = sources_[p];
-      if (statistics_ && p < kWeight) {
-        tile.tables[p] = {scratch.tables[p].bytes, 1};
-        continue;
-      }
       Extents extents{};
       for (int i = 0; i < problem_.axes.size(); ++i) {
         extents[i] = (i < row_.first_axis ? source.by_row : source.by_column) ? row[i] : 1;
@@ -165,12 +143,6 @@ class NormalizePlan final : public BoxPlan {
         widen_(scratch.widened.bytes, x, box.count, Stores::kCached);
         x = scratch.widened.bytes;
       }
-      if (statistics_) {
-        statistics_->measure(x, box.count / tile.columns, scratch.tables[kMean].bytes,
-                             scratch.tables[kScale].bytes, scratch.statistics);
-        // This box is in cache now, so the next one can be read while this one is written.
-        tile.ahead = box.count * input_size_;
-      }
       tile.x = x;
       tile.out = out;
       tile.stores = stores;
@@ -179,15 +151,9 @@ class NormalizePlan final : public BoxPlan {
   }
 
   char* first_value(const Operands& operands, const Box& box, Operand p) const {
-    // In place of an absent parameter, these leave every value as it is, even -0.
-    static constexpr float kNeutralFloats[kParameters] = {0, 1, 1, -0.0f};
-    static constexpr double kNeutralDoubles[kParameters] = {0, 1, 1, -0.0};
     const Parameter::Kind kind = problem_.parameters[p].kind;
     if (kind == Parameter::kTensor) return address(operands, box, p, sources_[p].size);
-    const void* number = &(operands.*kNumberFields[p]);
-    if (kind == Parameter::kAbsent && real_ == ACL_FLOAT) number = &kNeutralFloats[p];
-    if (kind == Parameter::kAbsent && real_ == ACL_DOUBLE) number = &kNeutralDoubles[p];
-    return static_cast<char*>(const_cast<void*>(number));
+    return static_cast<char*>(number_of(operands, p, kind, real_));
   }
 
   // Returns the parameter itself where that will do, and otherwise a copy in `scratch`.
@@ -231,7 +197,6 @@ class NormalizePlan final : public BoxPlan {
   const aclDataType loaded_;  // What the loops read: a box of integers is widened first.
   const ElementwiseKernels& kernels_;
   const Convert widen_, write_;
-  std::optional<RowStatistics> statistics_;  // If present, the source of the mean and the scale.
   Normalize normalize_;
   Source sources_[kParameters] = {};
   Schedule schedule_;
@@ -241,10 +206,6 @@ class NormalizePlan final : public BoxPlan {
 
 std::unique_ptr<Plan> plan_normalize_slab(const NormalizeProblem& slab, double call_bytes) {
   return std::make_unique<NormalizePlan>(slab, RowShape(slab.axes), call_bytes);
-}
-
-std::unique_ptr<Plan> plan_standardize_rows(const StandardizeProblem& problem) {
-  return std::make_unique<NormalizePlan>(problem);
 }
 
 }  // namespace aclnn_ops::cpu

@@ -3,7 +3,7 @@
 #include "cpu/box_plan.h"
 #include "cpu/last_layout.h"
 #include "cpu/normalize.h"
-#include "cpu/row_statistics.h"
+#include "cpu/standardize_rows.h"
 
 namespace aclnn_ops::cpu {
 namespace {
@@ -82,6 +82,6 @@ class SlabPlan final : public Plan {
 }  // namespace aclnn_ops::cpu
 
 std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_standardize(const StandardizeProblem& problem) {
-  if (cpu::RowStatistics::takes(problem)) return cpu::plan_standardize_rows(problem);
+  if (auto rows = cpu::plan_standardize_rows(problem)) return rows;
   return std::make_unique<cpu::SlabPlan>(problem);
 }

@@ -52,7 +52,11 @@ class StatisticsPlan final : public Plan {
         padded_(round_up(tiling_.outputs.step, kPadding)) {
     const double outputs = problem.outputs, bytes = outputs * problem.count * input_size_;
     const int64_t items = tiling_.batches * tiling_.parts.count;
-    measuring_ = Schedule(items, bytes * (tiling_.staged ? 4 : 1) + outputs * 64,
+    measuring_ = Schedule(items,
+                          bytes * (tiling_.staged     ? 4
+                                   : input_size_ == 1 ? 2
+                                                      : 1) +
+                              outputs * 64,
                           sizeof(BatchScratch), bytes);
     stores_ = stores_for(bytes + outputs * (spread_size_ + mean_size_));
     merging_ = Schedule(tiling_.batches, 2.0 * workspace_size(), sizeof(BatchScratch), bytes);
@@ -142,6 +146,7 @@ class StatisticsPlan final : public Plan {
     };
     const StatisticsAxis& across = tiling_.across;
     write(operands.out, batch.at.spread, problem_.spread_type, across.spread, scratch.spread);
+    if (problem_.around_zero) return;
     write(operands.mean, batch.at.mean, problem_.mean_type, across.mean, scratch.mean);
     if (operands.residual)
       write(operands.residual, batch.at.mean, ACL_FLOAT, across.mean, scratch.residual);

@@ -9,6 +9,7 @@ constexpr int64_t kBlockBytes = 128 << 10;  // A second pass finds it in any sec
 constexpr int64_t kShortBatch = 256;        // Outputs whose moments fit the first-level cache.
 constexpr int64_t kShortRun = 512;          // Too short to pay for a horizontal sum in every row.
 constexpr int64_t kItems = 128;             // To share among threads, where the input has as many.
+constexpr int64_t kFewBlocks = 4;           // A smaller input gains nothing from a second thread.
 
 }  // namespace
 
@@ -41,7 +42,8 @@ Axes<StatisticsAxis> StatisticsTiling::forwards(Axes<StatisticsAxis> axes) {
 }
 
 void StatisticsTiling::assign_roles(Axes<StatisticsAxis> axes, const StatisticsProblem& problem) {
-  const bool few = problem.count <= kFew && !problem.mean_is_given;
+  const bool takes_zero = problem.around_zero && problem.input_type != ACL_DOUBLE;
+  const bool few = problem.count <= kFew && (!problem.mean_is_given || takes_zero);
   bool has_run = !axes.empty() && axes.back().reduced;
   // Unless kFew can transpose the elements itself, they are staged as rows.
   if (few && has_run) {
@@ -108,7 +110,9 @@ void StatisticsTiling::cut_blocks(const StatisticsProblem& problem) {
   const double part_bytes = max(kBlockBytes, 64 * outputs.step * sizeof(double));
   const auto most_parts = static_cast<int64_t>(std::min<double>(bytes / part_bytes, kItems));
   const int64_t blocks = row_pieces.count * slices.count;
-  parts = split(blocks, ceil_div(blocks, clamp(ceil_div(kItems, batches), 1, most_parts)));
+  const bool is_small = bytes * batches < kFewBlocks * block * size / (size == 1 ? 2 : 1);
+  const int64_t wanted = is_small ? 1 : clamp(ceil_div(kItems, batches), 1, most_parts);
+  parts = split(blocks, ceil_div(blocks, wanted));
 }
 
 }  // namespace aclnn_ops::cpu

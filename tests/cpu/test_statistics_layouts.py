@@ -160,3 +160,31 @@ def test_every_half_converts_exactly(dtype):
 def test_few_elements_with_an_eps_beyond_float32(eps):
     x = np.float32([[5, 1], [5, 2]])
     _reference.check(aclnn_ops.batch_norm_stats(x, eps), _reference.batch_norm_stats(x, eps))
+
+
+@layouts
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_bytes_are_summed_exactly(layout, dtype):
+    limits, rng = np.iinfo(dtype), np.random.default_rng(0)
+    more = {"narrow columns": [((150_000 // n, n), 0) for n in (2, 4, 7, 48, 101)]}
+    for shape, dim in LAYOUTS[layout] + more.get(layout, []):
+        nearly_full = np.full(shape, limits.max, dtype)
+        nearly_full.flat[::7] -= 1
+        for x in (rng.integers(limits.min, limits.max, shape, dtype, True), nearly_full):
+            for view in (x, x[::-1], x[1:, ..., :-1] if x.ndim > 1 and min(shape) > 2 else x[::2]):
+                assert check(view, dim) < 3e-7, shape
+            centre = np.full([1] * x.ndim, 7.5, np.float32)
+            _reference.check(
+                aclnn_ops.reduce_std_with_mean(x, centre, dim),
+                _reference.reduce_std_with_mean(x, centre, dim),
+            )
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, np.uint8, np.int16])
+def test_a_row_has_the_same_bits_in_any_batch(dtype):
+    for length in (3, 16, 17, 100, 255, 256, 4097, 16384):
+        x = np.abs(noise((37, length)) + np.arange(37)[:, None] % 9).astype(dtype)
+        x[5] = 3
+        together = np.stack(aclnn_ops.std_mean_correction(x, -1), -1)
+        apart = [aclnn_ops.std_mean_correction(part, -1) for part in np.split(x, [1, 3, 20])]
+        assert np.concatenate(apart, -1).T.tobytes() == together.tobytes(), length

@@ -157,6 +157,7 @@ struct Normalization {
   // Enough to hide a call, and so few that reads and writes of memory still overlap.
   static constexpr int64_t kBatch = 2048 / sizeof(Result);
   static constexpr int64_t kMostHeldBack = kLine / 2;
+  static constexpr int64_t kAhead = kBytesAhead / 2;  // The writes take the other half.
 
   template <bool kByColumn>
   struct Parameter {
@@ -182,7 +183,6 @@ struct Normalization {
                                        int64_t rows, int64_t first_column, int64_t width) {
     const T* x = static_cast<const T*>(tile.x) + first_row * tile.columns + first_column;
     const T* const end = static_cast<const T*>(tile.x) + tile.count;
-    const int64_t ahead = tile.ahead;
     Parameter<kStatisticsByColumn> mean(tile.tables[kMean], first_row, first_column),
         scale(tile.tables[kScale], first_row, first_column);
     Parameter<kAffineByColumn> weight(tile.tables[kWeight], first_row, first_column),
@@ -213,13 +213,13 @@ struct Normalization {
     if (end - x < (rows - 1) * width + round_up(width, kLanes)) {
       for_rows([&]() __attribute__((always_inline)) {
         for (int64_t i = 0; i < width; i += kLanes) {
-          prefetch(x + i, ahead);
+          prefetch(x + i, kAhead);
           put(i, load_as<R>(x + i, min(kLanes, end - x - i), end));
         }
       });
     } else if (width <= kLanes) {
       for_rows([&]() __attribute__((always_inline)) {
-        prefetch(x, ahead);
+        prefetch(x, kAhead);
         put(0, load_as<R>(x));
       });
     } else {
@@ -228,11 +228,11 @@ struct Normalization {
         int64_t i = 0;
         for (; i + kGroup <= width; i += kGroup) {
           for (size_t byte = 0; byte < kGroup * sizeof(T); byte += kLine)
-            prefetch(x + i, ahead + byte);
+            prefetch(x + i, kAhead + byte);
           ACLNN_OPS_UNROLL
           for (int64_t j = 0; j < kGroup; j += 2 * kLanes) put_two(i + j);
         }
-        prefetch(x + i, ahead);
+        prefetch(x + i, kAhead);
         for (; i < width; i += kLanes) put(i, load_as<R>(x + i));
       });
     }
@@ -345,6 +345,12 @@ void repeat_rows(char* to, const char* from, int64_t rows, int64_t bytes, int64_
   to += done * times * bytes;
   for (int64_t row = done; row < rows; ++row) {
     const char* source = from + row * bytes;
+    if (bytes == sizeof(float) && times > 4) {
+      const Floats value = splat(load<float>(source));
+      for (int64_t i = 0; i < times; i += kLanes) store(to + i * sizeof(float), value);
+      to += times * bytes;
+      continue;
+    }
     if (bytes <= kBytes / 2) {
       // Narrow stores cross fewer lines.
       const auto whole = load<Vec<uint32_t, kLanes / 2>>(source);

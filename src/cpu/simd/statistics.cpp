@@ -3,9 +3,10 @@
 // A block is first summed in float32: as it is, or around a pivot where a few samples suggest a
 // large mean. That is accurate unless the guess was wrong or the squares leave float32's range, and
 // the sums themselves show both. Only the outputs in doubt are summed again, from cache: in float32
-// around their mean if the pivot was their only trouble, and in float64 if that fails too. So no
+// around a better pivot if that was their only trouble, and in float64 if that fails too. So no
 // output's bits depend on its neighbours' data.
 #include "cpu/range_watch.h"
+#include "cpu/simd/byte_statistics.h"
 #include "cpu/simd/few.h"
 #include "cpu/simd/pivots.h"
 #include "cpu/simd/sums.h"
@@ -15,11 +16,6 @@ namespace {
 
 using V = Vec<double>;
 constexpr int kHalfLanes = kLanes / 2;
-
-constexpr double kMaxCancellation = 16;  // Of squares / m2: at most four bits are lost.
-constexpr double kMinSquare = 0x1p-100;  // A smaller mean square may have lost terms to underflow.
-// Of pivot / mean. The error of a sum follows the pivot, and must stay small beside the mean.
-constexpr double kMaxPivot = 32;
 
 // Stands in m2 until the output has been summed again, in the precision `Sum`.
 template <class Sum>
@@ -38,11 +34,14 @@ struct Divisor {
   const double value;
 };
 
-int64_t count_of(const Block& block) { return block.rows * block.repeats * block.run; }
+// Whether the terms x - pivot, which have these squares, are on average no larger than x. The error
+// of their sum follows their size, and must stay within the bound for a plain sum.
+template <class Value>
+auto pivot_does_no_harm(Value pivot, Value squares, Value mean, double count) {
+  return (pivot == 0) | (squares <= mean * mean * count);
+}
 
-V absolute(V x) { return x < 0 ? -x : x; }
-
-// Returns whether any output is in doubt. A mean is always written, as a pivot for the second pass.
+// Returns whether any output is in doubt. Its mean is then the pivot for the second pass.
 template <class T>
 bool settle_first_pass(const Block& block, bool mean_is_given, Sums sums, Moments moments) {
   const double count = count_of(block), least = kIsDouble<T> ? 0 : count * kMinSquare;
@@ -53,17 +52,19 @@ bool settle_first_pass(const Block& block, bool mean_is_given, Sums sums, Moment
   for (int64_t o = 0; o < block.outputs; o += kHalfLanes) {
     const V sum = load<V>(sums.sum + o), squares = load<V>(sums.squares + o);
     const V pivot = load<V>(sums.pivot + o);
-    V m2 = squares, mean = pivot;
-    if (!mean_is_given) {
-      store(moments.mean + o, mean += per_element(sum));
-      m2 -= sum * per_element(sum);
-    }
+    const V shift = mean_is_given ? V{} : per_element(sum), mean = pivot + shift;
+    V m2 = mean_is_given ? squares : squares - sum * shift;
     // Near a pivot that passes kMinSquare, squares are multiples of 2^-148, and lose nothing.
     const auto in_range =
         ((squares >= least) | (squares == true_zero) | (pivot * pivot >= kMinSquare)) &
         is_finite(m2);
-    const auto sound = (squares != squares) | (in_range & (m2 * kMaxCancellation >= squares) &
-                                               (absolute(mean) * kMaxPivot >= absolute(pivot)));
+    auto precise = m2 * kMaxCancellation >= squares;
+    if (!mean_is_given) {
+      precise &= pivot_does_no_harm(pivot, squares, mean, count);
+      const auto prefers_zero = in_range & ~precise & (2 * m2 > mean * mean * count);
+      store(moments.mean + o, prefers_zero ? V{} : mean);
+    }
+    const auto sound = (squares != squares) | (in_range & precise);
     if constexpr (kIsDouble<T>) m2 = squares == true_zero ? splat(-0.0) : m2;
     const V doubt = in_range ? splat(kInDoubt<Real<T>>) : splat(kInDoubt<double>);
     store(moments.m2 + o, sound ? m2 : doubt);
@@ -93,13 +94,15 @@ void remeasure(Block block, bool mean_is_given, Moments moments, MomentScratch& 
   const double count = count_of(block);
   for (int64_t o = 0; o < block.outputs; ++o) {
     if (moments.m2[o] != kInDoubt<Sum>) continue;
-    const double shift = mean_is_given ? 0 : scratch.sum[o] / count;
-    const double m2 = scratch.squares[o] - (mean_is_given ? 0 : scratch.sum[o] * shift);
+    const double pivot = scratch.pivot[o], squares = scratch.squares[o];
+    const double shift = mean_is_given ? 0 : scratch.sum[o] / count, mean = pivot + shift;
+    const double m2 = squares - (mean_is_given ? 0 : scratch.sum[o] * shift);
     // Underflow loses nothing: near a mean that passed kMinSquare, squares are multiples of 2^-148.
-    const bool sound =
-        kIsDouble<Sum> || (is_finite(m2) && m2 * kMaxCancellation >= scratch.squares[o]);
-    moments.mean[o] = scratch.pivot[o] + shift;
-    moments.m2[o] = !sound ? kInDoubt<double> : !is_finite(m2) ? __builtin_inf() : m2 < 0 ? 0 : m2;
+    const bool sound = kIsDouble<Sum> || (is_finite(m2) && m2 * kMaxCancellation >= squares &&
+                                          pivot_does_no_harm(pivot, squares, mean, count));
+    const double special = squares == squares ? __builtin_inf() : squares;
+    moments.mean[o] = mean;
+    moments.m2[o] = !sound ? kInDoubt<double> : !is_finite(m2) ? special : m2 < 0 ? 0 : m2;
   }
 }
 
@@ -163,7 +166,11 @@ Measure choose_measure(aclDataType type, Summation summation) {
   if (summation == Summation::kFew) return type == ACL_DOUBLE ? measure_few_doubles : nullptr;
   return with_number(type, [summation](auto tag) -> Measure {
     using T = decltype(tag);
-    return summation == Summation::kRuns ? measure<T, Runs, 0> : measure<T, Columns, 4 * kLanes>;
+    if constexpr (sizeof(T) == 1) {
+      return choose_byte_measure(std::is_signed_v<T>, summation);
+    } else {
+      return summation == Summation::kRuns ? measure<T, Runs, 0> : measure<T, Columns, 4 * kLanes>;
+    }
   });
 }
 
@@ -207,7 +214,8 @@ bool finish_in_float(FloatResults results, int64_t outputs, const StatisticsProb
   const int64_t freedom = problem.count - problem.correction;
   const float count = problem.count, reciprocal = 1 / count;
   const Floats per_freedom = splat(freedom > 0 ? 1 / (count * freedom) : 0);
-  const bool invert = problem.invert;
+  const bool invert = problem.invert, around_zero = problem.around_zero;
+  const Floats least = splat(static_cast<float>(problem.least_root));
   const bool eps_fits =
       problem.eps == 0 || (problem.eps > kMinSquare && problem.eps < 1 / kMinSquare);
   const Floats eps = splat(eps_fits ? static_cast<float>(problem.eps) : 0);
@@ -215,11 +223,18 @@ bool finish_in_float(FloatResults results, int64_t outputs, const StatisticsProb
   for (int64_t o = 0; o < outputs; o += kLanes) {
     const Floats pivot = load<Floats>(results.mean + o), sum = load<Floats>(results.residual + o);
     const Floats squares = load<Floats>(results.spread + o);
-    const Floats scaled = count_times_m2(sum, squares, count);
-    const Ints in_range = (squares >= float{kFew * kMinSquare}) & is_finite(scaled);
-    const Ints doubt = ~((in_range | (squares == 0) | (pivot != pivot)) & -int32_t{eps_fits});
-    const Floats deviation = root(multiply_add(scaled, per_freedom, eps));
     const Floats shift = sum * reciprocal, mean = pivot + shift;
+    Floats scaled = count_times_m2(sum, squares, count);
+    Ints is_large = squares >= float{kFew * kMinSquare};
+    Ints is_known = (squares == 0) | (pivot != pivot);
+    if (around_zero) {
+      scaled = multiply_add(mean * count, mean * count, scaled);
+      is_large = scaled >= float{kFew * kFew * kMinSquare};
+      is_known = (squares == 0) & (pivot == 0);
+    }
+    const Ints doubt = ~(((is_large & is_finite(scaled)) | is_known) & -int32_t{eps_fits});
+    Floats deviation = root(multiply_add(scaled, per_freedom, eps));
+    deviation = deviation < least ? least : deviation;
     store(results.spread + o, doubt ? splat(-1.0f) : invert ? 1 / deviation : deviation);
     store(results.mean + o, mean);
     store(results.residual + o, pivot - mean + shift);
@@ -239,7 +254,7 @@ void compute_few(const Block& block, const StatisticsProblem& problem, FloatResu
     moments.mean[o] = 0;
     moments.m2[o] = results.spread[o] < 0 ? kInDoubt<double> : 0;
   }
-  resolve_doubts<T, double, Runs>(block, 0, false, moments, scratch);
+  resolve_doubts<T, double, Runs>(block, 0, problem.around_zero, moments, scratch);
   finish(moments.m2, block.outputs, problem);
   for (int64_t o = 0; o < block.outputs; ++o) {
     if (!(results.spread[o] < 0)) continue;

@@ -1,7 +1,8 @@
 // One pass over a block: each output's sum of x - pivot, and of its square, in the precision `Sum`.
 //
-// No chain of additions in `Sum` is much longer than kDepth before it moves to float64, which keeps
-// the error of a float32 sum below 2^-20 of its terms' magnitude.
+// A term is rounded at most 56 times in `Sum` before its sum moves to float64: kDepth times in its
+// chain, and the rest as chains, lanes and leftover rows are combined. So the error of a float32
+// sum is below 2^-18 of its terms' magnitude, even if every step rounds the same way.
 #pragma once
 
 #include "cpu/lookahead.h"
@@ -11,6 +12,9 @@
 namespace aclnn_ops::cpu::ACLNN_OPS_ISA {
 
 inline constexpr int64_t kDepth = 32;
+inline constexpr double kMaxCancellation = 16;  // Of squares / m2: at most four bits are lost.
+// A smaller mean square may have lost terms to underflow.
+inline constexpr double kMinSquare = 0x1p-100;
 
 // Padded arrays with an entry for each output. `pivot` is read only by kShifted loops.
 struct Sums {
@@ -18,6 +22,11 @@ struct Sums {
   double* squares;
   const double* pivot;
 };
+
+// The elements of each output.
+ACLNN_OPS_INLINE int64_t count_of(const Block& block) {
+  return block.rows * block.repeats * block.run;
+}
 
 template <class Sum>
 struct Totals {
