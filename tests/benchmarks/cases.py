@@ -13,6 +13,9 @@ class Reordered(Workload):
 
     order: tuple = ()
 
+    def describe(self):
+        return f"{super().describe()}, axes in memory {self.order}"
+
     def arguments(self):
         def reorder(array):
             stored = np.ascontiguousarray(array.transpose(self.order))
@@ -171,6 +174,13 @@ SMALL = [
     std("small", (8, 64), 1),
     gather("small", (8, 64), 1, 16),
     scatter("small", (8, 64), 1, 16),
+]
+
+PACED = [
+    std("1-MiB", (256, 1024), (1,)),
+    gather("1-MiB", (256, 1024), 1, 1024),
+    slices("look-up-1-MiB", "gather_slices", (4096, 256), 1024),
+    slices("add-1-MiB", "scatter_slices", (1024, 256), 1024, "add"),
 ]
 
 

@@ -1,10 +1,12 @@
-"""Draws each case's speed-up over its fastest peer."""
+"""Draws the speed-ups of the workloads, and those of the sweep."""
 
+import itertools
 import statistics
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator
 
 COLOURS = {"float32": "#2b6cb0", "Half types": "#dd8a2e", "Integers": "#8a8f98"}
 
@@ -13,7 +15,12 @@ def _kind(dtype):
     return "float32" if dtype == "float32" else "Half types" if "float" in dtype else "Integers"
 
 
-def draw(families, path):
+def _save(figure, path):
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "aclnn_ops"}):
+        figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def draw_workloads(families, path):
     """`families` maps each panel's title to its results."""
     figure = Figure(figsize=(3.6 * len(families), 5), layout="constrained")
     for axes, (title, results) in zip(
@@ -35,5 +42,26 @@ def draw(families, path):
     figure.supxlabel("Speed over the fastest peer of each case; titles give geometric means")
     keys = [Patch(color=colour, label=kind) for kind, colour in COLOURS.items()]
     figure.legend(handles=keys, loc="outside upper center", ncols=len(keys), frameon=False)
-    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "aclnn_ops"}):
-        figure.savefig(path, metadata={"Date": None, "Creator": None})
+    _save(figure, path)
+
+
+def draw_sweep(sizes, curves, path):
+    """`curves` maps each family's name to its `sweep.Curve`."""
+    figure = Figure(figsize=(10.8, 4.6), layout="constrained")
+    panels = figure.subplots(1, 2, sharey=True)
+    titles = "Speed over NumPy", "Speed over the faster of NumPy and PyTorch"
+    for position, (axes, title) in enumerate(zip(panels, titles, strict=True)):
+        for (name, curve), marker in zip(curves.items(), itertools.cycle("os^Dv")):
+            axes.loglog(sizes, curve[position], label=name, marker=marker, markersize=3.5)
+        axes.axhline(1, color="black", linewidth=1.2)
+        axes.annotate("parity", (sizes[-1], 1), (0, -11), textcoords="offset points", ha="right")
+        axes.set_xticks([1e3, 1e4, 1e5, 1e6, 1e7], ["1,000", "10,000", "100,000", "1 M", "10 M"])
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}x")
+        axes.set(title=title, xlabel="Elements")
+        axes.minorticks_off()
+        axes.grid(color="#e5e7eb")
+        axes.spines[["top", "right"]].set_visible(False)
+    keys = panels[0].get_legend_handles_labels()
+    figure.legend(*keys, loc="outside right center", frameon=False)
+    _save(figure, path)

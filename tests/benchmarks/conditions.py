@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import multiprocessing
 import re
 import subprocess
@@ -62,16 +63,47 @@ def small_calls(run):
         "On float32 (8, 64) along dim 1, NumPy to NumPy. Each call gives up the GIL once, and a\n"
         "busy thread may then keep it for 5 ms."
     )
-    table("Small calls", "Call", "Median", "Mean beside a busy Python thread", about=about)
+    table("Beside a busy Python thread", "Call", "Mean time", about=about)
     calls = {case.op: _checked_call(case) for case in cases.SMALL}
     calls["torch.std_mean"] = small_call(cases.SMALL[0].arguments()[0])
     alone = {name: median(call) for name, call in calls.items()}
     with _busy_python_thread():
         for name, call in calls.items():
-            row(name, duration(alone[name]), duration(_mean(call, 0.5)))
+            row(name, duration(_mean(call, 0.5)))
     limit = alone.pop("torch.std_mean")
     worst = max(alone.values())
     yield at_most("Slowest small call, over PyTorch's", 1, worst / limit)
+
+
+def _paced(call, calls=150):
+    """Return the processor time of all threads for a call, with a millisecond's sleep after it."""
+    settle()
+    start = time.process_time()
+    for _ in range(calls):
+        call()
+        time.sleep(0.001)
+    return (time.process_time() - start) / calls
+
+
+def paced_calls(run):
+    count = aclnn_ops.get_num_threads()
+    if count == 1:
+        return
+    about = "Processor time for each call, of all threads together, with the sleep's own cost."
+    headings = "Case", "Shape", f"{count} threads", "1", "Ratio"
+    table("One call each millisecond", *headings, about=about)
+    ratios = {}
+    for case in (case for case in cases.PACED if run.wants(case.name)):
+        call, shared, alone = _checked_call(case), math.inf, math.inf
+        for _ in range(3):  # In turns, because the machine's speed drifts.
+            shared = min(shared, _paced(call))
+            with threads(1):
+                alone = min(alone, _paced(call))
+        ratios[case.name] = shared / alone
+        row(case.name, case.describe(), duration(shared), duration(alone), times(shared / alone))
+    if ratios:
+        worst = max(ratios, key=ratios.get)
+        yield at_most("Processor time of paced calls, over one thread's", 1.5, ratios[worst], worst)
 
 
 @contextlib.contextmanager
@@ -90,17 +122,19 @@ def busy_core(run):
     if count == 1:
         return
     about = "Mean times while another process spins on one of the cores."
-    table("With one core busy", "Case", f"{count} threads", f"{count - 1}", "Ratio", about=about)
+    headings = "Case", "Shape", f"{count} threads", f"{count - 1}", "Ratio"
+    table("With one core busy", *headings, about=about)
     ratios = []
     names = "std-11", "bn-04", "std-01", "gather-08", "gather-02", "scatter-01", "scatter-02"
     for name in filter(run.wants, names):
-        call = _checked_call(next(case for case in WORKLOADS if case.name == name))
+        case = next(case for case in WORKLOADS if case.name == name)
+        call = _checked_call(case)
         with _busy_core():
             all_cores = _mean(call, 0.4)
             with threads(count - 1):
                 free_cores = _mean(call, 0.4)
         ratios.append(all_cores / free_cores)
-        row(name, duration(all_cores), duration(free_cores), times(ratios[-1]))
+        row(name, case.describe(), duration(all_cores), duration(free_cores), times(ratios[-1]))
     if ratios:
         yield at_most("Worst time with a core busy, over that without the core", 1.1, max(ratios))
 
@@ -133,7 +167,7 @@ def _in_fresh_process(case, *, is_timed=False):
 
 def extra_memory(run):
     about = "Peak resident memory of a process's first call, beyond its operands and result."
-    table("Memory", "Case", "Operands", "Extra", about=about)
+    table("Memory", "Case", "Shape", "Operands", "Extra", about=about)
     shares = []
     for case in (case for case in cases.HUNGRY if run.wants(case.name)):
         operands, extra, _ = _in_fresh_process(case)
@@ -141,14 +175,14 @@ def extra_memory(run):
         if case.reduce == "mean" or (case.reduce == "add" and case.dtype == "float16"):
             allowed += 16 * case.arguments()[3].size
         shares.append(extra / allowed)
-        row(case.name, *map(mebibytes, (operands, extra)))
+        row(case.name, case.describe(), *map(mebibytes, (operands, extra)))
     if shares:
         yield at_most("Extra memory, over that allowed", 1, max(shares))
 
 
 def scaling(run):
-    headings = "Case", "Operands", "Time", "Time, 10x", "Ratio", "With `out=`", "Extra memory"
-    table("Ten times the data", *headings)
+    headings = "Operands", "Time", "Time, 10x", "Ratio", "With `out=`", "Extra memory"
+    table("Ten times the data", "Case", "Shape", *headings)
     ratios, reusing = {}, {}
     for small, large in zip(cases.growing(1), cases.growing(10), strict=True):
         name = small.name
@@ -159,7 +193,7 @@ def scaling(run):
         ratios[name], reusing[name] = long[0] / short[0], long[1] / short[1]
         growth = f"{mebibytes(extra)} to {mebibytes(more)}"
         cells = duration(short[0]), duration(long[0]), times(ratios[name]), times(reusing[name])
-        row(name, mebibytes(operands), *cells, growth)
+        row(name, small.describe(), mebibytes(operands), *cells, growth)
     for how, values in {"": ratios, ", with out=": reusing}.items() if ratios else ():
         worst = max(values, key=values.get)
         yield at_most(f"Worst time for ten times the data{how}", 12, values[worst], worst)

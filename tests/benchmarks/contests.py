@@ -1,6 +1,7 @@
 """The sections that time a list of cases against the peers, and their summary."""
 
 import math
+import re
 from statistics import geometric_mean
 
 from tests.benchmarks import cases
@@ -10,6 +11,8 @@ from tests.benchmarks.section import at_least, at_most
 from tests.benchmarks.workloads import WORKLOADS
 
 FAMILIES = ("statistics", "gather", "scatter")
+# Every element of these is a scalar access that misses the first cache, for us as for the peers.
+BOUND_BY_MISSES = r"gather-(11|15|18)|(gather|scatter)-(long-1d|tall)"
 
 
 def contest(run, title, chosen, about=None):
@@ -23,11 +26,12 @@ def contest(run, title, chosen, about=None):
     for case in (case for case in chosen if run.wants(case.name)):
         result = compete(case, peers, numba=with_numba, quick=run.quick)
         if not results:
-            headings = "Case", "Ours", "Fastest peer", "Its time", "Speed-up", "Numba", "Floor"
-            table(title, *headings, *result.variants, about=about)
+            headings = "Ours", "Fastest peer", "Its time", "Speed-up", "Numba", "Floor"
+            table(title, "Case", "Shape", *headings, *result.variants, about=about)
         results.append(result)
         row(
             case.name,
+            case.describe(),
             duration(result.ours),
             result.fastest_peer,
             duration(result.baseline),
@@ -57,7 +61,7 @@ def _judge_means(run, results, noun, targets):
 
 
 def workloads(run):
-    about = "`tests/benchmarks/workloads.jsonl` has their shapes and types."
+    about = "`tests/benchmarks/workloads.jsonl` has the ranges of their values."
     results = run.results["workloads"] = contest(run, "The 60 workloads", WORKLOADS, about)
     yield from _judge_means(run, results, "workloads", {"statistics": 5, "gather": 3, "scatter": 5})
     if slow := [r for r in results if r.baseline > 100e-6]:
@@ -67,8 +71,7 @@ def workloads(run):
 
 
 def shapes(run):
-    about = "`tests/benchmarks/cases.py` defines these, and the cases of the tables below."
-    results = run.results["shapes"] = contest(run, "Other shapes", cases.OTHER_SHAPES, about)
+    results = run.results["shapes"] = contest(run, "Other shapes", cases.OTHER_SHAPES)
     targets = {"statistics": 5, "gather": 2.5, "scatter": 3.5}
     yield from _judge_means(run, results, "shapes", targets)
 
@@ -114,6 +117,9 @@ def summary(run):
             _summarise(work, members)
 
     everything = [result for members in groups.values() for result in members]
+    for result in everything if run.peers else ():
+        if re.fullmatch(BOUND_BY_MISSES, result.case.name):
+            yield at_least(result.case.name, 1.3, result.speedup())
     if large := [r for r in everything if r.case.family == "statistics" and r.nbytes > 32 << 20]:
         worst = max(large, key=lambda r: r.ours / r.floor)
         work = "Statistics over 32 MiB, worst time over the floor"

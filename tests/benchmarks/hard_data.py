@@ -1,4 +1,4 @@
-"""How much the time of the statistics depends on the values."""
+"""How much the time of the statistics and the segments depends on the values."""
 
 import functools
 
@@ -22,6 +22,20 @@ CASES = {
 }
 
 
+# The shape of x, and the rows of a segment.
+SEGMENTS = [
+    ((16_384, 64), 8),
+    ((16_384, 64), 100),
+    ((4096, 768), 500),
+    ((300_000, 3), 30),
+    ((300_000, 3), 100_000),
+    ((1_000_000,), 20),
+    ((1_000_000,), 1000),
+    ((1_000_000,), 500_000),
+]
+SCALES = 1e25, 1e-25
+
+
 def _kinds(plain):
     gaps = np.resize(np.random.default_rng(1).random(999_983) < 0.01, plain.shape)
     lost_row = plain.copy()
@@ -34,10 +48,10 @@ def _kinds(plain):
     }
 
 
-def _time(x, values, dim):
+def _time(x, values, call):
     """Time all values in the same memory, since where an array lies matters too."""
     x[...] = values
-    return median(functools.partial(aclnn_ops.std_mean_correction, x, dim), 0.02, 0.005)
+    return median(call, 0.02, 0.005)
 
 
 def statistics(run):
@@ -56,7 +70,8 @@ def statistics(run):
             expected = _reference.std_mean_correction(part, dim)
             _reference.check(aclnn_ops.std_mean_correction(part, dim), expected)
         settle()
-        rounds = [[_time(x, values, dim) for values in (plain, *kinds.values())] for _ in range(3)]
+        call = functools.partial(aclnn_ops.std_mean_correction, x, dim)
+        rounds = [[_time(x, values, call) for values in (plain, *kinds.values())] for _ in range(3)]
         usual, *others = np.min(rounds, 0)
         if not ratios:
             table("Statistics of awkward values", "Case", "Plain data", *kinds, about=about)
@@ -65,3 +80,29 @@ def statistics(run):
     if ratios:
         worst = max(ratios, key=ratios.get)
         yield at_most("Statistics of awkward values, over plain data", 1.5, ratios[worst], worst)
+
+
+def segments(run):
+    about = (
+        "`segment_std_mean`'s time over that on standard normal float32 data, where the squares "
+        "leave float32's range. A name has x's shape and the rows of a segment."
+    )
+    scales = (f"Times {scale}" for scale in SCALES)
+    table("Segments of extreme values", "Case", "Plain data", *scales, about=about)
+    ratios = {}
+    for shape, length in SEGMENTS:
+        if not run.wants(name := f"extremes {shape}, {length}"):
+            continue
+        plain, offsets = noise(shape, "float32"), np.arange(0, shape[0] + 1, length)
+        kinds, x = [plain * np.float32(scale) for scale in (1, *SCALES)], plain.copy()
+        for values in kinds:
+            expected = _reference.segment_std_mean(values, offsets[:3])
+            _reference.check(aclnn_ops.segment_std_mean(values, offsets[:3]), expected)
+        settle()
+        call = functools.partial(aclnn_ops.segment_std_mean, x, offsets)
+        usual, *others = np.min([[_time(x, values, call) for values in kinds] for _ in range(3)], 0)
+        row(name, duration(usual), *(times(time / usual) for time in others))
+        ratios[name] = max(others) / usual
+    if ratios:
+        worst = max(ratios, key=ratios.get)
+        yield at_most("Segments of extreme values, over plain data", 4, ratios[worst], worst)

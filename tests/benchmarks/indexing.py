@@ -91,7 +91,7 @@ def _calls_by_mode(case):
 
 def negative_modes(run):
     about = "Times over that of the default, with a quarter of the indices negative at random."
-    table("Negative indices", "Case", '`"raise"`', '`"wrap"`', '`"skip"`', about=about)
+    table("Negative indices", "Case", "Shape", '`"wrap"`', '`"skip"`', about=about)
     ratios = {}
     for case in (case for case in cases.NEGATIVE if run.wants(case.name)):
         index, calls = _calls_by_mode(case)
@@ -102,7 +102,7 @@ def negative_modes(run):
                 best[mode] = min(best[mode], our_time(call, 0.01))
         default = best.pop("raise")
         ratios |= {f"{case.name}, {mode}": time / default for mode, time in best.items()}
-        row(case.name, duration(default), *(times(time / default) for time in best.values()))
+        row(case.name, case.describe(), *(times(time / default) for time in best.values()))
     if ratios:
         worst = max(ratios, key=ratios.get)
         yield at_most("Wrap or skip over the default, geometric mean", 1.2, mean(ratios.values()))

@@ -48,10 +48,22 @@ def row(*cells):
     _pending_table.clear()
 
 
+def _cases_beside(page):
+    """Return the page for the tables that have no place on `page`, and begin it if need be."""
+    cases = page.with_stem(f"{page.stem}-cases")
+    if not cases.exists():
+        cases.write_text(
+            "# Performance, case by case\n\n`make bench` writes this page. "
+            f"[Performance]({page.name}) has the machine, the method and the summary.\n"
+        )
+    return cases
+
+
 @contextlib.contextmanager
 def saved(name, page):
-    """Put what the block prints between the markers `name` of the page, or else at its end.
+    """Put what the block prints between the markers `name` of the page.
 
+    If the page lacks them, it goes between those of the page of cases, or else at that page's end.
     Does nothing without a page, or if nothing is printed.
     """
     _printed.clear()
@@ -60,7 +72,10 @@ def saved(name, page):
         return
     opening, closing = f"<!-- bench: {name} -->", "<!-- /bench -->"
     block = "\n".join([opening, *_printed, "", closing])
+    page = Path(page)
+    if opening not in page.read_text():
+        page = _cases_beside(page)
     text, found = re.subn(
-        f"{opening}.*?{closing}", lambda _: block, Path(page).read_text(), flags=re.DOTALL
+        f"{opening}.*?{closing}", lambda _: block, page.read_text(), flags=re.DOTALL
     )
-    Path(page).write_text(text if found else f"{text}\n{block}\n")
+    page.write_text(text if found else f"{text}\n{block}\n")

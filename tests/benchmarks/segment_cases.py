@@ -37,6 +37,9 @@ class Segments:
     lengths: object
     dtype: str = "float32"
 
+    def describe(self):
+        return f"{self.members:,} rows of ({self.table_rows}, {self.width})"
+
     def operands(self):
         """Return the table, the offsets, the index and weights."""
         rng = np.random.default_rng(0)

@@ -1,6 +1,7 @@
-"""Segments of padded batches, of int8 tables, and of rows that are single elements."""
+"""Segments of padded batches, of int8 tables, and of rows that are not consecutive."""
 
 import functools
+import itertools
 
 import numpy as np
 
@@ -10,6 +11,18 @@ from tests.benchmarks.race import Race, label
 from tests.benchmarks.section import at_least
 
 BATCHES = [(8, 24, 384), (32, 64, 384), (256, 50, 64), (64, 128, 768), (32, 512, 1024)]
+# A shape in memory, and the mean length of a segment along its last axis.
+STRIDED = [
+    ((12, 9, 8760), 365),
+    ((2000, 500), 20),
+    ((50_000, 24), 4),
+    ((64, 20_000), 5),
+    ((8, 200_000), 100),
+]
+STRIDED_WORK = [
+    *(("last axis", work) for work in ("sum", "amax", "weighted")),
+    *(("Fortran", work) for work in ("sum", "weighted", "indexed")),
+]
 
 
 def mask_peers(x, lengths):
@@ -54,10 +67,10 @@ def int8_bags(run):
         table, wide = values.reshape(-1, width), floats.reshape(-1, width)
         # Each call takes other rows, so that neither table's stay in cache.
         indices = rng.integers(0, len(table), (16, 2**24 // width // 40, 40))
-        turns = iter(range(2**62))
+        turns = itertools.cycle(indices)
 
-        def bags(x, indices=indices, turns=turns):
-            return aclnn_ops.segment_reduce(x, index=indices[next(turns) % len(indices)])
+        def bags(x, turns=turns):
+            return aclnn_ops.segment_reduce(x, index=next(turns))
 
         assert np.array_equal(bags(table)[:99], wide[indices[0, :99]].sum(1))
         peers = {"Ours, float32": functools.partial(bags, wide)}
@@ -75,41 +88,53 @@ def _offsets(size, length):
     return np.concatenate([[0], ends[ends < size], [size]])
 
 
-def _reduceat(race, name, x, dim, length, reduce, **peers):
-    offsets, ufunc = _offsets(x.shape[dim], length), {"add": np.add, "amax": np.maximum}[reduce]
-    ours = functools.partial(aclnn_ops.segment_reduce, x, offsets, reduce, dim=dim)
-    _reference.check(ours(), _reference.segment_reduce(x, offsets, reduce, dim=dim))
-    calls = {"NumPy": functools.partial(ufunc.reduceat, x, offsets[:-1], dim)}
-    calls |= {peer: functools.partial(call, offsets, reduce) for peer, call in peers.items()}
-    return race.run(name, ours, calls)
-
-
 def runs(run):
+    about = "Sums of a 1-D float32 array, named by its size and the mean length of a segment."
+    race, rng, large = Race("Segments of a 1-D array", about), np.random.default_rng(0), []
+    for size, length in itertools.product((1 << 16, 1 << 20, 1 << 24), (100, 500, 2000, 20_000)):
+        if run.wants(name := f"runs {size:,}, {length}"):
+            x, offsets = rng.standard_normal(size, np.float32), _offsets(size, length)
+            ours = functools.partial(aclnn_ops.segment_reduce, x, offsets)
+            _reference.check(ours()[:500], _reference.segment_reduce(x, offsets[:501]))
+            reduceat = functools.partial(np.add.reduceat, x, offsets[:-1])
+            speedup = race.run(name, ours, {"NumPy": reduceat})["NumPy"]
+            large += [speedup] * (size >= 10**6)
+    yield from race.worst("Segments of a 1-D array", 1)
+    if large:
+        yield at_least("Segments of a 1-D array of a million or more, worst case", 2, min(large))
+
+
+def _race_strided(race, name, x, dim, length, work):
+    size, rng = x.shape[dim], np.random.default_rng(0)
+    offsets, reduce = _offsets(size, length), "amax" if work == "amax" else "add"
+    options = {
+        "weighted": {"weights": rng.random(size, np.float32)},
+        "indexed": {"index": rng.integers(0, size, size)},
+    }.get(work, {})
+    ours = functools.partial(aclnn_ops.segment_reduce, x, offsets, reduce, dim=dim, **options)
+    _reference.check(ours(), _reference.segment_reduce(x, offsets, reduce, dim=dim, **options))
+    rows_first = aclnn_ops.from_dlpack(np.moveaxis(x, dim, 0))
+
+    def after_a_copy():
+        return aclnn_ops.segment_reduce(aclnn_ops.to_device(rows_first), offsets, reduce, **options)
+
+    peers = {"Copying first": after_a_copy}
+    if not options:
+        ufunc = np.maximum if work == "amax" else np.add
+        peers["NumPy"] = functools.partial(ufunc.reduceat, x, offsets[:-1], dim)
+    race.run(name, ours, peers)
+
+
+def strided_rows(run):
     about = (
-        "float32 segments whose rows are consecutive elements, named with their mean length, "
-        "beside `reduceat`. With several axes, the other peer is our own call after a copy that "
-        "puts the rows first."
+        "float32 segments along the last axis, or along the first in Fortran order, named by the "
+        "shape in memory and the mean length of a segment. The peers are `reduceat`, where it "
+        "applies, and our own call after our own copy of the rows into C order."
     )
-    race, rng, large = Race("Runs", about), np.random.default_rng(0), []
-    for size in (1 << 16, 1 << 20, 1 << 24):
-        for length in (100, 500, 2000):
-            if run.wants(name := f"runs {size}, add {length}"):
-                x = rng.standard_normal(size, np.float32)
-                speedup = _reduceat(race, name, x, 0, length, "add")["NumPy"]
-                large += [speedup] * (size >= 10**6)
-    cases = [((12, 9, 8760), 365), ((2000, 500), 20), ((50_000, 24), 4), ((8, 500_000), 100)]
-    for shape, length in cases:
-        for order, reduce in (("last axis", "add"), ("last axis", "amax"), ("Fortran", "add")):
-            if not run.wants(name := f"runs {label(shape)}, {order}, {reduce} {length}"):
-                continue
+    race, rng = Race("Segments of rows that are not consecutive", about), np.random.default_rng(0)
+    for (shape, length), (order, work) in itertools.product(STRIDED, STRIDED_WORK):
+        if run.wants(name := f"{order} {label(shape)}, {work} {length}"):
             x = rng.standard_normal(shape, np.float32)
             x, dim = (x.T, 0) if order == "Fortran" else (x, -1)
-            rows_first = aclnn_ops.from_dlpack(np.moveaxis(x, dim, 0))
-
-            def after_a_copy(offsets, reduce, view=rows_first):
-                return aclnn_ops.segment_reduce(aclnn_ops.to_device(view), offsets, reduce)
-
-            _reduceat(race, name, x, dim, length, reduce, Copying=after_a_copy)
-    yield from race.worst("Runs", 1)
-    if large:
-        yield at_least("Runs of a million elements or more, worst case", 2, min(large))
+            _race_strided(race, name, x, dim, length, work)
+    yield from race.worst("Segments of rows that are not consecutive", 1)

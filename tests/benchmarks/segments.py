@@ -74,7 +74,7 @@ def speed(run):
         "SciPy's CSR product, whose matrix is built beforehand; amax has only the first."
     )
     headings = "Sum", "Speed-up", "Weighted", "Mean", "amax", "`segment_std_mean` over the sum"
-    table("Segments", "Case", *headings, about=about)
+    table("Segments", "Case", "Shape", *headings, about=about)
     sums, maxima, moments = {}, [], []
     for case in (case for case in CASES if run.wants(case.name)):
         operands, ours, speedups = case.operands(), {}, {}
@@ -87,7 +87,8 @@ def speed(run):
         sums |= {f"{case.name}, {work}": speedups[work] for work in SUMS}
         maxima.append(speedups["amax"])
         moments.append(ours["std_mean"] / ours["sum"])
-        row(case.name, duration(ours["sum"]), *map(times, [*speedups.values(), moments[-1]]))
+        ratios = map(times, [*speedups.values(), moments[-1]])
+        row(case.name, case.describe(), duration(ours["sum"]), *ratios)
     if moments and run.peers:
         worst = min(sums, key=sums.get)
         yield at_least("Segment sums and means, geometric mean", 1.2, geometric_mean(sums.values()))
@@ -115,9 +116,8 @@ def _footprint(case, work):
 
 def growth(run):
     about = "Peak resident memory of a process's first call, beyond its operands and result."
-    table(
-        "Segments: memory and growth", "Case", "Extra", "A tenth", "All rows", "Ratio", about=about
-    )
+    headings = "Case", "Shape", "Extra", "A tenth", "All rows", "Ratio"
+    table("Segments: memory and growth", *headings, about=about)
     extras, ratios = [], []
     hub = Segments("hub-1024", 1000, 1024, 500_000, one_hub)
     for case, work in (GRAPH, "sum"), (hub, "std_mean"):
@@ -129,6 +129,7 @@ def growth(run):
         ratios.append(whole / tenth)
         row(
             f"{case.name}, {work}",
+            case.describe(),
             mebibytes(extra),
             duration(tenth),
             duration(whole),

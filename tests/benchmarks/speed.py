@@ -19,6 +19,7 @@ from tests.benchmarks.section import Run
 
 # Each section's module and function; section.py says what they do. They run in this order.
 SECTIONS = {
+    "sweep": "sweep.speed",
     "workloads": "contests.workloads",
     "shapes": "contests.shapes",
     "slices": "contests.slices",
@@ -26,6 +27,7 @@ SECTIONS = {
     "sparse": "indexing.sparse_scatters",
     "beams": "indexing.beam_reorders",
     "negative": "indexing.negative_modes",
+    "row-sizes": "row_sizes.speed",
     "requests": "requests.speed",
     "host": "host_time.host_time",
     "normalize": "normalize.speed",
@@ -38,8 +40,11 @@ SECTIONS = {
     "padded": "segment_layouts.padded",
     "int8-bags": "segment_layouts.int8_bags",
     "runs": "segment_layouts.runs",
+    "strided-rows": "segment_layouts.strided_rows",
+    "segment-values": "hard_data.segments",
     "segment-growth": "segments.growth",
     "small": "conditions.small_calls",
+    "paced": "conditions.paced_calls",
     "busy": "conditions.busy_core",
     "memory": "conditions.extra_memory",
     "scaling": "conditions.scaling",
@@ -76,11 +81,17 @@ def parse_arguments(argv):
     parser.add_argument("--cases", metavar="REGEX", help="run only the cases whose names match")
     parser.add_argument("--no-peers", action="store_true", help="time only us and the floor")
     parser.add_argument("--quick", action="store_true", help="leave out one thread and AVX2")
-    parser.add_argument("--chart", metavar="SVG", help="draw the workloads' speed-ups")
-    parser.add_argument("--write", metavar="PAGE", help="put the tables into this Markdown page")
+    parser.add_argument(
+        "--chart", metavar="SVG", help="draw the workloads here, and the sweep in sweep.svg beside it"
+    )
+    parser.add_argument(
+        "--write",
+        metavar="PAGE",
+        help="update the tables that this Markdown page has, and put the others in PAGE-cases.md",
+    )
     options = parser.parse_args(argv)
-    if options.chart and (options.no_peers or "workloads" not in options.sections):
-        parser.error("--chart needs the peers and the workloads")
+    if options.chart and (options.no_peers or not {"workloads", "sweep"} & set(options.sections)):
+        parser.error("--chart needs the peers, and the workloads or the sweep")
     if options.write and (options.no_peers or options.cases):
         parser.error("--write needs the peers and every case of its sections")
     if options.write and not Path(options.write).is_file():
@@ -110,8 +121,11 @@ def main(argv=None):
     is_whole = set(ON_ANY_DEVICE) <= set(options.sections)
     with report.saved("summary", options.write if is_whole else None):
         targets += load("contests.summary")(run)
-    if options.chart and run.results["workloads"]:
-        load("chart.draw")(load("contests.by_family")(run.results["workloads"]), options.chart)
+    if options.chart and (results := run.results.get("workloads")):
+        load("chart.draw_workloads")(load("contests.by_family")(results), options.chart)
+    if options.chart and (curves := run.results.get("sweep")):
+        path = Path(options.chart).with_name("sweep.svg")
+        load("chart.draw_sweep")(load("sweep.SIZES"), curves, path)
 
     report.table("Targets", "Work", "Target", "Measured", "Met")
     for *cells, is_met in targets:

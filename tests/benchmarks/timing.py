@@ -66,7 +66,7 @@ def _pinned(threads):
             os.sched_setaffinity(thread, cores)
 
 
-def peer_time(call, best_so_far=math.inf):
+def peer_time(call, best_so_far=math.inf, seconds=SAMPLE_SECONDS):
     """Return the better of a peer's medians as scheduled, and with its busy threads kept apart.
 
     A scheduler may put two threads on one core, where a spinning barrier takes milliseconds.
@@ -76,7 +76,7 @@ def peer_time(call, best_so_far=math.inf):
     first = once(call)
     if first > max(0.1, 4 * best_so_far):  # Far beyond what warming up could gain.
         return first
-    as_scheduled = median(call, SAMPLE_SECONDS, warm=0.01 if first < 0.02 else 0)
+    as_scheduled = median(call, seconds, warm=0.01 if first < 0.02 else 0)
     if as_scheduled > max(0.05, 2 * best_so_far):  # And beyond what pinning could.
         return as_scheduled
     spent = {thread: total - before.get(thread, 0) for thread, total in _run_times().items()}
@@ -84,4 +84,4 @@ def peer_time(call, best_so_far=math.inf):
     if busy == [threading.get_native_id()]:
         return as_scheduled
     with _pinned(sorted(busy, key=spent.get, reverse=True)):
-        return min(as_scheduled, median(call, SAMPLE_SECONDS, warm=0))
+        return min(as_scheduled, median(call, seconds, warm=0))

@@ -54,6 +54,13 @@ class Workload:
         """The size of its largest operand."""
         return max(math.prod(self.shape), math.prod(self.index_shape))
 
+    def describe(self):
+        """Return the types, shapes and options, for a table's cell."""
+        parts = [f"{self.dtype} {self.shape}"]
+        parts += [f"dim {self.dim}"] * (self.dim is not None)
+        parts += [f"{self.index_dtype} index {self.index_shape}"] * bool(self.index_shape)
+        return ", ".join(parts + [self.reduce] * bool(self.reduce))
+
     def arguments(self):
         """Return fresh positional arguments for the operator; they are the same every time."""
         rng = np.random.default_rng(zlib.crc32(self.name.encode()))
