@@ -47,6 +47,7 @@ REDUCTIONS: dict[str | None, int] = {
     "mean": MEAN,
 }
 _REDUCIBLE_INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
+_MOST_AVERAGED = 2**32 - 2  # The kernels count a slot's updates, and its old value, in 32 bits.
 
 
 def _check_within(
@@ -178,6 +179,11 @@ def _check_scatter(
     allowed, visited = _check_index(name, "data", data, index, dim, negative, is_slices)
     dim, rank = allowed.dim, len(index.shape)
     _check_reducible(name, data.dtype, reduction)
+    if reduction == MEAN and visited[dim] > _MOST_AVERAGED and 0 not in visited:
+        raise ValueError(
+            f"{name}: a mean takes fewer than 2**32 - 1 updates along dim, not {visited[dim]}; "
+            "split them, and add and count each part"
+        )
     dense = {1: index.shape} if is_slices and rank > 1 else {}
     if updates is not None and updates.dtype != data.dtype:
         raise TypeError(

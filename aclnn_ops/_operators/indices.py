@@ -43,6 +43,13 @@ def as_index(value: Any, subject: str, data: Array, dim: int) -> Array:
     return index
 
 
+def without_repeats(array: NumpyArray) -> NumpyArray:
+    """Return a view in which each broadcast axis has a size of 1, so that a search is quick."""
+    if 0 not in array.strides:
+        return array
+    return array[tuple(slice(None if stride else 1) for stride in array.strides)]
+
+
 class IndexRange(NamedTuple):
     """The values that an index may hold. `IndexRange.of` makes one."""
 
@@ -60,17 +67,25 @@ class IndexRange(NamedTuple):
             )
         return cls(name, index, dim, size, negative)
 
+    @property
+    def lowest(self) -> float:
+        return 0 if self.negative == RAISE else -self.size if self.negative == WRAP else -math.inf
+
+    def is_bad(self, index: NumpyArray) -> NumpyArray:
+        return (index >= self.size) | (index < self.lowest)
+
     def find_bad(self, index: NumpyArray) -> int | None:
-        lowest = 0 if self.negative == RAISE else -self.size if self.negative == WRAP else -math.inf
+        stored = without_repeats(index)
         # On a short index, argmax takes a fifth of the time of max.
-        if not index.size or (
-            index.item(index.argmax()) < self.size and index.item(index.argmin()) >= lowest
+        if not stored.size or (
+            stored.item(stored.argmax()) < self.size and stored.item(stored.argmin()) >= self.lowest
         ):
             return None
-        is_bad = (
-            index >= self.size if self.negative == SKIP else (index >= self.size) | (index < lowest)
-        )
-        return int(is_bad.argmax())
+        position = 0
+        where = np.unravel_index(self.is_bad(stored).argmax(), stored.shape)
+        for coordinate, size in zip(where, index.shape, strict=True):
+            position = position * size + int(coordinate)
+        return position
 
     def explain(self, position: int, value: int) -> BadIndexError:
         """Describe a bad value, from its position in C order."""

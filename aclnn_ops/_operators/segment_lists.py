@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_ops._binding.layout import Layout
 from aclnn_ops._errors import BadIndexError
-from aclnn_ops._operators.indices import IndexRange
+from aclnn_ops._operators.indices import IndexRange, without_repeats
 from aclnn_ops._runtime.host import NumpyArray
 
 
@@ -18,6 +18,7 @@ class OffsetRange(NamedTuple):
     rows: int
 
     def find_bad(self, offsets: NumpyArray) -> int | None:
+        offsets = without_repeats(offsets)
         is_bad = (offsets < 0) | (offsets > self.rows)
         is_bad[1:] |= offsets[1:] < offsets[:-1]
         position = int(is_bad.argmax())
@@ -37,9 +38,10 @@ class LengthRange:
 
     def __init__(self, name: str, layout: Layout, padded: int) -> None:
         self.name, self.layout, self.padded = name, layout, padded
-        self.seen: NumpyArray | None = None  # The lengths, once the host has found them good.
+        self.seen: NumpyArray | None = None  # Without repeats, once the host has found them good.
 
     def find_bad(self, lengths: NumpyArray) -> int | None:
+        lengths = without_repeats(lengths)
         is_bad = (lengths < 0) | (lengths > self.padded)
         if is_bad.any():
             return int(is_bad.argmax())
@@ -66,11 +68,16 @@ class PaddedIndexRange(NamedTuple):
         return self.allowed.layout
 
     def find_bad(self, index: NumpyArray) -> int | None:
-        if self.lengths.seen is None:  # They are on the device, so the kernel checks both.
+        # If the lengths are on the device, the kernel checks both.
+        if self.lengths.seen is None or not index.size:
             return None
-        used = np.flatnonzero(np.arange(index.shape[1]) < self.lengths.seen[:, None])
-        at = self.allowed.find_bad(index.flat[used])
-        return None if at is None else int(used[at])
+        is_bad = self.allowed.is_bad(without_repeats(index))
+        first_bad = np.where(is_bad.any(1), is_bad.argmax(1), index.shape[1])
+        is_used = first_bad < self.lengths.seen
+        if not is_used.any():
+            return None
+        segment = int(is_used.argmax())
+        return segment * int(index.shape[1]) + int(first_bad[segment % len(first_bad)])
 
     def explain(self, position: int, value: int) -> BadIndexError:
         return self.allowed.explain(position, value)

@@ -45,25 +45,29 @@ Arguments read_arguments(const aclTensor* self, int64_t dim, const aclTensor* in
 IndexProblem describe(const Arguments& arguments, const View* updates, bool visits_all_lanes,
                       Negative negative) {
   const auto& [data, index, out, dim] = arguments;
-  Axes<IndexAxis> axes;
-  for (int i = 0; i < data.rank(); ++i) {
+  IndexAxis axes[kMaxRank];
+  int64_t position = 1;
+  for (int i = data.rank() - 1; i >= 0; --i) {
     const int64_t size = index.count > 0 ? index.shape[i] : (i == dim ? 0 : data.shape[i]);
     const int64_t data_size = i == dim || visits_all_lanes ? data.shape[i] : size;
-    axes.push_back({size, data_size, data.strides[i], index.strides[i],
-                    updates ? updates->strides[i] : 0, out.strides[i], 0});
-  }
-  int64_t position = 1;
-  for (int i = axes.size() - 1; i >= 0; --i) {
-    axes[i].position = position;
-    position *= axes[i].size;
+    axes[i] = {size,
+               data_size,
+               data.strides[i],
+               index.strides[i],
+               updates ? updates->strides[i] : 0,
+               out.strides[i],
+               position};
+    position *= size;
   }
 
-  Axes<IndexAxis> outer;
-  Axes<IndexAxis> inner;
-  for (int i = 0; i < axes.size(); ++i) {
-    if (i != dim && axes[i].data_size > 1) (i < dim ? outer : inner).push_back(axes[i]);
+  // Merged as they are added, since a copy of a list costs a small call more than all of this.
+  IndexProblem problem{data.type, index.type, axes[dim], {}, {}, negative};
+  for (int i = 0; i < data.rank(); ++i) {
+    if (i == dim || axes[i].data_size <= 1) continue;
+    Axes<IndexAxis>& side = i < dim ? problem.outer : problem.inner;
+    if (side.empty() || !side.back().absorb(axes[i])) side.push_back(axes[i]);
   }
-  return {data.type, index.type, axes[dim], merged(outer), merged(inner), negative};
+  return problem;
 }
 
 void require_reducible(aclDataType type, Reduction reduction) {
@@ -128,6 +132,9 @@ std::unique_ptr<Executor> prepare_scatter(const aclTensor* self, int64_t dim,
   const View& out = arguments.out;
   const Binding updates = src != nullptr ? bind_updates(src, arguments) : Binding::number(value);
   require_reducible(data.type, options.reduction);
+  const int64_t count = index.shape[arguments.dim];
+  require(options.reduction != Reduction::kMean || index.count == 0 || count < UINT32_MAX,
+          "a mean takes fewer than 2^32 - 1 updates along dim, not ", count);
   require(out.shape == data.shape, "out has shape ", out.shape, "; expected ", data.shape);
 
   const bool in_place = is_same_memory(data, out);

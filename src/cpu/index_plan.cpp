@@ -7,16 +7,38 @@
 namespace aclnn_ops::cpu {
 namespace {
 
-// In C order, without those along which the index repeats itself.
-Axes<IndexAxis> stored_axes(const IndexProblem& problem) {
-  Axes<IndexAxis> axes;
+// An axis along which the index does not repeat itself, as IndexAxis has it.
+struct StoredAxis {
+  int64_t size, index, position;
+
+  // The position is void afterwards.
+  bool absorb(const StoredAxis& inner) {
+    if (index != inner.index * inner.size) return false;
+    *this = {size * inner.size, inner.index, 0};
+    return true;
+  }
+};
+
+// In C order.
+Axes<StoredAxis> stored_axes(const IndexProblem& problem) {
+  Axes<StoredAxis> axes;
   const auto add = [&axes](const IndexAxis& axis) {
-    if (axis.size > 1 && axis.index != 0) axes.push_back(axis);
+    if (axis.size > 1 && axis.index != 0) axes.push_back({axis.size, axis.index, axis.position});
   };
   for (const IndexAxis& axis : problem.outer) add(axis);
   add(problem.along);
   for (const IndexAxis& axis : problem.inner) add(axis);
   return axes;
+}
+
+StoredAxis take_last(Axes<StoredAxis>& axes) {
+  return axes.empty() ? StoredAxis{1, 0, 0} : take(axes, axes.size() - 1);
+}
+
+// Whether the index is broadcast so far that a bad value could turn up only after long work.
+bool is_mostly_repeats(const IndexProblem& problem) {
+  const double visits = 1.0 * count_lanes(problem) * problem.along.size;
+  return visits > (1 << 24) && visits > 64.0 * positions(stored_axes(problem));
 }
 
 }  // namespace
@@ -42,17 +64,8 @@ IndexPlan::IndexPlan(const IndexProblem& problem, bool in_place)
       kernels_(index_kernels()),
       size_(element_size(problem.type)),
       index_size_(element_size(problem.index_type)),
-      lanes_(positions(lane_axes(problem))),
-      in_place_(in_place) {
-  for (const IndexAxis& axis : in_memory_order(stored_axes(problem), &IndexAxis::index)) {
-    check_rows_.push_back({axis.size, axis.size, 0, axis.index, 0, 0, 0});
-  }
-  check_rows_ = merged(check_rows_);
-  const double bytes = static_cast<double>(positions(check_rows_)) * index_size_;
-  check_run_ = check_rows_.empty() ? kSingleLane : take(check_rows_, check_rows_.size() - 1);
-  check_pieces_ = split(check_run_.size, 16 << 10);
-  checking_ = Schedule(positions(check_rows_) * check_pieces_.count, bytes);
-}
+      lanes_(count_lanes(problem)),
+      checks_first_(in_place || is_mostly_repeats(problem)) {}
 
 void IndexPlan::run(const Operands& operands, aclrtStream) const {
   note_layout(layout_name());
@@ -60,7 +73,7 @@ void IndexPlan::run(const Operands& operands, aclrtStream) const {
   const Cursor origin{static_cast<char*>(operands.input), static_cast<char*>(operands.index),
                       static_cast<char*>(operands.updates ? operands.updates : &value),
                       static_cast<char*>(operands.out)};
-  const bool good = (!(in_place_ || operands.check_before_writing) || check(origin)) &&
+  const bool good = (!(checks_first_ || operands.check_before_writing) || check(origin)) &&
                     (operands.is_stopped || execute(origin));
   if (operands.report)
     std::fill_n(operands.report, ACLNN_OPS_INDEX_REPORT_SLOTS, aclnnOpsIndexFault{-1, 0});
@@ -71,22 +84,29 @@ void IndexPlan::run(const Operands& operands, aclrtStream) const {
   operands.report[0] = fault;
 }
 
+// Visits each stored index once, in memory order.
 bool IndexPlan::check(const Cursor& origin) const {
-  return all_of(checking_, [&](int64_t item, char*) {
-    const int64_t piece = pop_digit(item, check_pieces_.count);
-    const Cursor at =
-        advanced(advanced(origin, check_rows_, item), check_run_, check_pieces_.start(piece));
-    return kernels_.in_range(at.index, problem_.index_type, check_run_.index,
-                             check_pieces_.length(piece), range_);
+  Axes<StoredAxis> rows = merged(in_memory_order(stored_axes(problem_), &StoredAxis::index));
+  const StoredAxis run = take_last(rows);
+  const Split pieces = split(run.size, 16 << 10);
+  const int64_t count = positions(rows);
+  const Schedule schedule(count * pieces.count, 1.0 * count * run.size * index_size_);
+  return all_of(schedule, [&](int64_t item, char*) {
+    const int64_t piece = pop_digit(item, pieces.count);
+    int64_t offset = pieces.start(piece) * run.index;
+    for_coordinates(rows, item,
+                    [&](const StoredAxis& axis, int64_t i) { offset += i * axis.index; });
+    return kernels_.in_range(origin.index + offset * index_size_, problem_.index_type, run.index,
+                             pieces.length(piece), range_);
   });
 }
 
 aclnnOpsIndexFault IndexPlan::first_fault(const Cursor& origin) const {
-  Axes<IndexAxis> rows = stored_axes(problem_);
-  const IndexAxis run = rows.empty() ? kSingleLane : take(rows, rows.size() - 1);
+  Axes<StoredAxis> rows = stored_axes(problem_);
+  const StoredAxis run = take_last(rows);
   for (int64_t row = 0, count = positions(rows); row < count; ++row) {
     int64_t offset = 0, position = 0;
-    for_coordinates(rows, row, [&](const IndexAxis& axis, int64_t i) {
+    for_coordinates(rows, row, [&](const StoredAxis& axis, int64_t i) {
       offset += i * axis.index;
       position += i * axis.position;
     });

@@ -15,6 +15,10 @@ inline constexpr IndexAxis kSingleLane{1, 1, 0, 0, 0, 0, 0};
 // The axes off `dim` that the index spans.
 Axes<IndexAxis> lane_axes(const IndexProblem& problem);
 
+inline int64_t count_lanes(const IndexProblem& problem) {
+  return positions(problem.outer) * positions(problem.inner);
+}
+
 // Whether a call that touches so many bytes pushes its own output out of the caches anyway.
 Stores stores_for(double bytes);
 
@@ -57,12 +61,7 @@ class IndexPlan : public Plan {
   bool check(const Cursor& origin) const;
   aclnnOpsIndexFault first_fault(const Cursor& origin) const;
 
-  const bool in_place_;
-  // The check visits each stored index once, in memory order.
-  Axes<IndexAxis> check_rows_;
-  IndexAxis check_run_;
-  Split check_pieces_;
-  Schedule checking_;
+  const bool checks_first_;
 };
 
 }  // namespace aclnn_ops::cpu

@@ -29,22 +29,50 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kMaxThreads = 256;
-constexpr double kCostPerThread = 256
-                                  << 10;  // Below this, waking a thread costs more than it does.
+constexpr double kCostPerNanosecond = 50;
+constexpr double kCostPerThread = 256 << 10;  // Repays handing work to a thread that is awake.
+constexpr double kCostPerWaking = 4 << 20;    // Repays waking one, which takes about 30 us.
 constexpr double kCostPerClaim = 128 << 10;
-constexpr auto kWorkerSpin = 200us;  // Spans the gap between calls in a loop; waking takes 30 us.
+constexpr auto kLongestGap = 100us;  // Spans the time between calls in a loop.
 constexpr auto kCallerSpin = 100us;
+
+using Clock = std::chrono::steady_clock;
+using Nanoseconds = std::chrono::duration<double, std::nano>;
+
+// Jobs with short gaps between them. Their cost so far pays for waking workers and for the workers'
+// spinning, so occasional calls use little more processor time than one thread would.
+// Concurrent callers may lose each other's updates, on which only speed depends.
+class Burst {
+ public:
+  // Returns the burst's cost, with this job's.
+  double begin_job(double cost) {
+    if (Clock::now() - last_end_.load(kRelaxed) < kLongestGap) cost += cost_.load(kRelaxed);
+    cost_.store(cost, kRelaxed);
+    return cost;
+  }
+  void end_job() { last_end_.store(Clock::now(), kRelaxed); }
+
+ private:
+  static constexpr auto kRelaxed = std::memory_order_relaxed;
+  std::atomic<Clock::time_point> last_end_{Clock::time_point()};
+  std::atomic<double> cost_{0};
+};
 
 // The items start as one contiguous share for each thread, which keeps its reads sequential and its
 // cache warm from call to call. A thread that has finished its share helps with the others.
 class Job {
  public:
-  Job(const Schedule& schedule, Task task, const void* context, int threads)
-      : schedule_(schedule), task_(task), context_(context), count_(min(threads, kMaxShares)) {
+  Job(const Schedule& schedule, Task task, const void* context, int threads, Nanoseconds spin)
+      : schedule_(schedule),
+        task_(task),
+        context_(context),
+        count_(min(threads, kMaxShares)),
+        spin_(spin) {
     for (int i = 0; i < count_; ++i) shares_[i].next.store(start(i), std::memory_order_relaxed);
   }
 
   int64_t scratch_bytes() const { return schedule_.scratch; }
+  Nanoseconds spin() const { return spin_; }  // How long a worker then awaits another job.
 
   void work(int seat, char* scratch) {
     for (int i = 0; i < count_; ++i) {
@@ -68,6 +96,7 @@ class Job {
   const Task task_;
   const void* const context_;
   const int count_;
+  const Nanoseconds spin_;
 };
 
 // A word that one thread waits on, spinning and then sleeping.
@@ -79,14 +108,14 @@ class Signal {
   }
   bool change(int from, int to) { return word_.compare_exchange_strong(from, to); }
 
-  bool spin_until(int value, std::chrono::microseconds patience, bool yielding) const {
-    const auto deadline = std::chrono::steady_clock::now() + patience;
+  bool spin_until(int value, Nanoseconds patience, bool yielding) const {
+    const auto deadline = Clock::now() + patience;
     do {
       for (int i = 0; i < 64; ++i, relax()) {
         if (word_.load() == value) return true;
       }
       if (yielding) sched_yield();
-    } while (std::chrono::steady_clock::now() < deadline);
+    } while (Clock::now() < deadline);
     return false;
   }
 
@@ -160,9 +189,10 @@ class alignas(kLine) Worker {
   [[noreturn]] void serve() {
     pthread_setname_np(pthread_self(), "aclnn_ops");
     set_float_mode(kDefaultFloatMode);
-    for (;;) {
-      if (!state_.spin_until(kOffered, kWorkerSpin, true)) state_.sleep_unless(kOffered);
+    for (Nanoseconds spin{};;) {
+      if (!state_.spin_until(kOffered, spin, true)) state_.sleep_unless(kOffered);
       if (!state_.change(kOffered, kWorking)) continue;
+      spin = job_->spin();
       {
         const Scratch scratch(job_->scratch_bytes());
         if (scratch.data() || !job_->scratch_bytes()) job_->work(seat_, scratch.data());
@@ -195,6 +225,7 @@ class alignas(kLine) Worker {
 
 // Nothing here has a destructor, so the workers may outlive main().
 Worker workers[kMaxThreads - 1];
+Burst burst;
 std::atomic<int> chosen_count{0};
 std::atomic<int> quota{-1};  // Read on first use.
 
@@ -218,13 +249,24 @@ int thread_count(const cpu_set_t& cores) noexcept {
   return clamp(allowed, 1, granted > 0 ? min(granted, kMaxThreads) : kMaxThreads);
 }
 
-void share(const Schedule& schedule, Task task, const void* context, char* scratch) {
+void work_alone(const Schedule& schedule, Task task, const void* context, char* scratch) {
+  task(context, 0, schedule.items, scratch);
+  drain_streaming_stores();
+}
+
+void share(const Schedule& schedule, Task task, const void* context, char* scratch,
+           double burst_cost) {
+  const int paid_for =
+      1 + static_cast<int>(std::min<double>(burst_cost / kCostPerWaking, kMaxThreads));
+  if (paid_for == 1) return work_alone(schedule, task, context, scratch);
   cpu_set_t cores = allowed_cores();
-  const int limit = thread_count(cores), threads = min(limit, schedule.threads);
+  const int limit = thread_count(cores), threads = min(limit, min(schedule.threads, paid_for));
   // Schedulers like to wake a thread on its waker's core, where it could only take turns.
   if (CPU_COUNT(&cores) >= limit) CPU_CLR(sched_getcpu(), &cores);
 
-  Job job(schedule, task, context, threads);
+  // Together, the workers spin for at most a quarter of the time that the burst's work takes.
+  const Nanoseconds earned(burst_cost / kCostPerNanosecond / 4 / threads);
+  Job job(schedule, task, context, threads, std::min<Nanoseconds>(earned, kLongestGap));
   std::bitset<kMaxThreads> borrowed;
   for (int i = 0, seat = 1; i < limit - 1 && seat < threads; ++i) {
     seat += borrowed[i] = workers[i].offer(&job, seat, cores);
@@ -242,8 +284,8 @@ int thread_count() noexcept { return thread_count(allowed_cores()); }
 
 bool worth_sharing(double cost) { return cost >= 2 * kCostPerThread; }
 
-Schedule::Schedule(int64_t item_count, double cost, int64_t scratch_bytes, double footprint)
-    : items(item_count), scratch(scratch_bytes) {
+Schedule::Schedule(int64_t item_count, double job_cost, int64_t scratch_bytes, double footprint)
+    : items(item_count), scratch(scratch_bytes), cost(job_cost) {
   if (!worth_sharing(cost)) return;
   double most = std::min<double>(cost / kCostPerThread, min(items, kMaxThreads));
   if (scratch) most = std::min(most, std::max(2.0, ((8 << 20) + footprint / 16) / scratch));
@@ -255,9 +297,9 @@ void run_tasks(const Schedule& schedule, Task task, const void* context) {
   const Scratch scratch(schedule.scratch);
   if (schedule.scratch && !scratch.data()) throw std::bad_alloc();
   const DefaultFloatMode mode;
-  if (schedule.threads > 1) return share(schedule, task, context, scratch.data());
-  task(context, 0, schedule.items, scratch.data());
-  drain_streaming_stores();
+  if (schedule.threads <= 1) return work_alone(schedule, task, context, scratch.data());
+  share(schedule, task, context, scratch.data(), burst.begin_job(schedule.cost));
+  burst.end_job();
 }
 
 }  // namespace aclnn_ops::cpu

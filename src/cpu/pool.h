@@ -14,12 +14,13 @@ struct Schedule {
   int64_t items = 0;
   int64_t grain = 1;    // Items claimed at a time.
   int64_t scratch = 0;  // Bytes that each thread needs.
-  int threads = 1;      // The most that are worth waking.
+  int threads = 1;      // The most that gain, if they are awake.
+  double cost = 0;
 
   Schedule() = default;
-  // `cost` is the whole job's, in bytes streamed from cache: about 50 to the nanosecond.
+  // The cost is the whole job's, in bytes streamed from cache: about 50 to the nanosecond.
   // `footprint` is the operands' size, which limits the scratch of all threads together.
-  Schedule(int64_t item_count, double cost, int64_t scratch_bytes = 0, double footprint = 0);
+  Schedule(int64_t item_count, double job_cost, int64_t scratch_bytes = 0, double footprint = 0);
 };
 
 // Whether a job of this cost gains from a second thread.

@@ -1,7 +1,6 @@
 // Scatters element by element. Threads take whole lanes, so duplicates meet in index order.
 #include <cstring>
 
-#include "api/error.h"
 #include "cpu/accumulators.h"
 #include "cpu/copy.h"
 #include "cpu/last_layout.h"
@@ -172,7 +171,7 @@ bool windows_pay(const ScatterProblem& problem) {
   const double bytes = 1.0 * problem.along.data_size * element_size(problem.type);
   const bool is_distant =
       stores_for(bytes) == Stores::kStreaming && worth_sharing(256.0 * problem.along.size);
-  return lane_axes(problem).empty() && (is_distant || copies_by_window(problem));
+  return count_lanes(problem) == 1 && (is_distant || copies_by_window(problem));
 }
 
 }  // namespace
@@ -182,8 +181,6 @@ std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_scatter(const ScatterProblem& p
   using namespace cpu;
   if (problem.along.size == 0) return std::make_unique<EmptyScatter>(problem);
   const bool accumulates = needs_accumulators(problem);
-  require(problem.reduction != Reduction::kMean || problem.along.size < UINT32_MAX,
-          "a mean takes fewer than 2^32 - 1 updates along dim, not ", problem.along.size);
   if (scatters_slices(problem) ||
       (accumulates ? !accumulators_fit(problem) : windows_pay(problem))) {
     return plan_slice_scatter(problem);

@@ -26,9 +26,9 @@ int64_t distance(const char* from, const char* to) {
 class SliceGather final : public SlicePlan {
  public:
   explicit SliceGather(const IndexProblem& problem)
-      : SlicePlan(problem, false, Rows(problem, is_row)),
+      : SlicePlan(problem, false, is_row),
         copy_(kernels_.update_rows(problem.type, problem.type, Reduction::kOverwrite)),
-        pieces_(split(problem.along.size, min(kChunk, (128 << 10) / (rows_.strips.step * size_)))),
+        pieces_(split(problem.along.size, min(kChunk, (32 << 10) / (rows_.strips.step * size_)))),
         fill_(fill_row(problem, rows_.strips.step)) {
     const double bytes = lanes_ * problem.along.size * size_;
     const bool long_rows = rows_.strips.step * size_ >= 4 * kLine;
@@ -72,7 +72,7 @@ class SliceGather final : public SlicePlan {
 class GatherInPlace final : public SlicePlan {
  public:
   explicit GatherInPlace(const IndexProblem& problem)
-      : SlicePlan(problem, true, cut_rows(problem)),
+      : SlicePlan(problem, true, is_row, strip_bytes(problem)),
         copy_(kernels_.update_rows(problem.type, problem.type, Reduction::kOverwrite)),
         fill_(fill_row(problem, rows_.strips.step)),
         spare_bytes_(round_up(rows_.strips.step * size_, kLine)) {
@@ -89,10 +89,9 @@ class GatherInPlace final : public SlicePlan {
   static constexpr int64_t kWritten = -1;
 
   // Threads can share only strips, so a row is cut finer where there would be few.
-  static Rows cut_rows(const IndexProblem& problem) {
-    const Rows rows(problem, is_row);
-    const int64_t share = rows.row.size * element_size(problem.type) * positions(rows.others) / 16;
-    return Rows(problem, is_row, clamp(share, 2 << 10, Rows::kStripBytes));
+  static int64_t strip_bytes(const IndexProblem& problem) {
+    return clamp(count_lanes(problem) * element_size(problem.type) / 16, 2 << 10,
+                 Rows::kStripBytes);
   }
 
   const char* layout_name() const override { return "slices in place"; }
@@ -156,7 +155,7 @@ class GatherInPlace final : public SlicePlan {
 
 }  // namespace
 
-bool gathers_slices(const IndexProblem& problem) { return Rows(problem, is_row).row.size > 1; }
+bool gathers_slices(const IndexProblem& problem) { return has_rows(problem, is_row); }
 
 std::unique_ptr<Plan> plan_slice_gather(const IndexProblem& problem) {
   return std::make_unique<SliceGather>(problem);

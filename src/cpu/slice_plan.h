@@ -7,6 +7,12 @@ namespace aclnn_ops::cpu {
 
 using IsRow = bool (*)(const IndexAxis&);
 
+inline bool has_rows(const IndexProblem& problem, IsRow is_row) {
+  const auto is_long_row = [=](const IndexAxis& axis) { return axis.size > 1 && is_row(axis); };
+  return std::any_of(problem.inner.begin(), problem.inner.end(), is_long_row) ||
+         std::any_of(problem.outer.begin(), problem.outer.end(), is_long_row);
+}
+
 // The lanes as rows, at each position of the other axes. Without such an axis, rows of one element.
 struct Rows {
   // Longer rows are cut into strips, which threads share without looking at the index.
@@ -30,8 +36,9 @@ inline constexpr int64_t kSameRow[kChunk] = {};
 
 class SlicePlan : public IndexPlan {
  protected:
-  SlicePlan(const IndexProblem& problem, bool in_place, const Rows& rows)
-      : IndexPlan(problem, in_place), rows_(rows) {}
+  SlicePlan(const IndexProblem& problem, bool in_place, IsRow is_row,
+            int64_t strip_bytes = Rows::kStripBytes)
+      : IndexPlan(problem, in_place), rows_(problem, is_row, strip_bytes) {}
 
   int64_t strip_count() const { return rows_.strips.count * positions(rows_.others); }
 

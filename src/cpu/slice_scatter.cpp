@@ -27,7 +27,7 @@ struct Parts {
 class SliceScatter final : public SlicePlan {
  public:
   explicit SliceScatter(const ScatterProblem& problem)
-      : SlicePlan(problem, problem.in_place, Rows(problem, is_row)),
+      : SlicePlan(problem, problem.in_place, is_row),
         accumulates_(needs_accumulators(problem)),
         averages_(problem.reduction == Reduction::kMean),
         resets_(!problem.include_self && !averages_),
@@ -276,15 +276,14 @@ class SliceScatter final : public SlicePlan {
 
 bool copies_by_window(const ScatterProblem& problem) {
   const IndexAxis& along = problem.along;
-  const double bytes =
-      2.0 * positions(lane_axes(problem)) * along.data_size * element_size(problem.type);
-  const bool are_runs = along.data == along.out && along.out == Rows(problem, is_row).row.size;
+  const double bytes = 2.0 * count_lanes(problem) * along.data_size * element_size(problem.type);
   const bool is_sparse = along.size <= along.data_size / 4 && along.size * 2048.0 <= bytes;
-  return !problem.in_place && are_runs && is_sparse && worth_sharing(bytes) &&
-         stores_for(bytes) == Stores::kCached;
+  return !problem.in_place && is_sparse && worth_sharing(bytes) &&
+         stores_for(bytes) == Stores::kCached && along.data == along.out &&
+         along.out == Rows(problem, is_row).row.size;
 }
 
-bool scatters_slices(const ScatterProblem& problem) { return Rows(problem, is_row).row.size > 1; }
+bool scatters_slices(const ScatterProblem& problem) { return has_rows(problem, is_row); }
 
 std::unique_ptr<Plan> plan_slice_scatter(const ScatterProblem& problem) {
   return std::make_unique<SliceScatter>(problem);

@@ -53,7 +53,10 @@ Placement choose_placement(const IndexProblem& problem, Stride slots, bool copie
   // Beyond these sizes, measured on Zen 5, the misses of the TLB cost more than a tile's copies.
   // Selection, which serves a handful of slots, wants the aligned rows of a tile.
   const bool spreads_over_sets = along.*slots * size % (4 * kLine) != 0;
-  const bool stays = across.data == 1 && across.*slots == 1 && spreads_over_sets &&
+  // With less cache for each core, as on Zen 3, a gather that reads much of its data gains sooner.
+  const bool reads_much = slots == &IndexAxis::data && 4 * along.size >= along.data_size &&
+                          bytes / along.data_size * along.size > 6 * caches().level2;
+  const bool stays = across.data == 1 && across.*slots == 1 && spreads_over_sets && !reads_much &&
                      bytes <= (copies_anyway ? 5 << 20 : 16 << 20) && along.data_size > kLine;
   return stays ? Placement::kCache : Placement::kTile;
 }
@@ -61,12 +64,12 @@ Placement choose_placement(const IndexProblem& problem, Stride slots, bool copie
 int64_t cost_per_index(const IndexProblem& problem, Placement placement) {
   if (placement != Placement::kMemory) return 32;
   // In a large array, even a few scattered accesses miss the TLB and the caches.
-  const double slots = 1.0 * positions(lane_axes(problem)) * problem.along.data_size;
+  const double slots = 1.0 * count_lanes(problem) * problem.along.data_size;
   return slots * element_size(problem.type) > 2 * caches().level2 ? 256 : 64;
 }
 
 bool are_distant(const IndexProblem& problem, Placement placement) {
-  const double lanes = positions(lane_axes(problem));
+  const double lanes = count_lanes(problem);
   const double bytes = lanes * problem.along.data_size * element_size(problem.type);
   const double hit = lanes * problem.along.size * kLine;
   // The processor looks far enough ahead by itself for what a core's share of the caches holds.

@@ -56,7 +56,8 @@ Walk::Walk(const IndexProblem& problem, const Strips& strips, Stride values)
 
   if (!flat_ && column_step_ == 1) kind_.addressing = Addressing::kStrip;
   if (!flat_ && column_step_ == 0 && scale_ == 1) kind_.addressing = Addressing::kLane;
-  const int64_t length = flat_ ? min(rows, chunk_rows_) * columns : min(columns, kChunk);
+  int64_t length = flat_ ? min(rows, chunk_rows_) * columns : min(columns, kChunk);
+  if (kind_.addressing != Addressing::kPattern) length = 1;  // For the Scout.
   for (int64_t i = 0, r = 0, c = 0; i < length; ++i) {
     pattern_[i] = r * row_step_ + c * column_step_;
     if (++c == columns) c = 0, ++r;

@@ -82,7 +82,9 @@ def parse_arguments(argv):
     parser.add_argument("--no-peers", action="store_true", help="time only us and the floor")
     parser.add_argument("--quick", action="store_true", help="leave out one thread and AVX2")
     parser.add_argument(
-        "--chart", metavar="SVG", help="draw the workloads here, and the sweep in sweep.svg beside it"
+        "--chart",
+        metavar="SVG",
+        help="draw the workloads here, and the sweep in sweep.svg beside it",
     )
     parser.add_argument(
         "--write",

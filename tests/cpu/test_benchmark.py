@@ -6,6 +6,7 @@ import pytest
 import aclnn_ops
 from tests.benchmarks import cases, report
 from tests.benchmarks.contest import AVX2, ONE_THREAD, RESIDENT, compete
+from tests.benchmarks.sweep import parity
 
 GATHER = cases.gather("tiny", (9, 40), 0, 5)
 
@@ -29,7 +30,7 @@ def test_a_wrong_result_ends_the_run(monkeypatch):
         compete(GATHER, {})
 
 
-def test_a_section_replaces_only_its_own_part_of_the_page(tmp_path):
+def test_a_section_replaces_only_its_own_part_of_either_page(tmp_path):
     page = tmp_path / "page.md"
     page.write_text("Before\n<!-- bench: a -->\nstale\n<!-- /bench -->\nAfter\n")
     for name, cell in [("b", "1"), ("a", "2"), ("b", "3")]:
@@ -42,7 +43,15 @@ def test_a_section_replaces_only_its_own_part_of_the_page(tmp_path):
         f"| Heading |\n| --- |\n| {cell} |\n\n<!-- /bench -->"
         for name, cell in ("a2", "b3")
     )
-    assert page.read_text() == f"Before\n{a}\nAfter\n\n{b}\n"
+    assert page.read_text() == f"Before\n{a}\nAfter\n"
+    assert (tmp_path / "page-cases.md").read_text().endswith(f"the summary.\n\n{b}\n")
+
+
+def test_the_sweep_finds_the_size_from_which_we_never_lose():
+    sizes = [10, 100, 1000, 10_000]
+    assert parity(sizes, [0.1, 1.5, 0.5, 2]) == pytest.approx(10**3.5)
+    assert parity(sizes, [1, 2, 3, 4]) == 0
+    assert parity(sizes, [2, 2, 2, 0.9]) == np.inf
 
 
 @pytest.mark.peers

@@ -1,10 +1,11 @@
-"""The cpu device's segment kernels: each width of strip, hubs, and data beyond float32's range."""
+"""The cpu device's segment kernels: each width of strip, packed rows, hubs, and hard data."""
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 import aclnn_ops
-from aclnn_ops import segment_reduce, segment_std_mean
+from aclnn_ops import BadIndexError, scatter, scatter_slices, segment_reduce, segment_std_mean
 from tests.benchmarks.contest import threads
 from tests.cpu.layouts import last_layout
 from tests.operators.strategies import check_call
@@ -82,12 +83,69 @@ def test_float64_keeps_its_spread_beside_a_huge_mean(isa, length):
     np.testing.assert_allclose(std[0], (x - 1e12).std(axis=0, ddof=1), rtol=2**-40)
 
 
-def test_a_segment_that_leaves_the_range_changes_no_other(isa):
-    x, offsets = RNG.standard_normal((3000, 5), np.float32), np.arange(0, 3001, 10)
-    before = np.asarray(segment_std_mean(x, offsets))
-    x[1500:1510] *= 2.0**100
-    after = np.asarray(check_call("segment_std_mean", x, offsets))
-    assert np.delete(after, 150, 1).tobytes() == np.delete(before, 150, 1).tobytes()
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("width", [1, 5, 21])
+@pytest.mark.parametrize(("dtype", "power"), [("f4", 100), (bfloat16, -100), ("f8", 600)])
+def test_a_segment_that_leaves_the_range_changes_no_other(isa, dtype, power, width, order):
+    offsets = np.cumsum([0, *[10] * 600, 300, 5000, 10])
+    x = RNG.normal(3, 1, (offsets[-1], width)).astype(dtype, order=order)
+    before, chosen = np.asarray(segment_std_mean(x, offsets)), [0, 150, 151, 511, 600, 601]
+    for segment in chosen:
+        x[offsets[segment] : offsets[segment + 1]] *= np.array(2.0**power, dtype)
+    after = np.asarray(segment_std_mean(x, offsets))
+    assert np.delete(after, chosen, 1).tobytes() == np.delete(before, chosen, 1).tobytes()
+    scaled = after[:, chosen].astype(float) / 2.0**power
+    tolerance = 2.0**-7 if dtype is bfloat16 else 2.0**-16
+    np.testing.assert_allclose(scaled, before[:, chosen].astype(float), tolerance)
+
+
+@pytest.mark.parametrize("width", [1, 5, 21, 600])
+@pytest.mark.parametrize("length", [128, 1000, 4096, 9000])
+def test_sums_that_round_one_way_stay_within_the_bound(isa, length, width):
+    x = np.full((length, width), 0.99, np.float32)
+    x[0] = 2**24  # Whatever is added to this alone is lost.
+    exact, offsets, index = x.sum(0, float), [0, length], np.zeros(length, np.int64)
+    assert (abs(x.cumsum(0)[-1] - exact) > exact * 2.0**-18).all()
+    sums = [segment_reduce(x, offsets), segment_reduce(x, offsets, weights=np.ones(length, "f4"))]
+    means = [segment_reduce(x, offsets, "mean"), segment_std_mean(x, offsets).mean]
+    means.append(scatter_slices(x[:1], 0, index, x, "mean", include_self=False))
+    means.append(scatter(x[:1], 0, np.zeros(x.shape, np.int32), x, "mean", include_self=False))
+    for total in sums + [mean.astype(float) * length for mean in means]:
+        assert (abs(total - exact) <= exact * 2.0**-18).all()
+
+
+# Each makes an array of (rows, columns) whose rows are not consecutive.
+STRIDED = {
+    "Fortran": np.asfortranarray,
+    "every other": lambda x: x.repeat(2, 1)[:, ::2],
+    "backwards": lambda x: np.asfortranarray(x)[::-1, ::-1],
+}
+
+
+@pytest.mark.parametrize("layout", STRIDED)
+@pytest.mark.parametrize(("dtype", "width"), [("f4", 37), ("f2", 9), ("f8", 4), ("i1", 150)])
+def test_rows_that_are_not_consecutive_are_packed(isa, layout, dtype, width):
+    offsets = np.cumsum([2, *RNG.integers(0, 6, 600), 129, 1100, 3])
+    x = STRIDED[layout](RNG.normal(0, 20, (offsets[-1] + 1, width)).astype(dtype))
+    check_call("segment_std_mean", x, offsets)
+    check_call("segment_reduce", x.T, offsets, weights=RNG.random(len(x), np.float32), dim=1)
+    for count in (200, len(x)):  # Rows are packed as they are named, or all copied first.
+        options = {"index": RNG.integers(-3, len(x), count), "negative": "skip"}
+        check_call("segment_reduce", x, offsets[offsets < min(count, 1000)], "amax", **options)
+        assert last_layout() == ("packed segments" if count == 200 else "segments")
+        with pytest.raises(BadIndexError):
+            segment_reduce(x, [0, count], index=options["index"] + len(x))
+    batch, lengths = x[:2000].reshape(100, 20, width), RNG.integers(0, 21, 100)
+    check_call("segment_reduce", batch, None, "mean", lengths=lengths)
+    assert last_layout() == "packed segments"
+
+
+def test_results_that_are_not_consecutive_are_unpacked(isa):
+    x, offsets = RNG.standard_normal((3000, 300), np.float32), np.cumsum([0, *[4] * 700, 200])
+    outs = np.zeros((701, 300), np.float32, order="F"), np.zeros((701, 600), np.float32)[:, ::-2]
+    segment_std_mean(x, offsets, out=outs)
+    assert last_layout() == "packed segments"
+    np.testing.assert_allclose(outs, segment_std_mean(x, offsets), 1e-5, 1e-6)
 
 
 def test_streamed_results(isa):

@@ -16,6 +16,7 @@ from aclnn_ops import (
     reduce_std_with_mean,
     scatter,
     scatter_slices,
+    segment_reduce,
 )
 from aclnn_ops import std_mean_correction as std
 from tests.operators import strategies as some
@@ -23,6 +24,7 @@ from tests.operators import strategies as some
 X = np.ones((4, 8), np.float32)
 INDEX = np.zeros((4, 8), np.int64)
 ROW = np.zeros(4, np.float32)
+MANY = np.broadcast_to(np.int8(0), (2**32 - 1, 1))
 
 BAD_CALLS = [
     (lambda: std(INDEX), TypeError, "std_mean_correction: x has dtype int64; cast"),
@@ -99,6 +101,17 @@ BAD_CALLS = [
     (lambda: scatter(X, 0, INDEX, 1j), TypeError, "complex128 values"),
     (lambda: scatter(X, 0, INDEX, None), TypeError, "updates has dtype object"),
     (lambda: scatter_slices(X, 0, [0, 1], X), ValueError, r"must be \(2, 8\)"),
+    (
+        lambda: scatter(X, 0, MANY, 1, "mean"),
+        ValueError,
+        r"scatter: a mean takes fewer than 2\*\*32",
+    ),
+    (lambda: scatter_slices(X, 1, MANY, 1, "mean"), ValueError, "along dim, not 4294967295"),
+    (
+        lambda: scatter(ROW, 0, np.broadcast_to(0, 2**32), 1, "mean", out=ROW),
+        ValueError,
+        "along dim, not 4294967296",
+    ),
 ]
 
 
@@ -228,3 +241,43 @@ def test_the_first_bad_index_is_named_and_nothing_changes(
     assert f"index {value} at position {where} is outside [0, {shape[dim]})" in str(caught.value)
     assert x.tobytes() == before.tobytes()
     assert out is None or out.tobytes() == before.tobytes()
+
+
+HUGE = 2**35
+
+
+@pytest.mark.once_per_device
+@pytest.mark.parametrize("dtype", ["i1", "i4", "i8"])
+@pytest.mark.parametrize(
+    ("values", "shape", "call", "position"),
+    [
+        ([0, 9], (HUGE, 2), lambda index: scatter(X, 0, index, 1, "add"), (0, 1)),
+        ([[0], [9]], (2, HUGE), lambda index: scatter(X, 1, index, 1), (1, 0)),
+        ([[0], [9]], (2, HUGE), lambda index: scatter_slices(X, 0, index, 1), (1, 0)),
+        ([[0], [9]], (2, HUGE), lambda index: gather_slices(X[:, :0], index), (1, 0)),
+        ([[0], [9]], (2, HUGE), lambda index: segment_reduce(X, index=index), (1, 0)),
+        (9, HUGE, lambda index: segment_reduce(X, [0, 0], index=index), (0,)),
+        (0, HUGE, lambda index: segment_reduce(X, [0, HUGE, 9], index=index), (2,)),
+        (9, HUGE, lambda offsets: segment_reduce(X[:, :0], offsets), (0,)),
+        (
+            [[9], [0], [9]],
+            (3, HUGE),
+            lambda index: segment_reduce(X, index=index, lengths=[0, HUGE, 1]),
+            (2, 0),
+        ),
+        (
+            [0] * (2**18 - 1) + [9],
+            (2**17, 2**18),
+            lambda index: segment_reduce(X, index=index, lengths=np.arange(2**17) + 2**17 + 1),
+            (2**17 - 1, 2**18 - 1),
+        ),
+    ],
+)
+def test_a_bad_value_is_found_without_expanding_a_broadcast(
+    target, dtype, values, shape, call, position
+):
+    if not target.has_our_kernels:
+        pytest.skip("CANN's operators refuse so long an index")
+    with pytest.raises(aclnn_ops.BadIndexError) as caught:
+        call(np.broadcast_to(np.array(values, dtype), shape))
+    assert (caught.value.value, caught.value.position) == (9, position)

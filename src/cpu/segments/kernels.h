@@ -6,16 +6,45 @@
 
 namespace aclnn_ops::cpu::segments {
 
-enum class Fold { kSum, kWeightedSum, kMax, kMin, kMoments };
+enum class Fold {
+  kSum,
+  kWeightedSum,
+  kMax,
+  kMin,
+  kMoments,
+  kMomentsInDouble,  // For float32 and bfloat16 whose squares have left float32's range.
+};
 
-// The most rows that are added in float32: chains of 8 to 28 rows, and then the chains' totals. A
-// term then passes through about 32 additions, which keeps the error within 2^-20 of the terms'
-// magnitude. Longer segments are cut into such blocks, and those are merged in float64.
+// The most rows that are added in float32: chains of rows, and then the chains' totals. Longer
+// segments are cut into such blocks, and those are merged in float64.
 inline constexpr int64_t kBlockRows = 128;
 inline constexpr int64_t kShortestChain = 8;
 inline constexpr int64_t kLongestChain = 28;
+inline constexpr int64_t kMomentChain = 20;  // The longest for the moments of a long segment.
 
-inline constexpr int64_t kTileColumns = 1024;  // Wider rows are cut into tiles.
+// A rounding adds at most 2^-24 of the terms' summed magnitude to a sum's error, and the precision
+// rule allows 2^-18.
+inline constexpr int64_t kMostRoundings = 64;
+
+// For a term of a block: its product with a weight, its chain, the totals, and a mean's division.
+static constexpr int64_t roundings(int64_t chain) { return chain + (kBlockRows - 1) / chain + 1; }
+static_assert(roundings(kShortestChain) <= kMostRoundings &&
+              roundings(kLongestChain) <= kMostRoundings);
+
+// Moments may take a mean from the sum of deviations from a pivot, but only where the pivots add up
+// to less than twice the terms. On average, a pivot meets at most half the roundings, and 3 more.
+// A short segment needs no such bound, since the pivots' share is then a small part of its mean.
+static constexpr int64_t moment_roundings(int64_t chain) { return 2 * roundings(chain) + 7; }
+static_assert(moment_roundings(kShortestChain) <= kMostRoundings &&
+              moment_roundings(kMomentChain) <= kMostRoundings);
+
+static constexpr int64_t longest_chain(Fold fold) {
+  return fold == Fold::kMoments ? kMomentChain : kLongestChain;
+}
+
+inline constexpr int64_t kTileColumns = 1024;           // Wider rows are cut into tiles.
+inline constexpr int64_t kWindowRows = 8 * kBlockRows;  // The most that are listed at a time,
+inline constexpr int64_t kWindowSegments = 512;         // and the most segments.
 inline constexpr int64_t kMostAhead = 32;
 
 // Segment i has the members from bounds[i] up to bounds[i + 1]. The bounds and the row numbers may
@@ -62,8 +91,7 @@ struct Results {
 // bounds that fall or are not listed, or a row outside the input.
 using Reduce = int64_t (*)(const Batch&, const Results&);
 
-// The most elements that the loop for runs takes. No term passes through over 54 additions there.
-inline constexpr int64_t kLongestRun = 4096;
+inline constexpr int64_t kLongestRun = 4096;  // The most elements that the loop for runs takes.
 
 // Segments whose rows are single, consecutive elements, in several planes that are cut alike.
 struct Runs {
@@ -79,9 +107,9 @@ struct Runs {
 using ReduceRuns = void (*)(const Runs&, const Results&);
 
 struct Kernels {
-  // With `partial`, for Output::kPartial.
+  // With `partial`, for Output::kPartial too. Null for kMomentsInDouble of any other type.
   Reduce (*reduce)(aclDataType, Fold, int64_t width, bool partial);
-  ReduceRuns (*reduce_runs)(aclDataType, Fold);  // Not for kWeightedSum.
+  ReduceRuns (*reduce_runs)(aclDataType, Fold);  // For kSum, kMax, kMin and kMoments.
   void (*copy_index)(int64_t* to, const void* from, aclDataType, int64_t stride, int64_t count);
   void (*count_up)(int64_t* to, int64_t first, int64_t step, int64_t count);
   // These two take padded arrays. `merge` is for every fold but kMoments.

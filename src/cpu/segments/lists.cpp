@@ -32,6 +32,8 @@ bool is_plain(const ListView& list, aclDataType type) {
   return list.present && list.type == type && list.stride == 1 && list.line_length == 0;
 }
 
+bool lines_repeat(const ListView& list) { return list.line_length > 0 && list.line_stride == 0; }
+
 int64_t entry_of(const ListView& list, const char* data, int64_t i) {
   return with_integers(list, data,
                        [&](auto* entries) -> int64_t { return entries[i * list.stride]; });
@@ -270,13 +272,21 @@ void Lists::copy_weights(Span span, int64_t at, Window& window) const {
   });
 }
 
+bool Lists::index_repeats() const {
+  return problem_.index.present && (problem_.index.stride == 0 || lines_repeat(problem_.index));
+}
+
 aclnnOpsIndexFault Lists::check_bounds(Span entries) const {
-  for (int64_t i = entries.first;
-       problem_.lengths.present && i < min(entries.end, problem_.segments); ++i) {
-    const int64_t value = entry_of(problem_.lengths, offsets_, i);
-    if (value < 0 || value > length_) return {i, value};
+  const ListView& list = problem_.lengths.present ? problem_.lengths : problem_.offsets;
+  if (!list.present) return {-1, 0};
+  if (list.stride == 0) entries.end = min(entries.end, entries.first + 1);
+  if (problem_.lengths.present) {
+    for (int64_t i = entries.first; i < min(entries.end, problem_.segments); ++i) {
+      const int64_t value = entry_of(list, offsets_, i);
+      if (value < 0 || value > length_) return {i, value};
+    }
+    return {-1, 0};
   }
-  if (!problem_.offsets.present) return {-1, 0};
   int64_t before = entries.first > 0 ? max(offset(entries.first - 1), 0) : 0;
   for (int64_t i = entries.first; i < entries.end; ++i) {
     const int64_t value = offset(i);
@@ -289,12 +299,14 @@ aclnnOpsIndexFault Lists::check_bounds(Span entries) const {
 aclnnOpsIndexFault Lists::check_index(Span span) const {
   if (!problem_.index.present || span.length() <= 0) return {-1, 0};
   if (!problem_.lengths.present) return check_entries(span);
+  int64_t known = 0;  // So many entries at the start of every line have been found good.
   for (int64_t segment = span.first / length_; segment * length_ < span.end; ++segment) {
     Span used{};
     span_of(segment, used);
     const aclnnOpsIndexFault fault =
-        check_entries({max(used.first, span.first), min(used.end, span.end)});
+        check_entries({max(used.first + known, span.first), min(used.end, span.end)});
     if (fault.position >= 0) return fault;
+    if (lines_repeat(problem_.index) && used.first >= span.first) known = max(known, used.length());
   }
   return {-1, 0};
 }
@@ -303,12 +315,17 @@ aclnnOpsIndexFault Lists::check_entries(Span span) const {
   aclnnOpsIndexFault fault{-1, 0};
   if (span.length() <= 0) return fault;
   const IndexRange range{problem_.table_rows, problem_.negative};
-  const int64_t stride = problem_.index.stride;
-  with_integers(problem_.index, index_, [&](auto* index) {
-    for_runs(problem_.index, span, [&](int64_t at, int64_t done, int64_t count) {
-      if (range.size > 0 &&
-          index_kernels().in_range(index + at, problem_.index.type, stride, count, range))
+  const ListView& list = problem_.index;
+  const int64_t stride = list.stride;
+  if (lines_repeat(list)) span.end = min(span.end, span.first + list.line_length);
+  with_integers(list, index_, [&](auto* index) {
+    for_runs(list, span, [&](int64_t at, int64_t done, int64_t count) {
+      if (stride == 0) count = 1;
+      if (fault.position >= 0 ||
+          (range.size > 0 &&
+           index_kernels().in_range(index + at, list.type, stride, count, range))) {
         return;
+      }
       for (int64_t i = 0; i < count && fault.position < 0; ++i) {
         const int64_t value = index[at + i * stride];
         if (!range.allows(value)) fault = {span.first + done + i, value};

@@ -8,9 +8,6 @@
 
 namespace aclnn_ops::cpu::segments {
 
-inline constexpr int64_t kWindowRows = 8 * kBlockRows;
-inline constexpr int64_t kWindowSegments = 512;
-
 // The row numbers of a window without an index, counted from its first member.
 inline constexpr auto kCounting = [] {
   std::array<int64_t, kWindowRows + kMostAhead> numbers{};
@@ -54,6 +51,9 @@ class Lists {
   // What the row numbers stay below. A padded batch numbers its rows by their first elements.
   int64_t row_limit() const { return problem_.is_batch() ? INT64_MAX : problem_.table_rows; }
 
+  // From one row's number to that of the row that follows it in the input.
+  int64_t row_step() const { return problem_.is_batch() ? problem_.input_pitch : 1; }
+
   // A segment's place in the work is its offset plus its number, since it costs a row to write as
   // each member costs one to read. Returns the first segment at or after `place`. That never falls
   // as `place` grows, even if the offsets are bad.
@@ -75,6 +75,9 @@ class Lists {
   // position is that in its own list, or -1 if none is bad.
   aclnnOpsIndexFault check_bounds(Span entries) const;
   aclnnOpsIndexFault check_index(Span span) const;
+
+  // Whether the index is broadcast. Those checks then read each stored value only once or twice.
+  bool index_repeats() const;
 
  private:
   void list_padded(int64_t first, int64_t end, Window& window) const;

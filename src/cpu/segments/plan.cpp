@@ -8,6 +8,7 @@
 #include "cpu/last_layout.h"
 #include "cpu/pool.h"
 #include "cpu/segments/reducer.h"
+#include "cpu/segments/table_copy.h"
 
 namespace aclnn_ops::cpu::segments {
 namespace {
@@ -15,11 +16,19 @@ namespace {
 constexpr int64_t kMostPieces = 256;
 constexpr int64_t kPartialBytes = 8 << 20;  // For the pieces of all hubs.
 constexpr int64_t kRangeBytes = 256 << 10;  // Enough work to hide the search for its ends.
+constexpr int64_t kSegmentCost = 256;       // Beside its rows, as Schedule counts it.
 
 struct Hub {
   int64_t segment;
   Span span;
 };
+
+// Of one tile, as Schedule counts it.
+int64_t cost_of_a_row(const Tiles& tiles) {
+  if (tiles.reduce_runs) return 2 * sizeof(float);
+  const int64_t bytes = tiles.widest() * sizeof(float), cost = max(bytes, kLine) + kLine;
+  return tiles.packs() ? 3 * cost : max(cost / min(tiles.joined_rows, 8), 2 * min(bytes, kLine));
+}
 
 class SegmentPlan final : public Plan {
  public:
@@ -27,8 +36,7 @@ class SegmentPlan final : public Plan {
       : problem_(problem),
         tiles_(problem),
         padded_(round_up(tiles_.widest(), kPadding)),
-        row_cost_((max(tiles_.widest() * sizeof(float), kLine) + kLine) /
-                  min(tiles_.joined_rows, 8)) {
+        row_cost_(cost_of_a_row(tiles_)) {
     // A hub's last piece may be short, so there are up to twice as many as fit the members.
     const int64_t piece_bytes = 2 * padded_ * sizeof(double) + sizeof(Partial);
     const int64_t pieces =
@@ -42,7 +50,10 @@ class SegmentPlan final : public Plan {
   void run(const Operands& operands, aclrtStream) const override {
     const Lists lists(problem_, operands, tiles_.kernels);
     const bool has_results = problem_.segments > 0 && problem_.width > 0;
-    bool good = (has_results && !operands.check_before_writing) || check(lists);
+    // A broadcast index is quick to check, and the work before its bad value might take hours.
+    const bool checks_first =
+        !has_results || operands.check_before_writing || lists.index_repeats();
+    bool good = !checks_first || check(lists);
     if (good && has_results) good = reduce(lists, operands) && check_unused(lists);
     if (operands.report) {
       std::fill_n(operands.report, ACLNN_OPS_INDEX_REPORT_SLOTS, aclnnOpsIndexFault{-1, 0});
@@ -74,9 +85,10 @@ class SegmentPlan final : public Plan {
     Hub hubs[kMostPieces];
     std::atomic<int64_t> hub_count{0};
     const int64_t places = problem_.members + problem_.segments;
-    const double cost = 1.0 * places * row_cost_ * tiles_.count() * tiles_.most_planes();
+    const double rows_cost = 1.0 * places * row_cost_ + 1.0 * problem_.segments * kSegmentCost;
+    const double cost = rows_cost * tiles_.count() * tiles_.most_planes();
     const Split ranges = cut_ranges(places, cost);
-    const Schedule schedule(ranges.count * tiles_.count(), cost, sizeof(Reducer::Memory));
+    const Schedule schedule(ranges.count * tiles_.count(), cost, Reducer::scratch_bytes(tiles_));
     const bool good = all_of(schedule, [&](int64_t item, char* memory) {
       const int64_t tile = pop_digit(item, tiles_.count());
       const Reducer reducer = reducer_for(tile, lists, operands, memory);
@@ -95,7 +107,9 @@ class SegmentPlan final : public Plan {
         }
       }
     });
-    note_layout(hub_count > 0 ? "segments with hubs" : "segments");
+    note_layout(hub_count > 0                        ? "segments with hubs"
+                : tiles_.packs() || tiles_.unpacks() ? "packed segments"
+                                                     : "segments");
     return good && (hub_count == 0 || reduce_hubs(hubs, hub_count, lists, operands));
   }
 
@@ -115,7 +129,7 @@ class SegmentPlan final : public Plan {
     const std::unique_ptr<double[]> arrays(new double[items * 2 * padded_]);
     std::vector<Partial> partials(items);
 
-    const Schedule measuring(items, rows * row_cost_ * tiles, sizeof(Reducer::Memory));
+    const Schedule measuring(items, rows * row_cost_ * tiles, Reducer::scratch_bytes(tiles_));
     const bool good = all_of(measuring, [&](int64_t item, char* memory) {
       double* totals = arrays.get() + item * 2 * padded_;
       Partial partial{totals, totals + padded_};
@@ -124,7 +138,7 @@ class SegmentPlan final : public Plan {
       partials[item] = partial;
       return measured;
     });
-    const Schedule merging(count * tiles, 32.0 * items * padded_, sizeof(Reducer::Memory));
+    const Schedule merging(count * tiles, 32.0 * items * padded_, Reducer::scratch_bytes(tiles_));
     return good && all_of(merging, [&](int64_t hub, char* memory) {
              const int64_t tile = pop_digit(hub, tiles);
              const Reducer reducer = reducer_for(tile, lists, operands, memory);
@@ -137,14 +151,15 @@ class SegmentPlan final : public Plan {
   }
 
   bool check(const Lists& lists) const {
-    constexpr int64_t kStep = 16 << 10;
     const int64_t entries = problem_.segments + 1, members = problem_.members;
-    const Schedule schedule(ceil_div(max(entries, members), kStep), 16.0 * (entries + members));
+    const int64_t longest = max(entries, members),
+                  step = lists.index_repeats() ? longest : 16 << 10;
+    const Schedule schedule(ceil_div(longest, step), 16.0 * (entries + members));
     return all_of(schedule, [&](int64_t item, char*) {
-      const int64_t first = item * kStep;
+      const int64_t first = item * step;
       return (first >= entries ||
-              lists.check_bounds({first, min(first + kStep, entries)}).position < 0) &&
-             lists.check_index({first, min(first + kStep, members)}).position < 0;
+              lists.check_bounds({first, min(first + step, entries)}).position < 0) &&
+             lists.check_index({first, min(first + step, members)}).position < 0;
     });
   }
 
@@ -176,14 +191,16 @@ class SegmentPlan final : public Plan {
 
   const SegmentProblem problem_;
   const Tiles tiles_;
-  const int64_t padded_;    // The columns of a Partial.
-  const int64_t row_cost_;  // Of one row of one tile, as Schedule counts it.
-  int64_t piece_rows_;      // A longer segment is a hub.
+  const int64_t padded_;  // The columns of a Partial.
+  const int64_t row_cost_;
+  int64_t piece_rows_;  // A longer segment is a hub.
 };
 
 }  // namespace
 }  // namespace aclnn_ops::cpu::segments
 
 std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_segments(const SegmentProblem& problem) {
-  return std::make_unique<cpu::segments::SegmentPlan>(problem);
+  using namespace cpu::segments;
+  if (gains_from_a_copy(problem)) return plan_after_a_copy(problem);
+  return std::make_unique<SegmentPlan>(problem);
 }

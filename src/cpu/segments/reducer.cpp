@@ -25,6 +25,15 @@ bool has_huge_mean(const Partial& partial, int64_t width) {
   return false;
 }
 
+// For the same reason a mean of 0 may come out as a trace of the spread, which is a large number
+// beside large data. This is far within the precision rule of any result but a float64 one.
+void clear_traces(const Partial& partial, int64_t width) {
+  for (int64_t i = 0; i < width; ++i) {
+    const double scaled = partial.means[i] * 0x1p48, squares = partial.totals[i];
+    if (scaled * scaled * partial.count < squares && std::isfinite(squares)) partial.means[i] = 0;
+  }
+}
+
 Results results_in(const Partial& partial) {
   return {Output::kPartial, reinterpret_cast<char*>(partial.totals), 0,
           reinterpret_cast<char*>(partial.means)};
@@ -39,7 +48,9 @@ Reducer::Reducer(const SegmentProblem& problem, const Tiles& tiles, const Lists&
       lists_(lists),
       tile_(tile),
       memory_(*reinterpret_cast<Memory*>(memory)),
-      watch_(flags_that_matter(problem, tiles.fold)) {}
+      packed_(memory + sizeof(Memory)),
+      watch_(flags_that_matter(problem, tiles.fold)),
+      resolves_(tiles.packs()) {}
 
 // What the window's row numbers count from.
 const char* Reducer::row_zero() const {
@@ -48,21 +59,29 @@ const char* Reducer::row_zero() const {
 
 Batch Reducer::batch_of(int64_t first, int64_t segments) const {
   const Window& window = memory_.window;
-  return {row_zero(),
-          tile_.input_end,
-          tiles_.pitch,
-          lists_.row_limit(),
-          window.bounds + first,
-          segments,
-          window.members.first,
-          window.members.length(),
-          window.rows,
-          window.weights,
-          tile_.width,
-          tiles_.chain,
-          tiles_.ahead,
-          tiles_.along_rows,
-          memory_.chain_totals};
+  Batch batch{row_zero(),
+              tile_.input_end,
+              tiles_.pitch,
+              lists_.row_limit(),
+              window.bounds + first,
+              segments,
+              window.members.first,
+              window.members.length(),
+              window.rows,
+              window.weights,
+              tile_.width,
+              tiles_.chain,
+              tiles_.ahead,
+              tiles_.along_rows,
+              memory_.chain_totals};
+  if (tiles_.packs()) {
+    batch.input = packed_;
+    batch.input_end = packed_ + tiles_.packed_bytes;
+    batch.pitch = tile_.width * tiles_.input_size;
+    batch.table_rows = batch.listed;
+    batch.rows = kCounting.data();
+  }
+  return batch;
 }
 
 Results Reducer::results_at(int64_t segment) const {
@@ -79,6 +98,45 @@ Results Reducer::results_at(int64_t segment) const {
           tiles_.streaming && starts % kLine == 0,
           problem_.correction,
           problem_.fill};
+}
+
+// For segment i of the window that begins with segment `first`.
+Results Reducer::window_results(int64_t first, int64_t i) const {
+  Results results = results_at(first + i);
+  if (!tiles_.unpacks()) return results;
+  results.out_pitch = results.mean_pitch = tile_.width * tiles_.out_size;
+  results.out = packed_ + tiles_.packed_bytes + i * results.out_pitch;
+  results.mean = results.out + tiles_.result_bytes;
+  return results;
+}
+
+// The window's members must be resolved. Rows that follow each other are transposed together.
+void Reducer::pack() const {
+  if (!tiles_.packs()) return;
+  const int64_t* const rows = memory_.window.rows;
+  const int64_t count = memory_.window.members.length(), size = tiles_.input_size,
+                step = lists_.row_step();
+  const Move copy = index_kernels().copy(size);
+  char* const input = const_cast<char*>(row_zero());
+  for (int64_t first = 0, end = 0; first < count; first = end) {
+    while (++end < count && rows[end] == rows[end - 1] + step) continue;
+    copy({packed_ + first * tile_.width * size, tile_.width * size, size},
+         {input + rows[first] * tiles_.pitch, problem_.input_pitch * size,
+          tiles_.across.input * size},
+         end - first, tile_.width, Stores::kCached);
+  }
+}
+
+void Reducer::unpack(int64_t first, int64_t count) const {
+  if (!tiles_.unpacks() || count == 0) return;
+  const int64_t size = tiles_.out_size;
+  const Move copy = index_kernels().copy(size);
+  const Results to = results_at(first), from = window_results(first, 0);
+  copy({to.out, to.out_pitch, tiles_.across.out * size}, {from.out, from.out_pitch, size}, count,
+       tile_.width, Stores::kCached);
+  if (!problem_.with_spread) return;
+  copy({to.mean, to.mean_pitch, tiles_.across.mean * size}, {from.mean, from.mean_pitch, size},
+       count, tile_.width, Stores::kCached);
 }
 
 void Reducer::reduce_runs(int64_t& segment, int64_t end) const {
@@ -104,34 +162,60 @@ bool Reducer::reduce_short(int64_t& segment, int64_t end) const {
     if (!lists_.span_of(segment, span)) return false;
     if (span.length() > kBlockRows) break;
     const int64_t count = reduce_window(segment, end);
-    if (count == 0 || (watch_.take() && !reduce_singly(segment, segment + count))) return false;
+    if (count == 0) return false;
     segment += count;
   }
   return true;
 }
 
-// Returns how many segments it has reduced. Negative indices take a pass to resolve, so the first
-// try assumes that there are none.
+// These three return how many segments they have reduced. Negative indices take a pass to resolve,
+// so the first try assumes that there are none.
 int64_t Reducer::reduce_window(int64_t first, int64_t end) const {
   Window& window = memory_.window;
-  if (!has_met_negatives_) {
+  // The slow path ends a window, so little is listed in vain.
+  if (expects_flags_ && !tile_.loops.in_double) end = first + 1;
+  if (!resolves_) {
     lists_.list_segments(first, end, window);
-    if (const int64_t count = tile_.reduce(batch_of(0, window.segments), results_at(first)))
-      return count;
-    has_met_negatives_ = true;
+    if (const int64_t count = reduce_listed(first)) return count;
+    resolves_ = true;
   }
   if (!lists_.list_resolved(first, end, window)) return 0;
-  return tile_.reduce(batch_of(0, window.segments), results_at(first));
+  pack();
+  return reduce_listed(first);
 }
 
-// Finds the segments that left the range, so that no other segment's bits depend on them.
-bool Reducer::reduce_singly(int64_t first, int64_t end) const {
-  for (int64_t segment = first; segment < end; ++segment) {
-    Span span{};
-    if (!lists_.span_of(segment, span) || reduce_window(segment, segment + 1) == 0) return false;
-    if (watch_.take() && !finish(segment, span, {nullptr, nullptr, 0, true})) return false;
+int64_t Reducer::reduce_listed(int64_t first) const {
+  int64_t count = memory_.window.segments;
+  if (expects_flags_) return reduce_singly(first, count);
+  count = tile_.loops.reduce(batch_of(0, count), window_results(first, 0));
+  if (watch_.take()) return reduce_singly(first, count);
+  unpack(first, count);
+  return count;
+}
+
+// Finds the segments that leave the range, so that no other segment's bits depend on them.
+int64_t Reducer::reduce_singly(int64_t first, int64_t count) const {
+  expects_flags_ = false;
+  int64_t done = 0;
+  for (; done < count; ++done) {
+    const Batch batch = batch_of(done, 1);
+    const Results results = window_results(first, done);
+    const bool is_reduced = tile_.loops.reduce(batch, results), left_range = watch_.take();
+    if (!is_reduced) break;
+    if (!left_range) continue;
+    expects_flags_ = true;
+    if (!tile_.loops.in_double) {
+      unpack(first, done);
+      Span span{};
+      const bool good = lists_.span_of(first + done, span) &&
+                        finish(first + done, span, {nullptr, nullptr, 0, true});
+      return good ? done + 1 : 0;
+    }
+    tile_.loops.in_double(batch, results);
+    watch_.take();  // A result may round to inf or 0, which is no fault of the next segment.
   }
-  return true;
+  unpack(first, done);
+  return done;
 }
 
 bool Reducer::reduce_long(int64_t segment, Span span) const {
@@ -154,16 +238,23 @@ bool Reducer::measure(Span span, Partial& partial) const {
   }
   if (tiles_.joined_rows > 1) measure_joined(span, partial);
   while (span.length() > 0) {
-    if (!list_blocks(span, problem_.negative != Negative::kRaise)) return false;
+    if (!list_blocks(span, tiles_.packs() || problem_.negative != Negative::kRaise)) return false;
+    pack();
     for (int64_t i = 0; i < memory_.window.segments; ++i) {
       const int64_t count = memory_.window.bounds[i + 1] - memory_.window.bounds[i];
       if (count == 0) continue;
       const Partial& to = partial.count == 0 ? partial : block;
-      if (tile_.measure(batch_of(i, 1), results_in(to)) == 0) return false;
+      if (!measure_block(tile_.loops, batch_of(i, 1), to)) return false;
       merge(partial, {to.totals, to.means, count});
     }
   }
   return true;
+}
+
+bool Reducer::measure_block(const Loops& loops, const Batch& batch, const Partial& to) const {
+  const Results results = results_in(to);
+  if (loops.measure(batch, results) == 0) return false;
+  return !loops.in_double || !watch_.take() || loops.in_double(batch, results) > 0;
 }
 
 // Measures the front of `rest` as rows that are several times as wide, into an empty `partial`.
@@ -187,12 +278,12 @@ void Reducer::measure_joined(Span& rest, Partial& partial) const {
                       kCounting.data(),
                       nullptr,
                       joined * tile_.width,
-                      kLongestChain,
+                      longest_chain(tiles_.fold),
                       kMostAhead,
                       false,
                       memory_.chain_totals};
     const Partial& to = done == 0 ? all : block;
-    tiles_.measure_joined(batch, results_in(to));
+    measure_block(tiles_.joined, batch, to);
     merge(all, {to.totals, to.means, count}, batch.width);
     rest.first += count * joined;
   }
@@ -233,6 +324,7 @@ bool Reducer::finish(int64_t segment, Span span, const Partial& partial) const {
     std::fill_n(partial.totals, tile_.width, problem_.fill);
     std::fill_n(partial.means, tile_.width, problem_.fill);
   } else if (tiles_.fold == Fold::kMoments) {
+    if (problem_.input_type != ACL_DOUBLE) clear_traces(partial, tile_.width);
     StatisticsProblem formula{};
     formula.input_type = problem_.input_type;
     formula.count = partial.count;
@@ -258,7 +350,7 @@ bool Reducer::for_rows(Span span, const Visit& visit) const {
     if (!list_blocks(span, true)) return false;
     for (int64_t i = 0; i < window.members.length(); ++i) {
       tiles_.statistics.read(memory_.block_totals, row_zero() + window.rows[i] * tiles_.pitch,
-                             problem_.input_type, 1, tile_.width);
+                             problem_.input_type, tiles_.across.input, tile_.width);
       visit(memory_.block_totals, weight(i));
     }
   }
@@ -306,9 +398,10 @@ bool Reducer::reduce_slowly(int64_t segment, Span span) const {
 void Reducer::write(int64_t segment, const double* totals, const double* means) const {
   const Results results = results_at(segment);
   if (results.streaming) drain_streaming_stores();  // These may replace streamed results.
-  tiles_.statistics.write(results.out, problem_.out_type, 1, totals, tile_.width);
+  tiles_.statistics.write(results.out, problem_.out_type, tiles_.across.out, totals, tile_.width);
   if (problem_.with_spread) {
-    tiles_.statistics.write(results.mean, problem_.out_type, 1, means, tile_.width);
+    tiles_.statistics.write(results.mean, problem_.out_type, tiles_.across.mean, means,
+                            tile_.width);
   }
   watch_.take();  // A result may round to inf or 0, which is no fault of the next segment.
 }

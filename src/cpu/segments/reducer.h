@@ -18,12 +18,17 @@ struct Partial {
 
 class Reducer {
  public:
+  // Its scratch begins with this. The packed rows and results follow, if there are any.
   struct Memory {
     alignas(kLine) char chain_totals[kTotalsBytes];
     double totals[kTileColumns], means[kTileColumns];
     double block_totals[kTileColumns], block_means[kTileColumns];
     Window window;
   };
+
+  static int64_t scratch_bytes(const Tiles& tiles) {
+    return sizeof(Memory) + tiles.packed_bytes + 2 * tiles.result_bytes;
+  }
 
   Reducer(const SegmentProblem& problem, const Tiles& tiles, const Lists& lists, const Tile& tile,
           char* memory);
@@ -42,9 +47,14 @@ class Reducer {
   const char* row_zero() const;
   Batch batch_of(int64_t first, int64_t segments) const;
   Results results_at(int64_t segment) const;
+  Results window_results(int64_t first, int64_t i) const;
+  void pack() const;
+  void unpack(int64_t first, int64_t count) const;
   void reduce_runs(int64_t& segment, int64_t end) const;
   int64_t reduce_window(int64_t first, int64_t end) const;
-  bool reduce_singly(int64_t first, int64_t end) const;
+  int64_t reduce_listed(int64_t first) const;
+  int64_t reduce_singly(int64_t first, int64_t count) const;
+  bool measure_block(const Loops& loops, const Batch& batch, const Partial& to) const;
   void measure_joined(Span& rest, Partial& partial) const;
   void merge(Partial& partial, const Partial& later, int64_t width) const;
   bool list_blocks(Span& rest, bool resolved) const;
@@ -59,8 +69,11 @@ class Reducer {
   const Lists& lists_;
   const Tile tile_;
   Memory& memory_;
+  char* const packed_;
   const RangeWatch watch_;
-  mutable bool has_met_negatives_ = false;
+  mutable bool
+      resolves_;  // An index is checked, and its negatives resolved, before a kernel sees it.
+  mutable bool expects_flags_ = false;  // A segment of the last window left the range.
 };
 
 }  // namespace aclnn_ops::cpu::segments

@@ -13,12 +13,41 @@ namespace segments {
 namespace {
 
 constexpr int64_t kGroupedPlaces = 4 * kLongestRun;  // Enough work to hide setting up a tile.
+constexpr int64_t kPackedBytes = 128 << 10;
+constexpr int64_t kFewestPacked = 4;  // Fewer columns are quicker one at a time.
+constexpr int64_t kMostPacked =
+    240;  // No power of two, at which packed rows would evict each other.
 
 Fold fold_of(const SegmentProblem& problem) {
   if (problem.with_spread) return Fold::kMoments;
   if (problem.reduction == Reduction::kMax) return Fold::kMax;
   if (problem.reduction == Reduction::kMin) return Fold::kMin;
   return problem.weights.present ? Fold::kWeightedSum : Fold::kSum;
+}
+
+bool is_flat(const SegmentProblem& problem) {
+  return !problem.index.present && !problem.weights.present;
+}
+
+// Whether the segments are runs of consecutive elements, and long enough to repay merging the lanes
+// of a vector for each.
+bool has_long_runs(const SegmentProblem& problem) {
+  const int64_t least = problem.with_spread ? 48 : 16;
+  return is_flat(problem) && problem.input_pitch == 1 &&
+         problem.members / least >= problem.segments;
+}
+
+// The axis whose elements lie closest together among those that fill vectors, or else the longest.
+int axis_to_pack(const Axes<RowAxis>& axes) {
+  const auto merit = [](const RowAxis& axis) {
+    return std::pair(min(axis.size, kPadding), -magnitude(axis.input));
+  };
+  int chosen = -1;
+  for (int i = 0; i < axes.size(); ++i) {
+    if (axes[i].size >= kFewestPacked && (chosen < 0 || merit(axes[i]) > merit(axes[chosen])))
+      chosen = i;
+  }
+  return chosen;
 }
 
 }  // namespace
@@ -36,43 +65,18 @@ Tiles::Tiles(const SegmentProblem& problem)
   for (const RowAxis& axis : planes_) highest += max((axis.size - 1) * axis.input, 0);
   input_extent_ = problem.table_rows > 0 ? (highest + 1) * input_size : 0;
 
-  for (int i = 0; i < planes_.size(); ++i) {
-    if (planes_[i].input != 1 || planes_[i].out != 1 || planes_[i].mean != 1) continue;
-    columns_ = split(take(planes_, i).size, kTileColumns, kLine);
-  }
-  const bool is_flat =
-      !problem.index.present && !problem.weights.present && problem.input_pitch == columns_.size;
-  if (is_flat && columns_.size == 1) {
-    reduce_runs = kernels.reduce_runs(problem.input_type, fold);
-    const int64_t places = max(problem.members + problem.segments, 1);
-    if (places <= kLongestRun && !planes_.empty()) {
-      planes_ = in_memory_order(planes_, &RowAxis::input);
-      grouped = take(planes_, planes_.size() - 1);
-      groups_ = split(grouped.size, kGroupedPlaces / places);
-    }
-  }
+  choose_columns(problem);
+  if (is_flat(problem) && problem.input_pitch == 1 && columns_.size == 1) choose_runs(problem);
   count_ = problem.width > 0 ? positions(planes_) * groups_.count * columns_.count : 0;
-  if (is_flat && 4 * columns_.size <= kJoinedColumns) {
+  if (is_flat(problem) && !packs() && problem.input_pitch == columns_.size &&
+      4 * columns_.size <= kJoinedColumns) {
     while (2 * joined_rows * columns_.size <= kJoinedColumns) joined_rows *= 2;
-    measure_joined = kernels.reduce(problem.input_type, fold, joined_rows * columns_.size, true);
+    joined = loops_for(problem.input_type, joined_rows * columns_.size);
   }
-  for (const int last : {0, 1}) {
-    const int64_t width = columns_.length(last ? columns_.count - 1 : 0);
-    reduce_[last] = kernels.reduce(problem.input_type, fold, width, false);
-    measure_[last] = kernels.reduce(problem.input_type, fold, width, true);
-  }
-
-  // Long rows at a power-of-two pitch share the sets of the first-level cache, which has 8 ways.
-  const int64_t row_bytes = columns_.step * input_size;
-  along_rows = row_bytes > kBytesAhead / 3;
-  chain = along_rows ? kShortestChain : kLongestChain;
-  // Rows from the second-level cache arrive soon, and an early request would only evict others.
-  // Only small rows from memory need many requests under way to use its bandwidth.
-  const bool is_near = input_extent_ <= caches().level2;
-  const bool is_far = input_extent_ > caches().last_level / 2;
-  ahead = is_near ? clamp(kBytesAhead / 2 / row_bytes, 4, 16)
-                  : clamp(kBytesAhead * 3 / 2 / row_bytes, 8, 16);
-  if (is_far && row_bytes <= 2 * kLine) ahead = kMostAhead;
+  loops_ = last_loops_ = loops_for(problem.input_type, columns_.step);
+  if (columns_.count > 1)
+    last_loops_ = loops_for(problem.input_type, columns_.length(columns_.count - 1));
+  choose_prefetching();
 
   const double written =
       1.0 * problem.segments * problem.width * out_size * (1 + problem.with_spread);
@@ -80,22 +84,71 @@ Tiles::Tiles(const SegmentProblem& problem)
       1.0 * (problem.index.present ? min(problem.members, problem.table_rows) : problem.members) *
       problem.width * input_size;
   // A small result is better left in cache for its reader, however large the table.
-  streaming = written > 2 * caches().level2 && stores_for(read + written) == Stores::kStreaming &&
+  streaming = !unpacks() && written > 2 * caches().level2 &&
+              stores_for(read + written) == Stores::kStreaming &&
               (columns_.size | problem.out_pitch | problem.mean_pitch) * out_size % kLine == 0;
+}
+
+void Tiles::choose_columns(const SegmentProblem& problem) {
+  int chosen = -1;
+  for (int i = 0; i < planes_.size(); ++i) {
+    if (planes_[i].input == 1 && planes_[i].out == 1 && planes_[i].mean == 1) chosen = i;
+  }
+  if (chosen < 0 && !has_long_runs(problem)) chosen = axis_to_pack(planes_);
+  if (chosen < 0) return;
+  across = take(planes_, chosen);
+  const int64_t rows = clamp(problem.members, 1, kWindowRows);
+  const int64_t segments = min(problem.segments, kWindowSegments);
+  const bool is_direct = !packs() && !unpacks();
+  const int64_t fitting = kPackedBytes / input_size / max(rows, segments);
+  columns_ = is_direct ? split(across.size, kTileColumns, kLine)
+                       : split(across.size, min(fitting, kMostPacked), kPadding);
+  // A vector load may pass the last row's end.
+  if (packs()) packed_bytes = round_up(rows * widest() * input_size, kLine) + 2 * kLine;
+  if (unpacks()) result_bytes = round_up(segments * widest() * out_size, kLine);
+}
+
+void Tiles::choose_runs(const SegmentProblem& problem) {
+  reduce_runs = kernels.reduce_runs(problem.input_type, fold);
+  const int64_t places = max(problem.members + problem.segments, 1);
+  if (places > kLongestRun || planes_.empty()) return;
+  planes_ = in_memory_order(planes_, &RowAxis::input);
+  grouped = take(planes_, planes_.size() - 1);
+  groups_ = split(grouped.size, kGroupedPlaces / places);
+}
+
+void Tiles::choose_prefetching() {
+  // Long rows at a power-of-two pitch share the sets of the first-level cache, which has 8 ways.
+  const int64_t row_bytes = columns_.step * input_size;
+  along_rows = row_bytes > kBytesAhead / 3;
+  chain = along_rows ? kShortestChain : longest_chain(fold);
+  // Rows from the second-level cache arrive soon, and an early request would only evict others.
+  // Only small rows from memory need many requests under way to use its bandwidth.
+  const bool is_near = packs() || input_extent_ <= caches().level2;
+  const bool is_far = !packs() && input_extent_ > caches().last_level / 2;
+  ahead = is_near ? clamp(kBytesAhead / 2 / row_bytes, 4, 16)
+                  : clamp(kBytesAhead * 3 / 2 / row_bytes, 8, 16);
+  if (is_far && row_bytes <= 2 * kLine) ahead = kMostAhead;
+}
+
+Loops Tiles::loops_for(aclDataType type, int64_t width) const {
+  return {
+      kernels.reduce(type, fold, width, false), kernels.reduce(type, fold, width, true),
+      fold == Fold::kMoments ? kernels.reduce(type, Fold::kMomentsInDouble, width, true) : nullptr};
 }
 
 Tile Tiles::at(int64_t number, const Operands& operands) const {
   const int64_t piece = pop_digit(number, columns_.count);
-  int64_t input = columns_.start(piece), out = input, mean = input;
+  int64_t input = 0, out = 0, mean = 0;
   const auto advance = [&](const RowAxis& axis, int64_t i) {
     input += i * axis.input;
     out += i * axis.out;
     mean += i * axis.mean;
   };
   const int64_t group = pop_digit(number, groups_.count);
+  advance(across, columns_.start(piece));
   advance(grouped, groups_.start(group));
   for_coordinates(planes_, number, advance);
-  const bool is_last = piece + 1 == columns_.count;
   const char* origin = static_cast<const char*>(operands.input);
   return {
       input_extent_ > 0 ? origin + input * input_size : origin,
@@ -103,8 +156,7 @@ Tile Tiles::at(int64_t number, const Operands& operands) const {
       static_cast<char*>(operands.out) + out * out_size,
       static_cast<char*>(fold == Fold::kMoments ? operands.mean : operands.out) + mean * out_size,
       columns_.length(piece),
-      reduce_[is_last],
-      measure_[is_last],
+      piece + 1 == columns_.count ? last_loops_ : loops_,
       groups_.length(group)};
 }
 

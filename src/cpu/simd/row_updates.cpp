@@ -17,6 +17,51 @@ void copy_short_rows(const RowList to, const RowList from, int64_t count, int64_
   }
 }
 
+// As quick as memcpy where the rows are in cache, and quicker where they are not: for each line
+// that it copies, it asks for one of a later row. Asking for a whole row at once would stall the
+// copy.
+template <bool kRequestsTargets>
+void copy_long_rows(const RowList to, const RowList from, int64_t count, int64_t bytes) {
+  const int64_t ahead = rows_ahead(2 * bytes);
+  for (int64_t r = 1; r < min(ahead, count); ++r) {
+    prefetch_row(from.data, from.offsets[r], bytes);
+    if (kRequestsTargets) prefetch_row(to.data, to.offsets[r], bytes);
+  }
+  for (int64_t r = 0; r < count; ++r) {
+    const int64_t later = min(r + ahead, count - 1);
+    char* target = to.data + to.offsets[r];
+    const char* source = from.data + from.offsets[r];
+    const char *later_target = to.data + to.offsets[later],
+               *later_source = from.data + from.offsets[later];
+    const auto request = [=](int64_t i) __attribute__((always_inline)) {
+      prefetch(later_source, i);
+      if (kRequestsTargets) prefetch(later_target, i);
+    };
+    const auto copy = [=](int64_t first, int64_t length) __attribute__((always_inline)) {
+      ACLNN_OPS_UNROLL
+      for (int64_t i = 0; i < length; i += kBytes) {
+        store(target + first + i, load<Words>(source + first + i));
+      }
+    };
+    // Between the first vector and the last line, which overlap them, the stores are aligned.
+    request(0);
+    copy(0, kBytes);
+    for (int64_t i = -reinterpret_cast<uintptr_t>(target) % kBytes; i + kLine < bytes; i += kLine) {
+      request(i + kLine);
+      copy(i, kLine);
+    }
+    request(bytes - 1);
+    copy(bytes - kLine, kLine);
+  }
+}
+
+void copy_cached_rows(const RowList to, const RowList from, int64_t count, int64_t bytes) {
+  if (bytes < kLine || count == 0) return copy_short_rows<kLine / 2>(to, from, count, bytes);
+  // The processor's own prefetcher serves a gather's targets, which follow each other.
+  const bool are_consecutive = to.offsets[count - 1] - to.offsets[0] == (count - 1) * bytes;
+  (are_consecutive ? copy_long_rows<false> : copy_long_rows<true>)(to, from, count, bytes);
+}
+
 template <class To, class From, class Op>
 void update_elements(const RowList to, const RowList from, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
@@ -137,8 +182,8 @@ template <class To, class From>
 void copy_rows(const RowList to, const RowList from, int64_t count, int64_t width, Stores stores) {
   using Loop = Row<To, From>;
   if (width == 1) return update_elements<To, From, Overwrite>(to, from, count);
-  if (!Loop::kConverts && width * sizeof(To) < kLine) {
-    return copy_short_rows<kLine / 2>(to, from, count, width * sizeof(To));
+  if (!Loop::kConverts && (stores == Stores::kCached || width * sizeof(To) < kLine)) {
+    return copy_cached_rows(to, from, count, width * sizeof(To));
   }
   const int64_t ahead = rows_ahead(width * sizeof(From));
   for (int64_t i = -ahead; i < count; ++i) {

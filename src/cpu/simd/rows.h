@@ -84,30 +84,52 @@ struct Row {
   }
 };
 
-template <int kCount, int kFirst>
+// Interleaves the first or second halves of two vectors of kCount lanes, in each part of kSide
+// lanes.
+template <int kCount, int kSide, int kFirst>
 struct Zip {
-  static constexpr int lane(int i) { return kFirst + i / 2 + i % 2 * kCount; }
+  static constexpr int lane(int i) {
+    return i / kSide * kSide + kFirst + i % kSide / 2 + i % 2 * kCount;
+  }
 };
 
-// Transposes as much of a panel as makes whole squares of 16-byte vectors, and returns those rows.
-template <class T>
-int64_t transpose_squares(const Panel to, const Panel from, int64_t rows, int64_t columns) {
-  constexpr int kSide = 16 / sizeof(T);
-  if (columns % kSide != 0) return 0;
-  int64_t r = 0;
-  for (; r + kSide <= rows; r += kSide) {
-    for (int64_t c = 0; c < columns; c += kSide) {
-      Vec<T, kSide> square[kSide], zipped[kSide];
+// 16 bytes, and with AVX2 perhaps 16 more from `distance` bytes further on.
+template <class V>
+ACLNN_OPS_INLINE V load_parts(const char* from, [[maybe_unused]] int64_t distance) {
+#if defined(__AVX2__)
+  if constexpr (sizeof(V) == 32) {
+    return (V)_mm256_set_m128i(load<__m128i>(from + distance), load<__m128i>(from));
+  }
+#endif
+  return load<V>(from);
+}
+
+// Transposes a panel in squares of 16-byte rows, kSquares of them side by side. The last squares
+// overlap those before them. Returns false if the panel is too small.
+template <class T, int kSquares = (kBytes > 16 && sizeof(T) > 1 ? 2 : 1)>
+bool transpose_squares(const Panel to, const Panel from, int64_t rows, int64_t columns) {
+  constexpr int kSide = 16 / sizeof(T), kCount = kSquares * kSide;
+  using V = Vec<T, kCount>;
+  if (rows < kSide || columns < kSide) return false;
+  if constexpr (kSquares > 1) {
+    if (columns < kCount) return transpose_squares<T, 1>(to, from, rows, columns);
+  }
+  for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
+    for (int64_t next_column = 0; next_column < columns; next_column += kCount) {
+      const int64_t r = min(next_row, rows - kSide), c = min(next_column, columns - kCount);
+      V square[kSide], zipped[kSide];
       ACLNN_OPS_UNROLL
       for (int i = 0; i < kSide; ++i) {
-        square[i] = load<Vec<T, kSide>>(from.data + r * sizeof(T) + (c + i) * from.column);
+        square[i] =
+            load_parts<V>(from.data + r * sizeof(T) + (c + i) * from.column, kSide * from.column);
       }
       ACLNN_OPS_UNROLL
       for (int round = 1; round < kSide; round *= 2) {
         ACLNN_OPS_UNROLL
         for (int i = 0; i < kSide / 2; ++i) {
-          zipped[2 * i] = shuffle<Zip<kSide, 0>>(square[i], square[i + kSide / 2]);
-          zipped[2 * i + 1] = shuffle<Zip<kSide, kSide / 2>>(square[i], square[i + kSide / 2]);
+          zipped[2 * i] = shuffle<Zip<kCount, kSide, 0>>(square[i], square[i + kSide / 2]);
+          zipped[2 * i + 1] =
+              shuffle<Zip<kCount, kSide, kSide / 2>>(square[i], square[i + kSide / 2]);
         }
         ACLNN_OPS_UNROLL
         for (int i = 0; i < kSide; ++i) square[i] = zipped[i];
@@ -116,7 +138,7 @@ int64_t transpose_squares(const Panel to, const Panel from, int64_t rows, int64_
       for (int i = 0; i < kSide; ++i) store(to.data + (r + i) * to.row + c * sizeof(T), square[i]);
     }
   }
-  return r;
+  return true;
 }
 
 template <class To, class From>
@@ -125,15 +147,15 @@ void move_strided(const Panel to, const Panel from, int64_t rows, int64_t column
   const int64_t band = rows > 1 && magnitude(from.row) < magnitude(from.column) ? 16 : columns;
   for (int64_t first = 0; first < columns; first += band) {
     const int64_t count = min(band, columns - first);
-    int64_t r = 0;
     if constexpr (std::is_same_v<To, From>) {
-      if (to.column == sizeof(To) && from.row == sizeof(From)) {
-        r = transpose_squares<To>({to.data + first * to.column, to.row, to.column},
-                                  {from.data + first * from.column, from.row, from.column}, rows,
-                                  count);
+      if (to.column == sizeof(To) && from.row == sizeof(From) &&
+          transpose_squares<To>({to.data + first * to.column, to.row, to.column},
+                                {from.data + first * from.column, from.row, from.column}, rows,
+                                count)) {
+        continue;
       }
     }
-    for (; r < rows; ++r) {
+    for (int64_t r = 0; r < rows; ++r) {
       char* out = to.data + r * to.row + first * to.column;
       const char* in = from.data + r * from.row + first * from.column;
 #pragma GCC unroll 4

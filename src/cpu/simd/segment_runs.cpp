@@ -26,11 +26,15 @@ struct Outcome {
 
 template <class T, class State>
 struct RunLoop {
-  using R = Real<T>;
-  using P = Pack<T>;
+  using R = RealOf<State>;
+  using P = Pack<R>;
   static constexpr bool kSums = State::kMoments || std::is_same_v<State, SumFold<R, false>>;
   static constexpr int kChains = State::kMoments || kIsDouble<T> ? 2 : 4;
   static constexpr int64_t kStep = kChains * kLanes;
+  // A term meets its chain, the other chains, the later rounds, the last vectors, up to 16 lanes
+  // and a mean's division.
+  static_assert(kChain + kChains + kLongestRun / (kChain * kStep) + kChains + 4 + 1 <=
+                kMostRoundings);
 
   // The state of at least one element, in every lane.
   ACLNN_OPS_INLINE static State fold(const T* x, int64_t count, P pivot, const void* end) {
@@ -80,6 +84,29 @@ struct RunLoop {
     return {R(__builtin_sqrtl(__builtin_fabsl(variance))), R(shift == shift ? mean + shift : mean)};
   }
 
+  ACLNN_OPS_INLINE static Outcome<R> std_and_mean(const State& state, P pivot, int64_t count,
+                                                  int64_t correction) {
+    const int64_t freedom = count - correction;
+    const auto mean = state.mean(pivot);
+    const P scale = spread(freedom > 0 ? 1 / R(count * freedom) : R{0});
+    return {first_lane(roots(state.scaled_squares(spread(R(count))) * scale)),
+            first_lane(mean.base) + first_lane(mean.sum) / R(count)};
+  }
+
+  // For a run whose squares have left R's range.
+  [[gnu::noinline]] static Outcome<R> measure_again(const T* x, int64_t count, const void* end,
+                                                    const Results& results) {
+    if constexpr (kIsDouble<T>) {
+      return slowly(x, count, results);
+    } else {
+      using InDouble = RunLoop<T, MomentFold<double>>;
+      const Doubles pivot = spread(double{decode_one(*x)});
+      const auto outcome = InDouble::std_and_mean(InDouble::fold(x, count, pivot, end), pivot,
+                                                  count, results.correction);
+      return {R(outcome.value), R(outcome.mean)};
+    }
+  }
+
   ACLNN_OPS_INLINE static Outcome<R> reduce(const T* x, int64_t count, const void* end,
                                             const Results& results) {
     P pivot = spread(decode_one(*x));
@@ -92,18 +119,17 @@ struct RunLoop {
         if (taken == count) break;
         pivot = pivot + state.deviations * spread(R{1} / kBlockRows);
       }
-      const int64_t freedom = count - results.correction;
-      const auto mean = state.mean(pivot);
-      const P scaled = state.scaled_squares(spread(R(count)));
-      const R squares = first_lane(state.squares), size = first_lane(scaled);
+      const R squares = first_lane(state.squares);
+      const R size = first_lane(state.scaled_squares(spread(R(count))));
       constexpr R kLeast = kIsDouble<R> ? 0x1p-900 : kMinSquare;
       if (__builtin_expect(squares < kLeast || size - size != 0 || size < 0, false)) {
         // A constant, inf and NaN raise no flag, and have the right result already.
         const bool is_plain = squares == 0 || size - size != 0;
-        if (take_flags(kOverflow | kUnderflow) || !is_plain) return slowly(x, count, results);
+        if (take_flags(kOverflow | kUnderflow) || !is_plain) {
+          return measure_again(x, count, end, results);
+        }
       }
-      return {first_lane(roots(scaled * spread(freedom > 0 ? 1 / R(count * freedom) : R{0}))),
-              first_lane(mean.base) + first_lane(mean.sum) / R(count)};
+      return std_and_mean(state, pivot, count, results.correction);
     } else {
       const R total = first_lane(fold(x, count, pivot, end).total);
       if constexpr (kSums) {

@@ -14,6 +14,10 @@ using segments::Results;
 // Defined in segment_runs.cpp.
 segments::ReduceRuns choose_runs(aclDataType type, segments::Fold fold);
 
+// The type in which a fold computes.
+template <class State>
+using RealOf = std::conditional_t<sizeof(State::total) == sizeof(Doubles), double, float>;
+
 // How a strip's vectors cover its columns.
 enum class Cover {
   kExact,    // One after another.
@@ -119,8 +123,8 @@ class Strip {
   }
 
  private:
-  using R = Real<T>;
-  using P = Pack<T>;
+  using R = RealOf<State>;
+  using P = Pack<R>;
   static constexpr int64_t kOutputAhead = 1024;  // In bytes.
 
   ACLNN_OPS_INLINE static State* saved(const Batch& batch, int64_t strip) {
@@ -152,7 +156,7 @@ class Strip {
   ACLNN_OPS_INLINE static P read(const Batch& batch, const char* row, int v) {
     const T* from = reinterpret_cast<const T*>(row) + offset(batch, v);
     if constexpr (kCover == Cover::kSingle) {
-      return spread(decode_one(*from));
+      return spread(R{decode_one(*from)});
     } else if constexpr (kCover == Cover::kPart) {
       return keep_lanes(load_as<R>(from, batch.width, batch.input_end), batch.width);
     } else {
@@ -167,26 +171,33 @@ class Strip {
         return write_as(batch, results.streaming, reinterpret_cast<T*>(row) + column_, values);
       }
     }
-    write_as(batch, results.streaming, reinterpret_cast<R*>(row) + column_, values);
+    write_as(batch, results.streaming, reinterpret_cast<Real<T>*>(row) + column_, values);
   }
 
   template <class Out>
   ACLNN_OPS_INLINE static void write_as(const Batch& batch, bool streaming, Out* to,
                                         const P* values) {
+    const auto encoded = [=](int v) __attribute__((always_inline)) {
+      if constexpr (kIsDouble<R> && !kIsDouble<Out>) {
+        return encode<Out>(to_floats(values[v]));
+      } else {
+        return encode<Out>(values[v]);
+      }
+    };
     if constexpr (kCover == Cover::kSingle || kCover == Cover::kPart) {
       Out lanes[kLanes];
-      store(lanes, encode<Out>(values[0]));
+      store(lanes, encoded(0));
       to[0] = lanes[0];
       for (int i = 1; kCover == Cover::kPart && i < kLanes && i < batch.width; ++i)
         to[i] = lanes[i];
     } else if (streaming) {
       ACLNN_OPS_UNROLL
-      for (int v = 0; v < kVectors; ++v) stream(to + v * kLanes, encode<Out>(values[v]));
+      for (int v = 0; v < kVectors; ++v) stream(to + v * kLanes, encoded(v));
     } else {
       ACLNN_OPS_UNROLL
       for (size_t i = 0; i < kColumns * sizeof(Out); i += kLine) prefetch(to, kOutputAhead + i);
       ACLNN_OPS_UNROLL
-      for (int v = 0; v < kVectors; ++v) store(to + offset(batch, v), encode<Out>(values[v]));
+      for (int v = 0; v < kVectors; ++v) store(to + offset(batch, v), encoded(v));
     }
   }
 

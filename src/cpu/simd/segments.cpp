@@ -168,7 +168,17 @@ struct Choice {
   }
 };
 
+template <class T>
+Reduce choose_in_double(int64_t width) {
+  if (width < kLanes) return reduce<Strip<T, MomentFold<double>, 1, Cover::kPart>, Loop::kWide>;
+  return reduce<Strip<T, MomentFold<double>, 1, Cover::kExact>, Loop::kWide>;
+}
+
 Reduce choose_reduce(aclDataType type, Fold fold, int64_t width, bool partial) {
+  if (fold == Fold::kMomentsInDouble) {
+    if (type == ACL_FLOAT) return choose_in_double<float>(width);
+    return type == ACL_BF16 ? choose_in_double<BFloat16>(width) : nullptr;
+  }
   return with_number(type, [=](auto tag) {
     using T = decltype(tag);
     using R = Real<T>;

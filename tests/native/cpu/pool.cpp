@@ -58,6 +58,19 @@ void test_small_jobs_start_no_thread() {
   CHECK(running_threads() == before);
 }
 
+void test_only_a_burst_of_medium_jobs_starts_a_thread() {
+  constexpr double kMedium = 1e6;
+  CHECK(Schedule(100, kMedium).threads > 1);
+  const int before = running_threads();
+  for (int i = 0; i < 20; ++i) {
+    usleep(1000);
+    check_each_item_runs_once(100, kMedium);
+  }
+  CHECK(running_threads() == before);
+  for (int i = 0; i < 1000; ++i) parallel_for(Schedule(2, kMedium), [](int64_t, char*) {});
+  CHECK(running_threads() > before);
+}
+
 void test_workers_block_signals_and_round_to_nearest() {
   aclnnOpsSetThreadCount(4);
   const pthread_t caller = pthread_self();
@@ -200,6 +213,7 @@ int main(int argc, char** argv) {
     test_failure_to_start_threads();
   } else {
     test_small_jobs_start_no_thread();
+    test_only_a_burst_of_medium_jobs_starts_a_thread();
     test_workers_block_signals_and_round_to_nearest();
     test_concurrent_callers();
     test_caller_waits_for_a_stalled_worker();
