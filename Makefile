@@ -86,7 +86,7 @@ example: build build/example/.ready
 	PYTHONPATH=$(CURDIR) build/example/bin/python docs/examples/embedding_service.py $(ARGS)
 
 test-example: build build/example/.ready
-	build/example/bin/python -m pytest -q tests/deployment/check_service.py
+	build/example/bin/python -m pytest -q -s tests/deployment/check_service.py
 
 bench: build $(VENV)/.has-bench
 	python -m tests.benchmarks.speed $(ARGS)

@@ -124,11 +124,11 @@ def normalize(
     Examples
     --------
     >>> x = np.float32([[0, 10], [4, 30]])
-    >>> aclnn_ops.normalize(x, *aclnn_ops.batch_norm_stats(x, eps=0), dim=1)
+    >>> aclnn_ops.normalize(x, *aclnn_ops.batch_norm_stats(x), dim=1).round(3)
     array([[-1., -1.],
            [ 1.,  1.]], dtype=float32)
     >>> std, mean = aclnn_ops.std_mean_correction(x, dim=1, correction=0, keepdim=True)
-    >>> aclnn_ops.normalize(x, mean, std=std, weight=[1, 2], bias=5, dim=1)
+    >>> aclnn_ops.normalize(x, mean, std=std, eps=1e-12, weight=[1, 2], bias=5, dim=1)
     array([[4., 7.],
            [4., 7.]], dtype=float32)
     """

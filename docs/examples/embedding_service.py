@@ -46,42 +46,50 @@ class Texts(BaseModel):
     ]
 
 
+def pool(padded: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return the mean of each text's tokens, as a unit vector."""
+    means = aclnn_ops.segment_reduce(padded, reduce="mean", lengths=lengths)
+    return aclnn_ops.standardize(means, mode="l2", out=means)
+
+
+def measure(padded: np.ndarray, lengths: np.ndarray) -> aclnn_ops.Moments:
+    """Return the statistics of each feature, over the tokens that are not padding."""
+    real = np.flatnonzero(np.arange(padded.shape[1]) < lengths[:, None])
+    tokens = aclnn_ops.gather_slices(padded.reshape(-1, padded.shape[2]), real)
+    return aclnn_ops.Moments.of(tokens, dim=0)
+
+
 class Embedder:
     def __init__(self, tokenizer: Path, weights: Path) -> None:
         self.tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The workers already share the cores.
         self.model = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
-        self.baseline = aclnn_ops.Moments.of(self.token_vectors(BASELINE)[0], dim=0)
+        self.baseline = measure(*self.run_model(BASELINE))
         self.seen = aclnn_ops.Moments.of(np.empty((0, len(self.baseline.mean)), np.float32), dim=0)
         self.lock = threading.Lock()  # Requests run on several threads, and each adds to `seen`.
 
-    def token_vectors(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the vectors of the real tokens, and the offsets that part the texts."""
+    def run_model(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return a padded batch of token vectors, and the number of tokens in each text."""
         encodings = self.tokenizer.encode_batch(
             texts, padding=Padding(), truncation=Truncation(MAX_TOKENS)
         )
         ids = np.array([encoding.ids for encoding in encodings], np.int64)
         mask = np.array([encoding.attention_mask for encoding in encodings], np.int64)
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        padded = self.model.run(None, feed)[0]
-        tokens = aclnn_ops.gather_slices(padded.reshape(ids.size, -1), np.flatnonzero(mask))
-        return tokens, np.cumsum([0, *mask.sum(axis=1)])
+        return self.model.run(None, feed)[0], mask.sum(axis=1)
 
     def drift(self, moments: aclnn_ops.Moments) -> float:
         shift = (moments.mean - self.baseline.mean) * self.baseline.invstd()
         return float(np.sqrt(np.mean(shift**2)))
 
     def embed(self, texts: list[str]) -> dict[str, Any]:
-        tokens, offsets = self.token_vectors(texts)
-        pooled = aclnn_ops.segment_reduce(tokens, offsets, "mean")
-        pooled /= np.linalg.norm(pooled, axis=1, keepdims=True)
-
-        request = aclnn_ops.Moments.of(tokens, dim=0)
+        padded, lengths = self.run_model(texts)
+        request = measure(padded, lengths)
         with self.lock:
             seen = self.seen = self.seen + request
         return {
-            "embeddings": pooled.tolist(),
+            "embeddings": pool(padded, lengths).tolist(),
             "drift": self.drift(request),
             "running_drift": self.drift(seen),
             "tokens_seen": seen.count,

@@ -1,6 +1,7 @@
 // Operators that compute each element on its own. See operators.h for the two stages.
 //
-// The cpu library takes any strides. The Ascend kernels take contiguous tensors, and no float64.
+// The cpu library takes any strides. The Ascend kernels have no float64 arithmetic, and take
+// contiguous tensors, except in a copy between equal types.
 #pragma once
 
 #include "acl/acl.h"

@@ -51,8 +51,8 @@ class Inverter {
   }
 
   // `places` counts from 1, and is overwritten. Updates outside the tile, and all from `span` on,
-  // are left out.
-  // `tile` has `tile_places`, in whole repeats, and for a reduction 32-bit elements like `values`.
+  // are left out. `tile` has `tile_places`, in whole repeats. For a reduction, its elements and
+  // `values` have 32 bits.
   __aicore__ inline void apply(const Bytes& tile, int32_t tile_places, const Ints& places,
                                const Bytes& values, int32_t span) {
     const int32_t count = round_up(span, kRepeatInts);

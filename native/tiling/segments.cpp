@@ -142,8 +142,8 @@ Tiling tile_reduction(Tiling tiling) {
   const int64_t places = lists.members + lists.segments;
   const int64_t least = kPieceTrafficDivisor * 2 * 4 * tiling.planes / tiling.input_bytes;
   int64_t cells = std::clamp<int64_t>(places / least, 1, divide_up(kMaxCells, strips));
-  const int64_t even =
-      kUsualCores / std::gcd(kUsualCores, strips);  // Gives the cores equal shares.
+  // A multiple of this gives the cores equal shares.
+  const int64_t even = kUsualCores / std::gcd(kUsualCores, strips);
   if (cells > even) cells = align_down(cells, even);
   tiling.cell_places = divide_up(places, cells);
   tiling.cells = divide_up(places, tiling.cell_places);

@@ -5,8 +5,8 @@
 
 namespace aclnn_ops::ascend::segments {
 
-// Whatever decides the order of a sum assumes this many cores, so no result depends on the
-// device's.
+// Whatever decides the order of a sum assumes this many cores, so that a result is the same on any
+// number of them.
 constexpr int64_t kUsualCores = 48;
 
 // A contiguous input is slabs of rows, one for each position of the axes before dim.

@@ -52,12 +52,8 @@ class StatisticsPlan final : public Plan {
         padded_(round_up(tiling_.outputs.step, kPadding)) {
     const double outputs = problem.outputs, bytes = outputs * problem.count * input_size_;
     const int64_t items = tiling_.batches * tiling_.parts.count;
-    measuring_ = Schedule(items,
-                          bytes * (tiling_.staged     ? 4
-                                   : input_size_ == 1 ? 2
-                                                      : 1) +
-                              outputs * 64,
-                          sizeof(BatchScratch), bytes);
+    const int cost_per_byte = tiling_.staged ? 4 : input_size_ == 1 ? 2 : 1;
+    measuring_ = Schedule(items, bytes * cost_per_byte + outputs * 64, sizeof(BatchScratch), bytes);
     stores_ = stores_for(bytes + outputs * (spread_size_ + mean_size_));
     merging_ = Schedule(tiling_.batches, 2.0 * workspace_size(), sizeof(BatchScratch), bytes);
   }

@@ -5,10 +5,11 @@ import pytest
 from ml_dtypes import bfloat16
 
 import aclnn_ops
-from aclnn_ops import BadIndexError, scatter, scatter_slices, segment_reduce, segment_std_mean
+from aclnn_ops import BadIndexError, segment_reduce, segment_std_mean
 from tests.benchmarks.contest import threads
 from tests.cpu.layouts import last_layout
 from tests.operators.strategies import check_call
+from tests.operators.test_last_bits import check_one_way_rounding
 
 RNG = np.random.default_rng(0)
 
@@ -102,16 +103,7 @@ def test_a_segment_that_leaves_the_range_changes_no_other(isa, dtype, power, wid
 @pytest.mark.parametrize("width", [1, 5, 21, 600])
 @pytest.mark.parametrize("length", [128, 1000, 4096, 9000])
 def test_sums_that_round_one_way_stay_within_the_bound(isa, length, width):
-    x = np.full((length, width), 0.99, np.float32)
-    x[0] = 2**24  # Whatever is added to this alone is lost.
-    exact, offsets, index = x.sum(0, float), [0, length], np.zeros(length, np.int64)
-    assert (abs(x.cumsum(0)[-1] - exact) > exact * 2.0**-18).all()
-    sums = [segment_reduce(x, offsets), segment_reduce(x, offsets, weights=np.ones(length, "f4"))]
-    means = [segment_reduce(x, offsets, "mean"), segment_std_mean(x, offsets).mean]
-    means.append(scatter_slices(x[:1], 0, index, x, "mean", include_self=False))
-    means.append(scatter(x[:1], 0, np.zeros(x.shape, np.int32), x, "mean", include_self=False))
-    for total in sums + [mean.astype(float) * length for mean in means]:
-        assert (abs(total - exact) <= exact * 2.0**-18).all()
+    check_one_way_rounding(length, width)
 
 
 # Each makes an array of (rows, columns) whose rows are not consecutive.

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+import timeit
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -99,13 +100,34 @@ def test_pytorch_is_not_installed():
     assert importlib.util.find_spec("torch") is None
 
 
-def test_good_and_bad_requests_at_once(port, tokens_of):
-    rng = np.random.default_rng(0)
+def traffic(rng):
     batches = [
         [" ".join(rng.choice(WORDS, rng.integers(30))) for _ in range(rng.integers(1, 9))]
         for _ in range(60)
     ]
-    batches += [[""], ["long " * 1000, "short"]]
+    return [*batches, [""], ["long " * 1000, "short"]]
+
+
+def usual_recipe(padded, lengths):
+    mask = (np.arange(padded.shape[1]) < lengths[:, None]).astype(np.float32)[..., None]
+    means = (padded * mask).sum(1) / mask.sum(1)
+    return means / np.linalg.norm(means, axis=1, keepdims=True)
+
+
+def test_pooling_equals_the_numpy_recipe(files):
+    """With -s it also prints the time of each way, which decides nothing."""
+    embedder = example.Embedder(*files)
+    outputs = [embedder.run_model(texts) for texts in traffic(np.random.default_rng(0))]
+    for output in outputs:
+        np.testing.assert_allclose(example.pool(*output), usual_recipe(*output), atol=1e-6)
+    for way in (example.pool, usual_recipe):
+        seconds = min(timeit.repeat(lambda way=way: [way(*each) for each in outputs], number=1))
+        print(f"\n{way.__name__}: {seconds / len(outputs) * 1e6:.0f} us for a request")
+
+
+def test_good_and_bad_requests_at_once(port, tokens_of):
+    rng = np.random.default_rng(0)
+    batches = traffic(rng)
     jobs = [(texts, json.dumps({"texts": texts}).encode()) for texts in batches]
     jobs += [(None, body) for body in BAD_BODIES * 3]
     jobs = [jobs[i] for i in rng.permutation(len(jobs))]

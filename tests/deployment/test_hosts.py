@@ -23,7 +23,7 @@ SOC_NAMES = {
 NEEDS = {
     chips.SCATTER_EXTREMES: r"^scatter.*'am(ax|in)'",
     chips.SEGMENT_EXTREMES: r"^segment_reduce am(ax|in)",
-    chips.BFLOAT16: r"^(?!gather|full|astype bfloat16 to bfloat16|scatter.*'reduce': None).*bfloat16",
+    chips.BFLOAT16: r"^(?!gather|full|astype (bfloat16) to \1|scatter.*'reduce': None).*bfloat16",
     chips.INF_AND_NAN: r"\b(inf|NaN|nan)\b",
     chips.GRAPHS: r"\bGraph\b",
 }

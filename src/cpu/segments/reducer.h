@@ -71,8 +71,7 @@ class Reducer {
   Memory& memory_;
   char* const packed_;
   const RangeWatch watch_;
-  mutable bool
-      resolves_;  // An index is checked, and its negatives resolved, before a kernel sees it.
+  mutable bool resolves_;  // The index is checked and made non-negative before a kernel sees it.
   mutable bool expects_flags_ = false;  // A segment of the last window left the range.
 };
 

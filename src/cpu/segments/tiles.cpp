@@ -15,8 +15,7 @@ namespace {
 constexpr int64_t kGroupedPlaces = 4 * kLongestRun;  // Enough work to hide setting up a tile.
 constexpr int64_t kPackedBytes = 128 << 10;
 constexpr int64_t kFewestPacked = 4;  // Fewer columns are quicker one at a time.
-constexpr int64_t kMostPacked =
-    240;  // No power of two, at which packed rows would evict each other.
+constexpr int64_t kMostPacked = 240;  // At a power of two, packed rows would evict each other.
 
 Fold fold_of(const SegmentProblem& problem) {
   if (problem.with_spread) return Fold::kMoments;

@@ -49,8 +49,8 @@ class Tiles {
   int64_t chain, ahead;
   bool along_rows;
   RowAxis across{1, 1, 1, 1};  // The axis of the columns.
-  int64_t packed_bytes = 0,
-          result_bytes = 0;  // The scratch for a window's rows, and for each output.
+  // The scratch for a window's rows, and for each output.
+  int64_t packed_bytes = 0, result_bytes = 0;
   // Narrow rows that follow each other are measured this many at a time, as one wider row.
   int64_t joined_rows = 1;
   Loops joined{};
