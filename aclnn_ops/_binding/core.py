@@ -30,10 +30,11 @@ _NUMBER_HEAD = struct.Struct("<qq")
 
 
 class Recorded:
-    """The base of `DeviceArray`, which puts its record where the core looks for that."""
+    """The base of `DeviceArray`, which puts two of its fields where the core looks for them."""
 
-    __slots__ = ("_record",)
-    _record: bytes
+    __slots__ = ("_owner", "_record")
+    _owner: object  # Keeps borrowed memory alive.
+    _record: bytes  # The buffer and the layout, as the core takes them.
 
 
 @functools.cache
@@ -55,7 +56,7 @@ def get_core() -> Any:
 def _check_layouts(core: Any, recorded: Recorded) -> None:
     """The core reads Python's and NumPy's structures itself, so see that they are as it expects."""
     array, fields = np.zeros((5, 6), np.int16)[1:, ::2], get_ffi().new("int64_t[1024]")
-    recorded._record = struct.pack("8q", DENSE, 1, 0, 0, 64, 7, 1, 9)
+    recorded._owner, recorded._record = None, struct.pack("8q", DENSE, 1, 0, 0, 64, 7, 1, 9)
     expected = [_type_of(array.dtype), True, array.ctypes.data, 2, 4, 3, 6, 2, 7, True, 64, 1, 9, 1]
     probes = array, recorded
     if core.aclnnCoreProbe(id(probes), fields) or list(fields[0 : len(expected)]) != expected:

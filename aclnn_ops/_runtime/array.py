@@ -61,7 +61,6 @@ class DeviceArray(Recorded, Refusals):
         "_dtype",
         "_offset",
         "_opened",
-        "_owner",
         "_shape",
         "_strides",
         "_writable",
@@ -72,8 +71,6 @@ class DeviceArray(Recorded, Refusals):
     _shape: Shape
     _strides: Shape | None  # None in C order.
     _dtype: DType
-    _record: bytes  # All of the above, as the core takes it.
-    _owner: object  # Keeps borrowed memory alive.
     _writable: bool
     # These run operators, so the layer above sets them.
     _astype: ClassVar[Callable[..., "DeviceArray"]]

@@ -30,6 +30,7 @@ struct Tensor {
   uintptr_t address = 0;  // Of the first element. Until its buffer is found, only the offset.
   bool is_writable = true;
   // Of a device array.
+  bool has_owner = false;
   uint64_t handle = 0;
   uintptr_t borrowed = 0;
   uint64_t buffer_bytes = 0;

@@ -54,7 +54,8 @@ void aclnnCoreDescribeFailure(aclnnCoreResult result, aclnnCoreFailure* failure)
 // the code of the type that carries it, plus 2^16 times its own code or some number above 255.
 void aclnnCoreSetNumpyType(int32_t typeNumber, int32_t type);
 
-// An object, a class too, is known by its address. A device array's first field is its record.
+// An object, a class too, is known by its address. A device array's first field is its owner or
+// None, and its second is its record.
 typedef struct {
   uintptr_t none, numpy_array, device_array, bytes, tuple;
   size_t header;                    // The bytes before any object's fields.
@@ -178,7 +179,7 @@ typedef struct {
 
 // Returns the word for an operator, which lasts as long as the process.
 aclnnCoreResult aclnnCoreDefine(uint64_t device, const aclnnCoreOperator* definition);
-// Returns whether any of its device arrays is borrowed.
+// Returns whether any of its device arrays has an owner.
 aclnnCoreResult aclnnCoreRun(const char* call);
 // Launches nothing, but books a bad index that the host has found.
 aclnnCoreResult aclnnCoreBlame(const char* call, int64_t position, int64_t value);

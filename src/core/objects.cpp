@@ -20,6 +20,10 @@ struct DtypeFields {
 };
 constexpr int kWritable = 0x400;
 
+struct DeviceArrayFields {
+  uintptr_t owner, record;
+};
+
 aclnnCoreObjects objects;
 std::atomic<int> types[1024];  // By NumPy's number; 0 if unknown.
 
@@ -52,9 +56,14 @@ bool read_operand(uintptr_t object, Operand& operand) {
     operand.kind = Operand::kTensors;
     return read_items(object, operand.items);
   }
-  if (kind != objects.device_array && kind != objects.bytes) return object == objects.none;
-  const uintptr_t record = kind == objects.bytes ? object : fields_of<uintptr_t>(object);
-  read_record(reinterpret_cast<const char*>(record + objects.bytes_start), operand);
+  if (kind == objects.device_array) {
+    const auto [owner, record] = fields_of<DeviceArrayFields>(object);
+    operand.tensor.has_owner = owner != objects.none;
+    object = record;
+  } else if (kind != objects.bytes) {
+    return object == objects.none;
+  }
+  read_record(reinterpret_cast<const char*>(object + objects.bytes_start), operand);
   return true;
 }
 

@@ -44,14 +44,14 @@ struct Survey {
     call.for_each_tensor([&](const Tensor& tensor, aclnnCoreRole role) {
       has_index |= role == ACLNN_CORE_INDEX;
       (tensor.is_numpy() ? has_numpy : has_device_array) = true;
-      has_borrowed |= tensor.borrowed != 0;
+      has_owner |= tensor.has_owner;
       raises_at_once |= tensor.is_numpy() && role != ACLNN_CORE_IN;
       is_elsewhere |= !tensor.is_numpy() && &Device::of(tensor.handle) != &call.op->device;
     });
   }
 
   bool has_index = false;
-  bool has_numpy = false, has_device_array = false, has_borrowed = false;
+  bool has_numpy = false, has_device_array = false, has_owner = false;
   bool raises_at_once = false;  // A NumPy index or output cannot wait for a late error.
   bool is_elsewhere = false;
 };
@@ -175,14 +175,14 @@ aclnnCoreResult run(Lock& lock, Call& call) {
   if (graph != nullptr) {
     graph->record(lock, call, step);
     results.keep();
-    return survey.has_borrowed;
+    return survey.has_owner;
   }
   bool has_run = false;
   device.runtime.in_context(stream->context(), [&] {
     has_run = enqueue(lock, stream, call, step, survey.raises_at_once, results);
   });
   if (!has_run) return ACLNN_CORE_UNFIT;
-  return survey.has_borrowed;
+  return survey.has_owner;
 }
 
 void blame(Call& call, aclnnOpsIndexFault found) {

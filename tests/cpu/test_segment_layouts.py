@@ -127,7 +127,7 @@ def test_rows_that_are_not_consecutive_are_packed(isa, layout, dtype, width):
         assert last_layout() == ("packed segments" if count == 200 else "segments")
         with pytest.raises(BadIndexError):
             segment_reduce(x, [0, count], index=options["index"] + len(x))
-    batch, lengths = x[:2000].reshape(100, 20, width), RNG.integers(0, 21, 100)
+    batch, lengths = x[:2000].reshape(200, 10, width), RNG.integers(0, 11, 200)
     check_call("segment_reduce", batch, None, "mean", lengths=lengths)
     assert last_layout() == "packed segments"
 

@@ -276,8 +276,11 @@ HUGE = 2**35
 def test_a_bad_value_is_found_without_expanding_a_broadcast(
     target, dtype, values, shape, call, position
 ):
-    if not target.has_our_kernels:
-        pytest.skip("CANN's operators refuse so long an index")
-    with pytest.raises(aclnn_ops.BadIndexError) as caught:
-        call(np.broadcast_to(np.array(values, dtype), shape))
-    assert (caught.value.value, caught.value.position) == (9, position)
+    index = np.broadcast_to(np.array(values, dtype), shape)
+    if target.has_our_kernels:
+        with pytest.raises(aclnn_ops.BadIndexError) as caught:
+            call(index)
+        assert (caught.value.value, caught.value.position) == (9, position)
+    else:
+        with pytest.raises(NotImplementedError, match="index beyond int32"):
+            call(index)

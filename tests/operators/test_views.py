@@ -10,6 +10,7 @@ from hypothesis.extra import numpy as hnp
 
 import aclnn_ops
 from aclnn_ops import testing, to_device
+from aclnn_ops._binding.chips import GRAPHS
 from tests.operators import strategies as some
 
 pytestmark = pytest.mark.once_per_device
@@ -153,6 +154,7 @@ def test_every_operand_and_out_may_be_a_view(target, operator, data, rng, in_pla
         arguments[0] = outs[0][0]
     out = outs[0][0] if len(outs) == 1 else tuple(view for view, _, _ in outs)
     values = [*arguments, *options.values()]
+    in_graph &= GRAPHS not in target.lacks
     in_graph &= bool(x.size and results[0].size) and not any(type(v) is list for v in values)
     with aclnn_ops.Graph() if in_graph else contextlib.nullcontext() as graph:
         function(*arguments, **options, out=out)

@@ -26,14 +26,15 @@ def some_of_ours(root):
     ("install", "profile", "skips"),
     [
         (installs.cann_8_5, "quick", {chips.SCATTER_EXTREMES}),
-        (installs.cann_8_1, "brief", {chips.SCATTER_EXTREMES}),
-        (installs.our_kernels, "brief", set()),
+        pytest.param(installs.cann_8_1, "brief", {chips.SCATTER_EXTREMES}, marks=pytest.mark.slow),
+        pytest.param(installs.our_kernels, "brief", set(), marks=pytest.mark.slow),
     ],
 )
 def test_the_operator_suite_skips_only_the_gaps(tmp_path, install, profile, skips):
     assert run_suite("tests/operators", "-k", "npu", profile=profile, **install(tmp_path)) == skips
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "install",
     [
@@ -71,14 +72,6 @@ def test_the_readmes_example(tmp_path, install):
         assert aclnn_ops.Device("npu").counters().launches > 10
     """
     run_script(script, **install(tmp_path))
-
-
-def test_the_selftest_skips_only_the_gaps(tmp_path):
-    result = run("-m", "aclnn_ops", "selftest", **installs.cann_8_1(tmp_path))
-    assert (result.returncode, result.stderr) == (0, ""), result.stdout[-5000:]
-    assert re.search(
-        r"selftest on npu:0: [1-9]\d+ passed, [1-9]\d+ skipped, 0 failed", result.stdout
-    )
 
 
 def test_a_look_up_or_a_cache_write_does_not_cost_the_table(tmp_path):

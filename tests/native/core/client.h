@@ -90,7 +90,7 @@ struct Array : Handle {
   }
 
   const uint64_t record[8];
-  const uintptr_t object[2] = {kDeviceArray, address(record)};
+  const uintptr_t object[3] = {kDeviceArray, address(kNoneObject), address(record)};
 };
 
 inline void run(uint64_t entry, const Handle& place, std::vector<const Array*> operands,
