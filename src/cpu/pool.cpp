@@ -31,7 +31,7 @@ using namespace std::chrono_literals;
 constexpr int kMaxThreads = 256;
 constexpr double kCostPerNanosecond = 50;
 constexpr double kCostPerThread = 256 << 10;  // Repays handing work to a thread that is awake.
-constexpr double kCostPerWaking = 4 << 20;    // Repays waking one, which takes about 30 us.
+constexpr double kCostPerWaking = 10 << 20;   // Repays waking one, for up to 90 us of both cores.
 constexpr double kCostPerClaim = 128 << 10;
 constexpr auto kLongestGap = 100us;  // Spans the time between calls in a loop.
 constexpr auto kCallerSpin = 100us;

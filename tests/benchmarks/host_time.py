@@ -87,7 +87,9 @@ def std_mean_of_tensors():
 
 def time_cann_operators():
     """Run this in a process whose npu is a fake install."""
-    arguments = operands(on("npu"))
+    arguments = operands(on("npu"))[
+        ::5
+    ]  # A longer round would fill the queue, and run the doubles.
     timed = {name: (call, arguments, "npu") for name, call in CALLS.items()}
     print(json.dumps(in_turns(timed | {"tensor": std_mean_of_tensors()})))
 

@@ -64,5 +64,5 @@ def speed(run):
         row(name, f"{elements:,}", *map(duration, seconds.values()), times(speedups[name]))
     if speedups:
         mean, worst = statistics.geometric_mean(speedups.values()), min(speedups, key=speedups.get)
-        yield at_least("Requests of new sizes, over the fastest peer", 1.5, mean)
-        yield at_least("The worst kind of request", 0.55, speedups[worst], worst)
+        yield at_least("Requests of new sizes, over the fastest peer", 2, mean)
+        yield at_least("The worst kind of request", 0.75, speedups[worst], worst)
