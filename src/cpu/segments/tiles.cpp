@@ -31,7 +31,7 @@ bool is_flat(const SegmentProblem& problem) {
 // Whether the segments are runs of consecutive elements, and long enough to repay merging the lanes
 // of a vector for each.
 bool has_long_runs(const SegmentProblem& problem) {
-  const int64_t least = problem.with_spread ? 48 : 16;
+  const int64_t least = fold_of(problem) == Fold::kSum ? 24 : 48;
   return is_flat(problem) && problem.input_pitch == 1 &&
          problem.members / least >= problem.segments;
 }
