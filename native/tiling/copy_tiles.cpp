@@ -156,8 +156,8 @@ class Search {
 
   void estimate(TiledCopy& best) {
     tiling_.tiles = 1;
-    bool broadcasts = false,
-         advances = false;  // Whether tiles share their source, or differ in it.
+    // Whether tiles share their source, and whether they differ in it.
+    bool broadcasts = false, advances = false;
     int mapped_axes = 0;
     for (int i = 0; i < rank_; ++i) {
       tiling_.tiles *= counts_[i];

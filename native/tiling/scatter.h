@@ -63,8 +63,9 @@ inline Work inverting_work(const Update& how, int size, double chunk, double pla
 // Takes any scatter. One that is not `in_place` needs a copy of the data first.
 Method scatter_by_groups(const Walk& walk, const Update& how, bool in_place, int available);
 double least_cycles_by_groups(const Walk& walk, const Update& how, int available);
-// These two give no method if the scatter does not suit them, or would take `limit` cycles.
+// Gives no method if the scatter does not suit tiles, or would take `limit` cycles.
 Method scatter_by_tiles(const Walk& walk, const Update& how, int available, double limit);
+// Gives no method if the scatter does not suit a sort.
 Method scatter_by_sorting(const Walk& walk, const Update& how, int available);
 
 }  // namespace aclnn_ops::ascend

@@ -9,16 +9,10 @@ from aclnn_ops._binding import chips
 from aclnn_ops._binding.families import ELEMENTWISE, FAMILIES, SCATTER
 from tests.processes import run, run_script
 from tests.runtime import installs
+from tests.runtime.installs import SOC_NAMES
 
 pytestmark = pytest.mark.slow
 
-SOC_NAMES = {
-    "A2": "Ascend910B3",
-    "A3": "Ascend910_9391",
-    "950": "Ascend950PR_9599",
-    "310P": "Ascend310P3",
-    "310B": "Ascend310B1",
-}
 # The labels of the checks that need each feature.
 NEEDS = {
     chips.SCATTER_EXTREMES: r"^scatter.*'am(ax|in)'",

@@ -12,6 +12,14 @@ from aclnn_ops._binding.families import ENABLED_FILE
 from tests.processes import ROOT
 
 DOUBLES = ROOT / "build/dev/tests/native/doubles"
+# What the runtime calls a chip of each kind.
+SOC_NAMES = {
+    "A2": "Ascend910B3",
+    "A3": "Ascend910_9391",
+    "950": "Ascend950PR_9599",
+    "310P": "Ascend310P3",
+    "310B": "Ascend310B1",
+}
 
 # Headers hold several operators, under names that say little, with comments in any encoding.
 HEADER = b"""

@@ -11,15 +11,9 @@ import aclnn_ops as ao
 from aclnn_ops._binding import chips
 from tests.processes import ROOT, run, run_script
 from tests.runtime import installs
+from tests.runtime.installs import SOC_NAMES
 
 X, IDS, OFFSETS = np.float32([[1, 2], [3, 6], [5, 10]]), np.int64([2, 0, 2]), np.int64([0, 1, 3])
-SOC_NAMES = {
-    "A2": "Ascend910B3",
-    "A3": "Ascend910_9391",
-    "950": "Ascend950PR_9579",
-    "310P": "Ascend310P3",
-    "310B": "Ascend310B1",
-}
 
 
 def replay():
