@@ -112,7 +112,7 @@ def summary(run):
             "cases in brackets. The peers keep all their threads in every column."
         )
         headings = "Work", "float32", "Half types", "All types", *variants, "Over Numba"
-        table("Summary", *headings, about=about)
+        table("Large arrays", *headings, about=about)
         for work, members in groups.items():
             _summarise(work, members)
 

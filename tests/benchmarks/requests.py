@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from tests.benchmarks.report import duration, row, table, times
+from tests.benchmarks.report import duration, paragraph, row, table, times
 from tests.benchmarks.request_kinds import KINDS, Draw
 from tests.benchmarks.section import at_least
 from tests.benchmarks.timing import settle
@@ -64,5 +64,6 @@ def speed(run):
         row(name, f"{elements:,}", *map(duration, seconds.values()), times(speedups[name]))
     if speedups:
         mean, worst = statistics.geometric_mean(speedups.values()), min(speedups, key=speedups.get)
+        paragraph(f"The geometric mean of the speed-ups is {times(mean)}.")
         yield at_least("Requests of new sizes, over the fastest peer", 2, mean)
         yield at_least("The worst kind of request", 0.75, speedups[worst], worst)
