@@ -327,6 +327,17 @@ def test_a_number_is_an_index(device):
     assert table.numpy().tolist() == [[3, 2, 3], [6, 5, 6]]
 
 
+def test_updates_that_go_bad_after_the_capture_stop_a_write_at_a_number(device):
+    cache, row = to_device(np.stack([X, X])), to_device(X + 3)
+    with Graph() as graph:
+        aclnn_ops.scatter_slices(cache, 0, 1, row, out=cache)
+    gather(to_device(X), to_device([2, 7, 0]), out=row)
+    graph.replay()
+    with raises_for(7):
+        cache.numpy()
+    assert cache.numpy().tolist() == [X.tolist()] * 2
+
+
 @pytest.mark.parametrize("starts_inside", [False, True])
 def test_another_task_of_the_thread_is_not_captured(device, starts_inside):
     counts, ids = to_device([0]), to_device([0])
