@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from aclnn_ops._binding.core import UNFIT
-from aclnn_ops._binding.operators import IN, UPDATE, Operator
+from aclnn_ops._binding.operators import IN, OUT, UPDATE, Operator, Role
 from aclnn_ops._runtime.array import DeviceArray
 from aclnn_ops._runtime.open_device import Place
 
-_PASS_ON = Operator(None, "sources target", sources=IN, target=UPDATE)
+_PASS_ON = {
+    role: Operator(None, "sources target", sources=IN, target=role) for role in (OUT, UPDATE)
+}
 
 
 def keep_owners(place: Place, operands: Sequence[Any]) -> None:
@@ -46,8 +48,10 @@ def launch(
         raise RuntimeError("the core has refused operands that were staged for it")
 
 
-def pass_on(place: Place, sources: Sequence[Any], target: DeviceArray) -> None:
-    """Launch nothing, but order `target` and give it faults as if it came from `sources`."""
-    launch(
-        _PASS_ON, place, (tuple([each for each in sources if type(each) is DeviceArray]), target)
-    )
+def pass_on(place: Place, sources: Sequence[Any], target: DeviceArray, role: Role = UPDATE) -> None:
+    """Launch nothing, but order `target` and give it faults as if it came from `sources`.
+
+    As an UPDATE it keeps the faults that it has, and as an OUT it sheds them.
+    """
+    arrays = tuple([each for each in sources if type(each) is DeviceArray])
+    launch(_PASS_ON[role], place, (arrays, target))

@@ -348,3 +348,14 @@ def test_a_fallback_takes_and_sheds_late_errors(device, is_captured):
     ids[:] = [0, 2]
     step()
     assert (seen, cache.numpy().tolist()) == ([[10, 30], [20, 60]], [[60, 120], [20, 40]])
+
+
+def test_a_fallback_on_a_spoiled_input_still_sheds_its_outputs_old_error(device):
+    reverse = aclnn_ops.load_operator("aclnnReverse", fallback=lambda self, out: self[::-1])
+    table = aclnn_ops.to_device([10, 20, 30])
+    out, spoiled = (table[aclnn_ops.to_device([0, bad])] for bad in (7, 8))
+    reverse(spoiled, out)
+    with pytest.raises(aclnn_ops.BadIndexError, match="index 8"):
+        out.numpy()
+    with pytest.raises(aclnn_ops.BadIndexError, match="index 7"):  # No read has raised that one.
+        device.synchronize()

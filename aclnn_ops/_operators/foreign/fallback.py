@@ -66,8 +66,9 @@ def _run(
     pass_on(place, [array for array, role in uses if role is not OUT], errors)
     # Garbage might make the function raise an error of its own, which would hide the real one.
     if errors._read(0, PEEK):
-        for output in [array for array, role in uses if role is not IN]:
-            pass_on(place, [errors], output)
+        for array, role in uses:
+            if role is not IN:
+                pass_on(place, [errors], array, role)
         return
     results = _compute(name, function, arguments, uses)
     for array, source in [(array, upload(place.opened, new)) for array, new in results.items()]:
