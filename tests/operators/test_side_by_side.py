@@ -11,7 +11,8 @@ from tests.operators import strategies as some
 
 pytestmark = pytest.mark.once_per_device
 
-STATISTICS = ["std_mean_correction", "batch_norm_stats", "reduce_std_with_mean", "normalize"]
+STATISTICS = ["std_mean_correction", "batch_norm_stats", "reduce_std_with_mean"]
+ELEMENTWISE = ["normalize", "standardize"]
 INDEXING = ["gather", "gather_slices", "scatter", "scatter_slices"]
 SEGMENTS = ["segment_reduce", "segment_std_mean"]
 few = settings(max_examples=settings().max_examples // 3)
@@ -45,7 +46,7 @@ def place(call, data):
     return [views.get(id(value), value) for value in call.args], options, views
 
 
-@pytest.mark.parametrize("operator", STATISTICS + INDEXING + SEGMENTS)
+@pytest.mark.parametrize("operator", STATISTICS + ELEMENTWISE + INDEXING + SEGMENTS)
 @few
 @given(data=st.data())
 def test_neighbours_are_left_alone(target, operator, data):
