@@ -55,7 +55,7 @@ Placement choose_placement(const IndexProblem& problem, Stride slots, bool copie
   const bool spreads_over_sets = along.*slots * size % (4 * kLine) != 0;
   // With less cache for each core, as on Zen 3, a gather that reads much of its data gains sooner.
   const bool reads_much = slots == &IndexAxis::data && 4 * along.size >= along.data_size &&
-                          bytes / along.data_size * along.size > 6 * caches().level2;
+                          bytes / along.data_size * along.size > 9 * caches().level2;
   const bool stays = across.data == 1 && across.*slots == 1 && spreads_over_sets && !reads_much &&
                      bytes <= (copies_anyway ? 5 << 20 : 16 << 20) && along.data_size > kLine;
   return stays ? Placement::kCache : Placement::kTile;
