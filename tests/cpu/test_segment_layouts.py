@@ -35,6 +35,21 @@ def test_narrow_rows_that_follow_each_other(isa, width, dtype):
         check_call("segment_reduce", x, offsets, reduce)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f2", "f8", "i1"])
+@pytest.mark.parametrize("planes", [1, 6])
+def test_weights_that_run_beside_the_elements(isa, planes, dtype):
+    offsets = np.cumsum([3, *range(70), 128, 129, 1100, 4096, 4500, 1])
+    x = RNG.normal(0, 20, (planes, offsets[-1])).astype(dtype)
+    weights = RNG.standard_normal(offsets[-1], "f8" if dtype == "f8" else "f4")
+    weights[offsets[[9, 40]]] = (
+        np.inf,
+        np.nan,
+    )  # Each lies in the last vector of the segment before.
+    for given in (weights, weights.repeat(2)[::2]):
+        check_call("segment_reduce", x, offsets, weights=given, dim=1)
+        assert planes == 1 or (last_layout() == "segments") == (given is weights)
+
+
 @pytest.mark.parametrize("index_type", ["i4", "i8"])
 @pytest.mark.parametrize("negative", ["wrap", "skip"])
 def test_a_lone_negative_index_among_many_windows(isa, index_type, negative):

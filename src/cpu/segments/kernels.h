@@ -97,7 +97,8 @@ inline constexpr int64_t kLongestRun = 4096;  // The most elements that the loop
 struct Runs {
   const char* input;
   const void* input_end;
-  const int64_t *firsts, *lengths;  // In elements. They have been checked.
+  const void *weights, *weights_end;  // As in Batch. They line up with each plane's elements.
+  const int64_t *firsts, *lengths;    // In elements. They have been checked.
   int64_t segments;
   int64_t planes;
   int64_t input_step, out_step, mean_step;  // In bytes, from plane to plane.
@@ -109,7 +110,7 @@ using ReduceRuns = void (*)(const Runs&, const Results&);
 struct Kernels {
   // With `partial`, for Output::kPartial too. Null for kMomentsInDouble of any other type.
   Reduce (*reduce)(aclDataType, Fold, int64_t width, bool partial);
-  ReduceRuns (*reduce_runs)(aclDataType, Fold);  // For kSum, kMax, kMin and kMoments.
+  ReduceRuns (*reduce_runs)(aclDataType, Fold);  // For every fold but kMomentsInDouble.
   void (*copy_index)(int64_t* to, const void* from, aclDataType, int64_t stride, int64_t count);
   void (*count_up)(int64_t* to, int64_t first, int64_t step, int64_t count);
   // These two take padded arrays. `merge` is for every fold but kMoments.

@@ -27,11 +27,6 @@ void for_runs(const ListView& list, Span span, const Visit& visit) {
   }
 }
 
-// Whether the kernels can read a list where it lies.
-bool is_plain(const ListView& list, aclDataType type) {
-  return list.present && list.type == type && list.stride == 1 && list.line_length == 0;
-}
-
 bool lines_repeat(const ListView& list) { return list.line_length > 0 && list.line_stride == 0; }
 
 int64_t entry_of(const ListView& list, const char* data, int64_t i) {
@@ -148,6 +143,7 @@ void Lists::list_runs(int64_t first, int64_t end, Window& window) const {
   window.segments = count;
   window.bounds = window.copied_bounds;
   window.rows = window.copied_rows;
+  window.weights = weights_;
 }
 
 void Lists::list_blocks(Span span, Window& window) const {

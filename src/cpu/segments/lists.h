@@ -36,6 +36,11 @@ struct Window {
   int32_t kept_before[kWindowRows + 1];  // How many earlier members were not skipped.
 };
 
+// Whether the kernels can read a list where it lies.
+inline bool is_plain(const ListView& list, aclDataType type) {
+  return list.present && list.type == type && list.stride == 1 && list.line_length == 0;
+}
+
 class Lists {
  public:
   Lists(const SegmentProblem& problem, const Operands& operands, const Kernels& kernels);
@@ -64,7 +69,7 @@ class Lists {
   // The same for short segments with good offsets only, and then resolve_members().
   bool list_resolved(int64_t first, int64_t end, Window& window) const;
   // Lists segments for the loop of runs, up to one that is long or bad: their first elements as the
-  // bounds, and their lengths as the rows.
+  // bounds, and their lengths as the rows. The weights are the whole list.
   void list_runs(int64_t first, int64_t end, Window& window) const;
   // Lists at most kWindowRows members of a long segment, with a segment for each block.
   void list_blocks(Span span, Window& window) const;

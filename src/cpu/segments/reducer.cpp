@@ -142,11 +142,15 @@ void Reducer::unpack(int64_t first, int64_t count) const {
 void Reducer::reduce_runs(int64_t& segment, int64_t end) const {
   Window& window = memory_.window;
   const RowAxis& axis = tiles_.grouped;
+  const ListView& list = problem_.weights;
+  const int64_t weight_bytes = list.present ? problem_.members * element_size(list.type) : 0;
   do {
     lists_.list_runs(segment, end, window);
+    const char* weights = static_cast<const char*>(window.weights);
     tiles_.reduce_runs(
-        {tile_.input, tile_.input_end, window.bounds, window.rows, window.segments, tile_.planes,
-         axis.input * tiles_.input_size, axis.out * tiles_.out_size, axis.mean * tiles_.out_size},
+        {tile_.input, tile_.input_end, weights, weights + weight_bytes, window.bounds, window.rows,
+         window.segments, tile_.planes, axis.input * tiles_.input_size, axis.out * tiles_.out_size,
+         axis.mean * tiles_.out_size},
         results_at(segment));
     segment += window.segments;
   } while (window.segments == kWindowSegments && segment < end);

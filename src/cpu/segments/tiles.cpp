@@ -4,6 +4,7 @@
 #include "cpu/isa.h"
 #include "cpu/lookahead.h"
 #include "cpu/machine.h"
+#include "cpu/segments/lists.h"
 
 namespace aclnn_ops::cpu {
 
@@ -28,12 +29,18 @@ bool is_flat(const SegmentProblem& problem) {
   return !problem.index.present && !problem.weights.present;
 }
 
-// Whether the segments are runs of consecutive elements, and long enough to repay merging the lanes
-// of a vector for each.
+// Whether each segment is a run of consecutive elements, beside which any weights run too.
+bool has_runs(const SegmentProblem& problem) {
+  const bool weights_line_up =
+      !problem.is_batch() && is_plain(problem.weights, real_type(problem.input_type));
+  return problem.input_pitch == 1 && !problem.index.present &&
+         (!problem.weights.present || weights_line_up);
+}
+
+// Whether those are long enough to repay merging the lanes of a vector for each.
 bool has_long_runs(const SegmentProblem& problem) {
   const int64_t least = fold_of(problem) == Fold::kSum ? 24 : 48;
-  return is_flat(problem) && problem.input_pitch == 1 &&
-         problem.members / least >= problem.segments;
+  return has_runs(problem) && problem.members / least >= problem.segments;
 }
 
 // The axis whose elements lie closest together among those that fill vectors, or else the longest.
@@ -65,7 +72,7 @@ Tiles::Tiles(const SegmentProblem& problem)
   input_extent_ = problem.table_rows > 0 ? (highest + 1) * input_size : 0;
 
   choose_columns(problem);
-  if (is_flat(problem) && problem.input_pitch == 1 && columns_.size == 1) choose_runs(problem);
+  if (has_runs(problem) && columns_.size == 1) choose_runs(problem);
   count_ = problem.width > 0 ? positions(planes_) * groups_.count * columns_.count : 0;
   if (is_flat(problem) && !packs() && problem.input_pitch == columns_.size &&
       4 * columns_.size <= kJoinedColumns) {

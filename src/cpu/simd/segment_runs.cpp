@@ -28,17 +28,21 @@ template <class T, class State>
 struct RunLoop {
   using R = RealOf<State>;
   using P = Pack<R>;
-  static constexpr bool kSums = State::kMoments || std::is_same_v<State, SumFold<R, false>>;
+  static constexpr bool kSums =
+      State::kMoments || std::is_same_v<State, SumFold<R, State::kWeighted>>;
   static constexpr int kChains = State::kMoments || kIsDouble<T> ? 2 : 4;
   static constexpr int64_t kStep = kChains * kLanes;
-  // A term meets its chain, the other chains, the later rounds, the last vectors, up to 16 lanes
-  // and a mean's division.
+  // A term meets its chain, the other chains, the later rounds, the last vectors, up to 16 lanes,
+  // and its weight or a mean's division.
   static_assert(kChain + kChains + kLongestRun / (kChain * kStep) + kChains + 4 + 1 <=
                 kMostRoundings);
 
   // The state of at least one element, in every lane.
-  ACLNN_OPS_INLINE static State fold(const T* x, int64_t count, P pivot, const void* end) {
-    const P one = spread(R{1});
+  ACLNN_OPS_INLINE static State fold(const T* x, const R* weights, int64_t count, P pivot,
+                                     const Runs& runs) {
+    const auto weight = [=](int64_t i) __attribute__((always_inline)) {
+      return State::kWeighted ? load_as<R>(weights + i) : spread(R{1});
+    };
     State state;
     int64_t i = 0;
     while (count - i > kStep) {
@@ -48,29 +52,37 @@ struct RunLoop {
           prefetch(x + i, kBytesAhead + byte);
         }
         ACLNN_OPS_UNROLL
-        for (int c = 0; c < kChains; ++c) chains[c].add(load_as<R>(x + i + c * kLanes), one, pivot);
+        for (int c = 0; c < kChains; ++c)
+          chains[c].add(load_as<R>(x + i + c * kLanes), weight(i + c * kLanes), pivot);
       }
       ACLNN_OPS_UNROLL
       for (int c = 1; c < kChains; ++c) chains[0].merge(chains[c]);
       state.merge(chains[0]);
     }
     prefetch(x + i, kBytesAhead);
-    for (; count - i > kLanes; i += kLanes) state.add(load_as<R>(x + i), one, pivot);
+    for (; count - i > kLanes; i += kLanes) state.add(load_as<R>(x + i), weight(i), pivot);
     // The spare lanes hold what changes nothing: 0 in a sum, and any member in a maximum.
-    const P last = keep_lanes(load_as<R>(x + i, count - i, end), count - i);
+    const auto rest = [=](const auto* from, const void* end) __attribute__((always_inline)) {
+      return keep_lanes(load_as<R>(from + i, count - i, end), count - i);
+    };
+    const P last = rest(x, runs.input_end);
+    const P last_weight = State::kWeighted ? rest(weights, runs.weights_end) : weight(i);
     const P kept_pivot = keep_lanes(pivot, count - i);
     const auto with_spare = [](auto members, auto all, auto kept) {
       return (decltype(members))((Words)members | ((Words)all ^ (Words)kept));
     };
-    state.add(kSums ? last : lanewise(with_spare, last, pivot, kept_pivot), one, kept_pivot);
+    state.add(kSums ? last : lanewise(with_spare, last, pivot, kept_pivot), last_weight,
+              kept_pivot);
     merge_lanes(state);
     return state;
   }
 
   // Two passes, in a type that no sum leaves.
-  [[gnu::noinline]] static Outcome<R> slowly(const T* x, int64_t count, const Results& results) {
+  [[gnu::noinline]] static Outcome<R> slowly(const T* x, const R* weights, int64_t count,
+                                             const Results& results) {
     Wider<R> total = 0, deviations = 0, squares = 0;
-    for (int64_t i = 0; i < count; ++i) total += decode_one(x[i]);
+    for (int64_t i = 0; i < count; ++i)
+      total += Wider<R>{State::kWeighted ? weights[i] : 1} * decode_one(x[i]);
     const Wider<R> mean = total / count;
     if constexpr (!State::kMoments) return {R(results.divide ? mean : total), 0};
     for (int64_t i = 0; i < count; ++i) {
@@ -94,28 +106,28 @@ struct RunLoop {
   }
 
   // For a run whose squares have left R's range.
-  [[gnu::noinline]] static Outcome<R> measure_again(const T* x, int64_t count, const void* end,
+  [[gnu::noinline]] static Outcome<R> measure_again(const T* x, int64_t count, const Runs& runs,
                                                     const Results& results) {
     if constexpr (kIsDouble<T>) {
-      return slowly(x, count, results);
+      return slowly(x, nullptr, count, results);
     } else {
       using InDouble = RunLoop<T, MomentFold<double>>;
       const Doubles pivot = spread(double{decode_one(*x)});
-      const auto outcome = InDouble::std_and_mean(InDouble::fold(x, count, pivot, end), pivot,
-                                                  count, results.correction);
+      const auto outcome = InDouble::std_and_mean(InDouble::fold(x, nullptr, count, pivot, runs),
+                                                  pivot, count, results.correction);
       return {R(outcome.value), R(outcome.mean)};
     }
   }
 
-  ACLNN_OPS_INLINE static Outcome<R> reduce(const T* x, int64_t count, const void* end,
-                                            const Results& results) {
+  ACLNN_OPS_INLINE static Outcome<R> reduce(const T* x, const R* weights, int64_t count,
+                                            const Runs& runs, const Results& results) {
     P pivot = spread(decode_one(*x));
     if constexpr (State::kMoments) {
       // Squares around the first element lose up to `count` times their precision. Those around
       // the mean of the first block lose only as many times as there are blocks.
       State state;
       for (int64_t taken = min(count, kBlockRows);; taken = count) {
-        state = fold(x, taken, pivot, end);
+        state = fold(x, weights, taken, pivot, runs);
         if (taken == count) break;
         pivot = pivot + state.deviations * spread(R{1} / kBlockRows);
       }
@@ -126,15 +138,15 @@ struct RunLoop {
         // A constant, inf and NaN raise no flag, and have the right result already.
         const bool is_plain = squares == 0 || size - size != 0;
         if (take_flags(kOverflow | kUnderflow) || !is_plain) {
-          return measure_again(x, count, end, results);
+          return measure_again(x, count, runs, results);
         }
       }
       return std_and_mean(state, pivot, count, results.correction);
     } else {
-      const R total = first_lane(fold(x, count, pivot, end).total);
+      const R total = first_lane(fold(x, weights, count, pivot, runs).total);
       if constexpr (kSums) {
         if (__builtin_expect(total - total != 0, false) && take_flags(kOverflow)) {
-          return slowly(x, count, results);
+          return slowly(x, weights, count, results);
         }
       }
       return {kSums && results.divide ? total / R(count) : total, 0};
@@ -157,9 +169,10 @@ struct RunLoop {
       char *out = results.out + plane * runs.out_step,
            *mean = results.mean + plane * runs.mean_step;
       for (int64_t i = 0; i < runs.segments; ++i) {
-        const int64_t count = runs.lengths[i];
+        const int64_t first = runs.firsts[i], count = runs.lengths[i];
+        const R* weights = State::kWeighted ? static_cast<const R*>(runs.weights) + first : nullptr;
         const Outcome<R> outcome =
-            count > 0 ? reduce(x + runs.firsts[i], count, runs.input_end, shared_results)
+            count > 0 ? reduce(x + first, weights, count, shared_runs, shared_results)
                       : Outcome<R>{R(results.fill), R(results.fill)};
         put(out + i * results.out_pitch, results.kind, outcome.value);
         if constexpr (State::kMoments)
@@ -175,10 +188,11 @@ ReduceRuns choose_runs(aclDataType type, Fold fold) {
   return with_number(type, [=](auto tag) {
     using T = decltype(tag);
     using R = Real<T>;
-    return fold == Fold::kSum   ? RunLoop<T, SumFold<R, false>>::run
-           : fold == Fold::kMax ? RunLoop<T, ExtremeFold<R, true>>::run
-           : fold == Fold::kMin ? RunLoop<T, ExtremeFold<R, false>>::run
-                                : RunLoop<T, MomentFold<R>>::run;
+    return fold == Fold::kSum           ? RunLoop<T, SumFold<R, false>>::run
+           : fold == Fold::kWeightedSum ? RunLoop<T, SumFold<R, true>>::run
+           : fold == Fold::kMax         ? RunLoop<T, ExtremeFold<R, true>>::run
+           : fold == Fold::kMin         ? RunLoop<T, ExtremeFold<R, false>>::run
+                                        : RunLoop<T, MomentFold<R>>::run;
   });
 }
 
