@@ -103,6 +103,13 @@ std::shared_ptr<Fault> Stream::fail(Failure failure) {
   return fault;
 }
 
+void Stream::find_foregone() {
+  for (const auto& batch : batches_) {
+    for (size_t i = 0; i < batch->checks.size(); ++i)
+      batch->note_causes(Batch::bit_of(i), batch->checks[i].of_inputs);
+  }
+}
+
 void Stream::remember(std::shared_ptr<Fault> fault) {
   if (unraised.size() >= kMaxUnraised) {
     const auto is_old = [](const std::shared_ptr<Fault>& known) { return !known->is_news(); };

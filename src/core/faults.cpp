@@ -10,18 +10,22 @@ constexpr size_t kMaxKnown = 32;
 
 std::atomic<uint64_t> numbers{0};
 
+size_t count_known(const FaultList& faults, uint64_t stream) {
+  const auto is_known = [=](const auto& fault) { return fault->is_known_to(stream); };
+  return static_cast<size_t>(std::count_if(faults.begin(), faults.end(), is_known));
+}
+
 }  // namespace
 
 Fault::Fault(Failure found, uint64_t stream)
     : failure(std::move(found)), stream_id(stream), number(++numbers) {}
 
-bool Fault::is_news() const { return !was_raised && (roots.empty() || !is_known_to(stream_id)); }
+bool Fault::is_news() const {
+  return !was_raised && (roots.empty() || count_known(roots, stream_id) < roots.size());
+}
 
 bool Fault::is_known_to(uint64_t stream) const {
-  const auto is_known = [&](const std::shared_ptr<Fault>& root) {
-    return root->is_known_to(stream);
-  };
-  if (!roots.empty()) return std::all_of(roots.begin(), roots.end(), is_known);
+  if (!roots.empty()) return count_known(roots, stream) > 0;
   return was_read || (was_raised && stream_id == stream);
 }
 
@@ -109,9 +113,20 @@ Stream* Faults::unverified_stream() const {
 Batch::Batch(uint64_t stream_number) : number(++numbers), stream_id(stream_number) {}
 
 Bits Batch::old_news() const {
-  Bits bits = foregone & open;
+  Bits bits = 0;
   for (const auto& [bit, fault] : found) bits |= fault->is_news() ? 0 : bit;
   return bits;
+}
+
+Bits Batch::known() const {
+  Bits bits = foregone & open;
+  for (const auto& [bit, fault] : found)
+    bits |= fault->was_raised || fault->is_known_to(stream_id) ? bit : 0;
+  return bits;
+}
+
+void Batch::note_causes(Bits bit, const Faults& causes) {
+  if (count_known(causes.spoiling(~kKernel).found(), stream_id) > 0) foregone |= bit;
 }
 
 void Batch::add_fault(Bits bit, std::shared_ptr<Fault> fault) {

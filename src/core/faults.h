@@ -27,7 +27,7 @@ struct Fault {
 
   // Whether it has yet to be raised. One that follows from others is old news once they are.
   bool is_news() const;
-  // Whether a stream has heard of it, or of all that it follows from.
+  // Whether a stream has heard of it, or of any that it follows from.
   bool is_known_to(uint64_t stream) const;
 
   Failure failure;
@@ -93,6 +93,10 @@ struct Batch {
 
   Bits suspects() const { return open | bad; }
   Bits old_news() const;
+  // The notices that no result inherits any more: they, or one of their causes, have been raised.
+  Bits known() const;
+  // Tells of the faults that can stop an update in place, whose own check is not decided yet.
+  void note_causes(Bits bit, const Faults& causes);
   void add_fault(Bits bit, std::shared_ptr<Fault> fault);
 
   const uint64_t number;  // In the order in which batches begin.
@@ -100,7 +104,7 @@ struct Batch {
   Stream* stream = nullptr;  // Until that has been synchronised.
   Bits open = 0;             // Not decided yet.
   Bits bad = 0;
-  Bits foregone = 0;  // Updates in place that only errors which were raised before them will stop.
+  Bits foregone = 0;  // Updates in place that an error which has been raised will stop.
   std::vector<std::pair<Bits, std::shared_ptr<Fault>>> found;
   // Until then too: one report for each check, in device memory.
   std::vector<Check> checks;

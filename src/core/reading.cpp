@@ -44,6 +44,8 @@ aclnnCoreResult await_contents(Lock& lock, Device& device, const Tensor& array,
     fault->was_raised = fault->was_read = true;
     for (const auto& root : fault->roots) root->was_raised = root->was_read = true;
   }
+  for (const auto& [id, stream] : device.streams) stream->find_foregone();
+  device.verdicts.find_foregone();
   throw most_urgent(found).failure;
 }
 

@@ -15,14 +15,6 @@ Faults as_notices(const Faults& faults) {
   return notices;
 }
 
-bool is_foregone(const Inherited& inherited, uint64_t stream_id) {
-  const Faults stopping = inherited.stopping();
-  if (stopping.empty() || !stopping.is_decided()) return false;
-  const FaultList causes = stopping.found();
-  return std::all_of(causes.begin(), causes.end(),
-                     [&](const auto& cause) { return cause->is_known_to(stream_id); });
-}
-
 }  // namespace
 
 Access::Access(const Tensor& tensor, aclnnCoreRole how)
@@ -61,7 +53,7 @@ Inherited inherit(const Step& step, uint64_t stream_id) {
         const Batch& batch = *doubt.batch;
         const Bits spoils = access.is_void ? 0 : doubt.spoils;
         const bool passes = doubt.notices != 0 && batch.stream_id == stream_id && !step.has_target;
-        inherited.all.add(doubt.batch, spoils, passes ? doubt.notices & ~batch.old_news() : 0);
+        inherited.all.add(doubt.batch, spoils, passes ? doubt.notices & ~batch.known() : 0);
         if (is_index) inherited.of_index.add(doubt.batch, spoils, 0);
       }
     });
@@ -78,8 +70,7 @@ void Booking::pass_on(const Step& step, const Inherited& inherited,
     report.batch->open |= report.bit();
     report.batch->checks[report.check] = {step.facts, inherited.of_index,
                                           step.has_target ? inherited.all : Faults()};
-    if (step.has_target && is_foregone(inherited, report.batch->stream_id))
-      report.batch->foregone |= report.bit();
+    if (step.has_target) report.batch->note_causes(report.bit(), inherited.all);
     // A bad index spares a target, but a failed kernel does not.
     outcome.add(report.batch, step.has_target ? 0 : report.bit(),
                 step.has_target ? report.bit() : 0);

@@ -111,6 +111,8 @@ class Stream : public Object, public std::enable_shared_from_this<Stream> {
   std::shared_ptr<Fault> fail(Failure failure);
   // Keeps a fault for the next explicit synchronisation, in case no read raises it.
   void remember(std::shared_ptr<Fault> fault);
+  // After a read has raised: finds the queued updates in place that its faults will stop.
+  void find_foregone();
 
   Device& device;
   const uint64_t id;

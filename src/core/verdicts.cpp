@@ -50,6 +50,11 @@ void Verdicts::decide() {
   }
 }
 
+void Verdicts::find_foregone() {
+  for (const auto& [report, stream, failure, causes] : undecided_)
+    report.batch->note_causes(report.bit(), causes);
+}
+
 Stream* Verdicts::first_unverified() const {
   for (const Finding& finding : undecided_) {
     if (Stream* stream = finding.causes.unverified_stream()) return stream;

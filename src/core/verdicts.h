@@ -15,6 +15,8 @@ class Verdicts {
   void add(Report report, StreamPtr stream, const Check& check, aclnnOpsIndexFault found);
   // Turns each report whose causes are known by now into a fault.
   void decide();
+  // As Stream::find_foregone, for the reports that wait here.
+  void find_foregone();
 
   // A stream to synchronise before these faults, or this stream's, are all decided; or null.
   Stream* next_to_verify(const Faults& faults) const;

@@ -173,6 +173,28 @@ def test_a_target_tells_of_a_lost_update_even_if_the_cause_was_raised(device):
     device.synchronize()
 
 
+@pytest.mark.parametrize("is_raised_first", [False, True])
+@pytest.mark.parametrize("is_captured", [False, True])
+def test_a_raised_cause_is_not_passed_on_while_its_update_is_still_queued(
+    device, is_raised_first, is_captured
+):
+    cache, slot, updating = to_device(X), to_device([0]), Stream()
+    bad = gather(X, to_device([7]))
+    if is_raised_first:
+        with raises_for(7):
+            bad.numpy()
+    with aclnn_ops.Graph() if is_captured else updating as block:
+        scatter(cache, 0, slot, gather(bad, slot), out=cache)  # A second check, which is good.
+    if is_captured:
+        block.replay(stream=updating)
+    if not is_raised_first:
+        with raises_for(7):
+            bad.numpy()
+    assert cache.copy(stream=updating).numpy().tolist() == X.tolist()
+    with raises_for(7):
+        cache.numpy()
+
+
 @pytest.mark.parametrize(("length", "waits"), [(3, 0), (40, 0), (100, 1)])
 def test_any_of_many_pending_checks_stops_a_scatter(sim, length, waits):
     cache, good = to_device(X), to_device([2, 0, 1])

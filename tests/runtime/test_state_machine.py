@@ -41,9 +41,12 @@ class BadCall:
     was_read: bool = False  # Raised by a read, which speaks for every stream.
 
     @property
+    def known_roots(self):
+        return {r for r in self.roots if r.was_read or (r.was_raised and r.stream is self.stream)}
+
+    @property
     def is_news(self):
-        known = [r.was_read or (r.was_raised and r.stream is self.stream) for r in self.roots]
-        return not (self.was_raised or (known and all(known)))
+        return not (self.was_raised or (self.roots and self.known_roots == self.roots))
 
 
 @dataclass(repr=False)
@@ -57,7 +60,8 @@ class Pair:
 
     def news(self, stream):
         """What a result that a stream computes from this raises once."""
-        return {call for call in self.notices if call.is_news and call.stream is stream}
+        own = [call for call in self.notices if call.stream is stream]
+        return {call for call in own if not (call.was_raised or call.known_roots)}
 
     def overwrite(self, values, taints, notices=frozenset()):
         self.model, self.taints, self.notices = values, set(taints), set(notices)
