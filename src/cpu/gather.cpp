@@ -127,7 +127,10 @@ class PermutingGather final : public IndexPlan {
 }  // namespace aclnn_ops::cpu
 
 std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_gather(const IndexProblem& problem) {
-  if (cpu::gathers_slices(problem)) return cpu::plan_slice_gather(problem);
+  const bool has_rows = cpu::gathers_slices(problem);
+  if (cpu::moves_panels(problem, &IndexAxis::data, has_rows))
+    return cpu::plan_panel_gather(problem);
+  if (has_rows) return cpu::plan_slice_gather(problem);
   if (const cpu::Permute permute = cpu::PermutingGather::choose_loop(problem)) {
     return std::make_unique<cpu::PermutingGather>(problem, permute);
   }

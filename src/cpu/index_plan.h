@@ -51,6 +51,12 @@ class IndexPlan : public Plan {
     return at;
   }
 
+  // Unchecked.
+  int64_t index_at(const Cursor& at) const {
+    return index_size_ == 4 ? *reinterpret_cast<const int32_t*>(at.index)
+                            : *reinterpret_cast<const int64_t*>(at.index);
+  }
+
   const IndexProblem problem_;
   const IndexRange range_;
   const IndexKernels& kernels_;

@@ -180,9 +180,13 @@ bool windows_pay(const ScatterProblem& problem) {
 std::unique_ptr<aclnn_ops::Plan> aclnn_ops::plan_scatter(const ScatterProblem& problem) {
   using namespace cpu;
   if (problem.along.size == 0) return std::make_unique<EmptyScatter>(problem);
+  const bool has_rows = scatters_slices(problem);
+  if (problem.reduction == Reduction::kOverwrite &&
+      moves_panels(problem, &IndexAxis::updates, has_rows)) {
+    return plan_panel_scatter(problem);
+  }
   const bool accumulates = needs_accumulators(problem);
-  if (scatters_slices(problem) ||
-      (accumulates ? !accumulators_fit(problem) : windows_pay(problem))) {
+  if (has_rows || (accumulates ? !accumulators_fit(problem) : windows_pay(problem))) {
     return plan_slice_scatter(problem);
   }
   const Placement placement = accumulates

@@ -97,9 +97,7 @@ class SliceScatter final : public SlicePlan {
     const Split samples = split(problem_.along.size, ceil_div(problem_.along.size, kChunk));
     int64_t sample[kChunk], size = 0;
     for (int64_t i = 0; i < samples.count; ++i) {
-      const char* at = advanced(origin, problem_.along, samples.start(i)).index;
-      int64_t slot = index_size_ == 4 ? *reinterpret_cast<const int32_t*>(at)
-                                      : *reinterpret_cast<const int64_t*>(at);
+      int64_t slot = index_at(advanced(origin, problem_.along, samples.start(i)));
       if (range_.resolve(slot) && slot >= 0) sample[size++] = slot;
     }
     windows.balance(sample, size);

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import aclnn_ops
+from aclnn_ops import _reference
 from tests.benchmarks.contest import threads as using_threads
 from tests.cpu.index_cases import LAYOUTS, check, expected_layout, indices, values
 from tests.cpu.layouts import last_layout
@@ -189,3 +190,39 @@ def test_offsets_past_32_bits():
     aclnn_ops.scatter(halves, 0, far, np.float16([1, 2, 4]), "add", out=halves)
     assert halves[far[:2]].tolist() == [5, 2]
     assert aclnn_ops.std_mean_correction(halves[99 :: 2**31]).mean == 3.5
+
+
+# A view of the data, the shape of its base, dim, and the number of indices.
+PANELS = {
+    "short last axis": (lambda x: x, (2500, 3), 1, 5),
+    "a few short rows": (lambda x: x, (301, 4, 9), 1, 3),
+    "a few tiny rows": (lambda x: x, (301, 4, 2), 1, 15),
+    "every other": (lambda x: x[:, ::2], (9, 8200), 0, 40),
+    "many indices": (lambda x: x[::-1, ::-3], (9, 50), 0, 9000),
+    "Fortran": (lambda x: x.T, (70, 33, 7), 0, 40),
+    "a tiny axis": (lambda x: x.transpose(0, 3, 2, 1), (9, 2, 5, 90), 2, 6),
+}
+
+
+@pytest.mark.parametrize("name", PANELS)
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "i8"])
+def test_panels(name, dtype):
+    view_of, shape, dim, count = PANELS[name]
+    x = view_of(abs(values(shape, "f4")).astype(dtype))
+    size = x.shape[dim]
+    index = np.random.default_rng(0).integers(-size, size, count, "i4" if x.itemsize < 4 else "i8")
+    updates = np.take(x, index[::-1], dim) + 10
+    for negative in ("wrap", "skip"):
+        check("gather_slices", x, index, dim, negative=negative, fill_value=7, layout="panels")
+        check("scatter_slices", x, dim, index, updates, negative=negative)
+        expected = _reference.scatter_slices(x, dim, index, updates, negative=negative)
+        aclnn_ops.scatter_slices(x, dim, index, updates, negative=negative, out=x)
+        assert last_layout() == "panels"
+        _reference.check(x, expected)
+    check("scatter_slices", x, dim, index, 3, negative="skip")
+    index, before = np.append(index[:-1] % size, size), x.copy()
+    with pytest.raises(aclnn_ops.BadIndexError, match=rf"position \({count - 1},\)"):
+        aclnn_ops.gather_slices(x, index, dim)
+    with pytest.raises(aclnn_ops.BadIndexError, match=rf"position \({count - 1},\)"):
+        aclnn_ops.scatter_slices(x, dim, index, updates + 1, out=x)
+    assert (x == before).all()
