@@ -50,6 +50,25 @@ def test_weights_that_run_beside_the_elements(isa, planes, dtype):
         assert planes == 1 or (last_layout() == "segments") == (given is weights)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f2", "f8", "i1"])
+@pytest.mark.parametrize("step", [1, 3, -1])
+def test_single_elements_are_lined_up(isa, step, dtype):
+    offsets = np.cumsum([3, *range(100), 0, 1024, 1025, 4096, 1, 4097, 0, 40_000, 1])
+    x = RNG.normal(0, 20, offsets[-1] * abs(step)).astype(dtype)[::step]
+    weights, index = RNG.standard_normal(len(x), "f4"), RNG.integers(-999, len(x), len(x))
+    index[offsets[-3] : offsets[-3] + 3000] = -1  # Whole windows are skipped.
+    for options in ({}, {"index": index, "negative": "skip"}, {"index": index, "negative": "wrap"}):
+        check_call("segment_std_mean", x, offsets, **options)
+        check_call("segment_reduce", x, offsets, weights=weights, **options)
+        for reduce in ("mean", "amin"):
+            check_call("segment_reduce", x, offsets, reduce, **options)
+    batch = x[:50_000].reshape(10, -1)
+    options = {"lengths": np.arange(10) * 555, "weights": weights[:50_000].reshape(10, -1)}
+    check_call("segment_reduce", batch, **options)
+    with pytest.raises(BadIndexError, match=f"index {len(x)} at"):
+        segment_reduce(x, offsets, index=np.append(abs(index[:-9]), [len(x)] * 9))
+
+
 @pytest.mark.parametrize("index_type", ["i4", "i8"])
 @pytest.mark.parametrize("negative", ["wrap", "skip"])
 def test_a_lone_negative_index_among_many_windows(isa, index_type, negative):

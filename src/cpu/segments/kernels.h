@@ -100,8 +100,8 @@ struct Runs {
   const void *weights, *weights_end;  // As in Batch. They line up with each plane's elements.
   const int64_t *firsts, *lengths;    // In elements. They have been checked.
   int64_t segments;
-  int64_t planes;
-  int64_t input_step, out_step, mean_step;  // In bytes, from plane to plane.
+  int64_t planes = 1;
+  int64_t input_step = 0, out_step = 0, mean_step = 0;  // In bytes, from plane to plane.
 };
 
 // It finds by itself the sums that leave their range, and takes them again in a wider type.

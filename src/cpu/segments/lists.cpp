@@ -133,17 +133,24 @@ void Lists::list_padded(int64_t first, int64_t end, Window& window) const {
 
 void Lists::list_runs(int64_t first, int64_t end, Window& window) const {
   int64_t count = 0;
+  Span all{};
   for (Span span{}; count < min(end - first, kWindowSegments) && span_of(first + count, span) &&
                     span.length() <= kLongestRun;
        ++count) {
+    if (count == 0) all.first = span.first;
+    if (span.first < all.first) break;  // The offsets have been changed during the call.
+    if (problem_.input_pitch != 1 && span.end - all.first > kLongestRun) break;
+    all.end = max(all.end, span.end);
     window.copied_bounds[count] =
-        problem_.is_batch() ? (first + count) * problem_.batch_pitch : span.first;
+        problem_.is_batch() ? count * problem_.batch_pitch : span.first - all.first;
     window.copied_rows[count] = span.length();
   }
+  window.members = all;
   window.segments = count;
   window.bounds = window.copied_bounds;
   window.rows = window.copied_rows;
-  window.weights = weights_;
+  const ListView& list = problem_.weights;
+  window.weights = list.present ? weights_ + all.first * element_size(list.type) : nullptr;
 }
 
 void Lists::list_blocks(Span span, Window& window) const {

@@ -69,7 +69,8 @@ class Lists {
   // The same for short segments with good offsets only, and then resolve_members().
   bool list_resolved(int64_t first, int64_t end, Window& window) const;
   // Lists segments for the loop of runs, up to one that is long or bad: their first elements as the
-  // bounds, and their lengths as the rows. The weights are the whole list.
+  // bounds, and their lengths as the rows. The bounds count from the window's first member.
+  // Elements that are not consecutive number at most kLongestRun in all.
   void list_runs(int64_t first, int64_t end, Window& window) const;
   // Lists at most kWindowRows members of a long segment, with a segment for each block.
   void list_blocks(Span span, Window& window) const;

@@ -25,7 +25,7 @@ struct Hub {
 
 // Of one tile, as Schedule counts it.
 int64_t cost_of_a_row(const Tiles& tiles) {
-  if (tiles.reduce_runs) return 2 * sizeof(float);
+  if (tiles.lists_runs) return tiles.pitch == tiles.input_size ? 2 * sizeof(float) : 32;
   const int64_t bytes = tiles.widest() * sizeof(float), cost = max(bytes, kLine) + kLine;
   return tiles.packs() ? 3 * cost : max(cost / min(tiles.joined_rows, 8), 2 * min(bytes, kLine));
 }

@@ -139,26 +139,8 @@ void Reducer::unpack(int64_t first, int64_t count) const {
        count, tile_.width, Stores::kCached);
 }
 
-void Reducer::reduce_runs(int64_t& segment, int64_t end) const {
-  Window& window = memory_.window;
-  const RowAxis& axis = tiles_.grouped;
-  const ListView& list = problem_.weights;
-  const int64_t weight_bytes = list.present ? problem_.members * element_size(list.type) : 0;
-  do {
-    lists_.list_runs(segment, end, window);
-    const char* weights = static_cast<const char*>(window.weights);
-    tiles_.reduce_runs(
-        {tile_.input, tile_.input_end, weights, weights + weight_bytes, window.bounds, window.rows,
-         window.segments, tile_.planes, axis.input * tiles_.input_size, axis.out * tiles_.out_size,
-         axis.mean * tiles_.out_size},
-        results_at(segment));
-    segment += window.segments;
-  } while (window.segments == kWindowSegments && segment < end);
-  watch_.take();  // The loop has dealt with whatever raised a flag.
-}
-
 bool Reducer::reduce_short(int64_t& segment, int64_t end) const {
-  if (tiles_.reduce_runs) {
+  if (tiles_.lists_runs) {
     reduce_runs(segment, end);
     return true;
   }
@@ -241,6 +223,8 @@ bool Reducer::measure(Span span, Partial& partial) const {
     std::fill(array + tile_.width, array + round_up(tile_.width, kPadding), 0.0);
   }
   if (tiles_.joined_rows > 1) measure_joined(span, partial);
+  // The loop of runs rounds its mean to float32, which is too coarse for merging moments.
+  if (tiles_.reduce_runs && tiles_.fold != Fold::kMoments) return measure_runs(span, partial);
   while (span.length() > 0) {
     if (!list_blocks(span, tiles_.packs() || problem_.negative != Negative::kRaise)) return false;
     pack();

@@ -50,10 +50,12 @@ class Reducer {
   Results window_results(int64_t first, int64_t i) const;
   void pack() const;
   void unpack(int64_t first, int64_t count) const;
+  Runs line_up(int64_t segments, const int64_t* firsts, const int64_t* lengths) const;
   void reduce_runs(int64_t& segment, int64_t end) const;
   int64_t reduce_window(int64_t first, int64_t end) const;
   int64_t reduce_listed(int64_t first) const;
   int64_t reduce_singly(int64_t first, int64_t count) const;
+  bool measure_runs(Span span, Partial& partial) const;
   bool measure_block(const Loops& loops, const Batch& batch, const Partial& to) const;
   void measure_joined(Span& rest, Partial& partial) const;
   void merge(Partial& partial, const Partial& later, int64_t width) const;

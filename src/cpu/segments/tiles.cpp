@@ -29,18 +29,22 @@ bool is_flat(const SegmentProblem& problem) {
   return !problem.index.present && !problem.weights.present;
 }
 
-// Whether each segment is a run of consecutive elements, beside which any weights run too.
+// Whether each segment is a run of evenly spaced elements, beside which any weights run too.
 bool has_runs(const SegmentProblem& problem) {
-  const bool weights_line_up =
-      !problem.is_batch() && is_plain(problem.weights, real_type(problem.input_type));
-  return problem.input_pitch == 1 && !problem.index.present &&
-         (!problem.weights.present || weights_line_up);
+  if (problem.is_batch()) return problem.input_pitch == 1 && !problem.weights.present;
+  return !problem.index.present &&
+         (!problem.weights.present || is_plain(problem.weights, real_type(problem.input_type)));
 }
 
-// Whether those are long enough to repay merging the lanes of a vector for each.
+// Whether those run the way that the input lies, and are long enough to repay merging the lanes of
+// a vector for each.
 bool has_long_runs(const SegmentProblem& problem) {
   const int64_t least = fold_of(problem) == Fold::kSum ? 24 : 48;
-  return has_runs(problem) && problem.members / least >= problem.segments;
+  const auto is_closer = [&](const RowAxis& axis) {
+    return axis.input != 0 && magnitude(axis.input) < magnitude(problem.input_pitch);
+  };
+  return has_runs(problem) && problem.members / least >= problem.segments &&
+         std::none_of(problem.axes.begin(), problem.axes.end(), is_closer);
 }
 
 // The axis whose elements lie closest together among those that fill vectors, or else the longest.
@@ -72,7 +76,7 @@ Tiles::Tiles(const SegmentProblem& problem)
   input_extent_ = problem.table_rows > 0 ? (highest + 1) * input_size : 0;
 
   choose_columns(problem);
-  if (has_runs(problem) && columns_.size == 1) choose_runs(problem);
+  if (columns_.size == 1) choose_runs(problem);
   count_ = problem.width > 0 ? positions(planes_) * groups_.count * columns_.count : 0;
   if (is_flat(problem) && !packs() && problem.input_pitch == columns_.size &&
       4 * columns_.size <= kJoinedColumns) {
@@ -117,7 +121,8 @@ void Tiles::choose_columns(const SegmentProblem& problem) {
 void Tiles::choose_runs(const SegmentProblem& problem) {
   reduce_runs = kernels.reduce_runs(problem.input_type, fold);
   const int64_t places = max(problem.members + problem.segments, 1);
-  if (places > kLongestRun || planes_.empty()) return;
+  lists_runs = has_runs(problem);
+  if (!lists_runs || problem.input_pitch != 1 || places > kLongestRun || planes_.empty()) return;
   planes_ = in_memory_order(planes_, &RowAxis::input);
   grouped = take(planes_, planes_.size() - 1);
   groups_ = split(grouped.size, kGroupedPlaces / places);

@@ -54,9 +54,10 @@ class Tiles {
   // Narrow rows that follow each other are measured this many at a time, as one wider row.
   int64_t joined_rows = 1;
   Loops joined{};
-  // Null unless each segment is a run of consecutive elements. A tile then has a group of planes
-  // along this axis.
+  // Null unless a row is one element. Those that are not consecutive are lined up in scratch first.
   ReduceRuns reduce_runs = nullptr;
+  bool lists_runs = false;  // Short segments go that way too, and not only long ones.
+  // A tile of consecutive runs has a group of planes along this axis.
   RowAxis grouped{1, 0, 0, 0};
   bool streaming;  // Worthwhile, if the outputs turn out to be aligned.
 
