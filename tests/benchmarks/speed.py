@@ -20,6 +20,7 @@ from tests.benchmarks.section import Run
 # Each section's module and function; section.py says what they do. They run in this order.
 SECTIONS = {
     "sweep": "sweep.speed",
+    "layouts": "layouts.speed",
     "workloads": "contests.workloads",
     "shapes": "contests.shapes",
     "slices": "contests.slices",
