@@ -28,12 +28,16 @@ Access::Access(const Tensor& tensor, aclnnCoreRole how)
 
 Step::Step(Call& call, bool is_in_place) {
   const auto& roles = call.op->roles;
+  const aclnnCoreForm form = call.op->form;
   has_target = is_in_place && std::count(roles.begin(), roles.end(), ACLNN_CORE_TARGET) > 0;
+  // A scatter's target keeps its faults where they are, and they do not stop its update. A gather
+  // would move them.
+  const bool skips_data =
+      has_target && form != ACLNN_CORE_GATHER && form != ACLNN_CORE_GATHER_SLICES;
   bool is_patch = false;
   call.for_each_tensor([&](const Tensor& tensor, aclnnCoreRole role) {
-    // A target's own faults stay where they are, and do not stop its update.
     if (tensor.is_numpy() ||
-        (has_target && role == ACLNN_CORE_IN && &tensor == &call.operands[0].tensor))
+        (skips_data && role == ACLNN_CORE_IN && &tensor == &call.operands[0].tensor))
       return;
     is_patch |= role == ACLNN_CORE_PATCH;
     if (role == ACLNN_CORE_OUT_OR_SELF) role = is_in_place ? ACLNN_CORE_UPDATE : ACLNN_CORE_OUT;

@@ -350,6 +350,23 @@ def test_a_gather_in_place_is_spared(device, width, is_fed, is_captured):
     np.testing.assert_array_equal(cache.numpy(), host)
 
 
+@pytest.mark.parametrize("is_captured", [False, True])
+@pytest.mark.parametrize("width", [1, 100])
+def test_a_gather_in_place_does_not_spread_a_spoiled_row(device, width, is_captured):
+    host = np.float32(np.arange(3 * width).reshape(3, width))
+    cache, order = to_device(host), to_device([0, 0, 1])
+    aclnn_ops.gather_slices(host, to_device([7]), out=cache[:1])
+    with aclnn_ops.Graph() if is_captured else contextlib.nullcontext() as graph:
+        aclnn_ops.gather_slices(cache, order, out=cache)
+    if is_captured:
+        graph.replay()
+    with raises_for(7):
+        cache[1:].numpy()
+    assert cache[1:].numpy().tolist() == host[1:].tolist()
+    with raises_for(7):
+        cache[0].numpy()
+
+
 def test_a_stopped_scatter_in_a_graph_names_its_own_bad_index(device):
     cache, ids, slots = to_device(X), to_device([7]), to_device([9])
     with aclnn_ops.Graph() as graph:

@@ -127,6 +127,12 @@ class Machine(RuleBasedStateMachine):
                 each.was_read |= is_read
         return pytest.raises(aclnn_ops.BadIndexError) if calls else contextlib.nullcontext()
 
+    def as_only_reason(self, is_bad, source):
+        """With several reasons to stop, a call names those that the host happens to know."""
+        if len(source.taints) > 1:
+            self.device.empty_cache()
+        return is_bad and not source.taints
+
     def model_add(self, x, index, updates, is_bad, stream):
         stopped = self.outcome(is_bad, stream, updates.taints)
         x.notices |= stopped
@@ -198,20 +204,18 @@ class Machine(RuleBasedStateMachine):
 
     @rule(x=arrays, out=arrays, seed=seeds, is_bad=sometimes, stream=some_stream)
     def gather_into(self, x, out, seed, is_bad, stream):
+        is_bad = self.as_only_reason(is_bad, x) if out is x else is_bad
         index, on_device = self.index(seed, is_bad)
         self.with_room(lambda: aclnn_ops.gather(x.array, on_device, out=out.array, stream=stream))
-        faults = self.outcome(is_bad, stream)
         if out is x:  # In place, so a bad index spares it.
-            x.model, x.notices = x.model if is_bad else x.model[index], x.notices | faults
+            stopped = self.outcome(is_bad, stream, x.taints)
+            x.model, x.notices = x.model if stopped else x.model[index], x.notices | stopped
         else:
-            out.overwrite(x.model[index], x.taints | faults, x.news(stream))
+            out.overwrite(x.model[index], x.taints | self.outcome(is_bad, stream), x.news(stream))
 
     @rule(x=arrays, updates=arrays, seed=seeds, is_bad=sometimes, stream=some_stream)
     def add_in_place(self, x, updates, seed, is_bad, stream):
-        # With several reasons to stop, a call names those that the host happens to know already.
-        is_bad = is_bad and not updates.taints
-        if len(updates.taints) > 1:
-            self.device.empty_cache()
+        is_bad = self.as_only_reason(is_bad, updates)
         index, on_device = self.index(seed, is_bad)
         arguments = x.array, 0, on_device, updates.array, "add"
         self.with_room(lambda: aclnn_ops.scatter(*arguments, out=x.array, stream=stream))
