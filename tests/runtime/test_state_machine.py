@@ -1,6 +1,7 @@
 """Random programs of arrays, views, operators, streams, graphs and limits agree with a model."""
 
 import contextlib
+import gc
 import weakref
 from dataclasses import dataclass, field
 
@@ -57,6 +58,7 @@ class Pair:
     model: np.ndarray
     taints: set = field(default_factory=set)  # Every read raises these.
     notices: set = field(default_factory=set)  # One read does.
+    twin: object = None  # Another view of the same base.
 
     def news(self, stream):
         """What a result that a stream computes from this raises once."""
@@ -99,6 +101,11 @@ class Machine(RuleBasedStateMachine):
 
     def new(self, array, values, taints=(), notices=()):
         return self.add(Pair(array, values, set(taints), set(notices)))
+
+    def twins(self, base, value):
+        first, second = (self.new(view, np.full(SIZE, value)) for view in base)
+        first.twin, second.twin = second, first
+        return multiple(first, second)
 
     def with_room(self, call):
         """Under a limit a call may be refused, and must then have changed nothing."""
@@ -157,13 +164,13 @@ class Machine(RuleBasedStateMachine):
     def two_views(self, stream, value):
         with stream:
             base = self.with_room(lambda: aclnn_ops.full((2, SIZE), value, np.int64))
-        return multiple(*(self.add(Pair(base[i], np.full(SIZE, value))) for i in (0, 1)))
+        return self.twins(base, value)
 
     @rule(target=arrays, stream=streams, value=seeds)
     def two_columns(self, stream, value):
         with stream:
             base = self.with_room(lambda: aclnn_ops.full((SIZE, 2), value, np.int64))
-        return multiple(*(self.add(Pair(column, np.full(SIZE, value))) for column in base.T))
+        return self.twins(base.T, value)
 
     @rule(x=arrays, out=arrays, stream=some_stream)
     def foreign_gather(self, x, out, stream):
@@ -257,6 +264,8 @@ class Machine(RuleBasedStateMachine):
     def read(self, x):
         with self.expect(x.taints | x.notices, is_read=True):
             np.testing.assert_array_equal(x.array.numpy(), x.model)
+        if x.twin:  # Where both have the same notice, one read serves for both.
+            x.twin.notices -= x.notices
         x.notices = set()
 
     @rule(x=consumes(arrays))
@@ -308,8 +317,12 @@ class Machine(RuleBasedStateMachine):
 
     @rule()
     def empty_cache(self):
-        self.device.empty_cache()
-        assert self.device.memory_stats().cached == 0
+        gc.disable()  # The tracebacks of expected errors hold arrays, which it might free now.
+        try:
+            self.device.empty_cache()
+            assert self.device.memory_stats().cached == 0
+        finally:
+            gc.enable()
 
     @invariant()
     def the_books_balance(self):
