@@ -226,3 +226,50 @@ def test_a_sparse_view_is_read_without_its_gaps(target):
     before = target.device.counters().downloaded
     assert_equal(column, host[:, -1])
     assert target.device.counters().downloaded - before <= column.nbytes
+
+
+def _reversed_rows(x):
+    return to_device(np.arange(len(x))[::-1].copy())
+
+
+def _each(x):
+    return to_device(np.broadcast_to(np.arange(len(x))[::-1, None], x.shape).copy())
+
+
+# Each prepares a call on two square views, whose result has that shape too.
+CALLS = {
+    "gather": lambda x, y: (aclnn_ops.gather, x, _each(x)),
+    "gather_slices": lambda x, y: (aclnn_ops.gather_slices, x, _reversed_rows(x)),
+    "scatter": lambda x, y: (aclnn_ops.scatter, x, 0, _each(x)[:1], y, "add"),
+    "scatter_slices": lambda x, y: (aclnn_ops.scatter_slices, x, 0, _reversed_rows(x)[:1], y[:1]),
+    "mean": lambda x, y: (aclnn_ops.scatter_slices, x, 1, _reversed_rows(x), y, "mean"),
+    "normalize": lambda x, y: (aclnn_ops.normalize, x, y, 0.5),
+    "standardize": lambda x, y: (aclnn_ops.standardize, x, 0),
+    "segments": lambda x, y: (aclnn_ops.segment_reduce, x, to_device(np.arange(len(x) + 1))),
+    "astype": lambda x, y: (x.astype, np.float32),
+}
+
+
+@given(st.data(), st.sampled_from([2, 64]), st.booleans())
+def test_garbage_is_never_read_without_an_error(target, data, size, in_graph):
+    """The garbage is NaN, since that is all that a bad gather has to write or to leave."""
+    base, half = aclnn_ops.full((4, size, size), 1, np.float32), size // 2
+    squares = st.sampled_from([*base, base[0].T, base.reshape(-1, size)[half : half + size]])
+    for _ in range(data.draw(st.integers(1, 4))):
+        if data.draw(st.booleans()):
+            part = data.draw(squares)[:half]
+            part[...] = np.nan
+            aclnn_ops.gather_slices(part.copy(), to_device([size] * half), out=part)
+        x = data.draw(squares)
+        function, *arguments = CALLS[data.draw(st.sampled_from(list(CALLS)))](x, data.draw(squares))
+        is_captured = in_graph and GRAPHS not in target.lacks
+        with aclnn_ops.Graph() if is_captured else contextlib.nullcontext() as graph:
+            function(*arguments, out=data.draw(st.just(x) | squares))
+        if is_captured:
+            graph.replay()
+    for rows in base.reshape(-1, half, size):
+        for _ in range(2):  # An update that was stopped raises once.
+            with contextlib.suppress(IndexError):
+                assert not np.isnan(rows.numpy()).any()
+    with contextlib.suppress(IndexError):
+        target.device.synchronize()
