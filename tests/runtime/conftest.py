@@ -21,8 +21,14 @@ def _holdings(names):
     return held | {field: getattr(usage, field) for field in fields}
 
 
+@pytest.fixture(scope="module")
+def no_garbage():
+    """Arrays that other modules' tests have left in cycles must not count as held."""
+    gc.collect()
+
+
 @pytest.fixture
-def no_leaks(request):
+def no_leaks(request, no_garbage):
     """A fake install's runtime is a copy of sim's, and one process cannot hold both."""
     chosen = request.config.getoption("--device")
     names = [chosen] if chosen else ["sim:0", "sim:1", "cpu"]
