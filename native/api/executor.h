@@ -76,7 +76,10 @@ aclnnStatus stage_two(void* workspace, uint64_t workspace_size, aclOpExecutor* e
 
 template <class... Bindings>
 std::unique_ptr<Executor> make_executor(std::unique_ptr<Plan> plan, const Bindings&... bindings) {
-  return std::make_unique<Executor>(std::move(plan), std::vector<Binding>{bindings...});
+  std::vector<Binding> all;  // A list in braces would copy each one twice.
+  all.reserve(sizeof...(bindings));
+  (all.push_back(bindings), ...);
+  return std::make_unique<Executor>(std::move(plan), std::move(all));
 }
 
 }  // namespace aclnn_ops

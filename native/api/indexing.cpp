@@ -24,10 +24,11 @@ void require_type_of(const View& data, const View& other) {
 // The rules that gather and scatter share.
 Arguments read_arguments(const aclTensor* self, int64_t dim, const aclTensor* indices,
                          const aclTensor* output) {
-  const View data = read_input(self, "self").with_rank_at_least_one();
-  const View index = read_input(indices, "index").with_rank_at_least_one();
-  const View out = read_output(output, "out").with_rank_at_least_one();
-  const int axis = normalize_dim(dim, data.rank());
+  Arguments arguments{read_input(self, "self"), read_input(indices, "index"),
+                      read_output(output, "out"), 0};
+  auto& [data, index, out, axis] = arguments;
+  for (View* view : {&data, &index, &out}) view->make_rank_at_least_one();
+  axis = normalize_dim(dim, data.rank());
   require_type_of(data, out);
   require(index.type == ACL_INT32 || index.type == ACL_INT64, "index is ", type_name(index.type),
           "; it must be int32 or int64");
@@ -38,7 +39,7 @@ Arguments read_arguments(const aclTensor* self, int64_t dim, const aclTensor* in
             " exceeds self of shape ", data.shape, " in dimension ", i);
   }
   require(index.count == 0 || data.shape[axis] > 0, "index is not empty, but dim has size 0");
-  return {data, index, out, axis};
+  return arguments;
 }
 
 // `visits_all_lanes`: lanes beyond the index's extent matter too, because they must be copied.
@@ -99,13 +100,15 @@ std::unique_ptr<Executor> prepare_gather(const aclTensor* self, int64_t dim, con
 }
 
 Binding bind_updates(const aclTensor* src, const Arguments& arguments) {
-  const View updates = read_input(src, "src").with_rank_at_least_one();
+  Binding binding{read_input(src, "src"), &Operands::updates, Binding::kInput};
+  View& updates = binding.view;
+  updates.make_rank_at_least_one();
   const View& index = arguments.index;
   require_type_of(arguments.data, updates);
   require(std::equal(index.shape.begin(), index.shape.end(), updates.shape.begin(),
                      updates.shape.end(), std::less_equal<>()),
           "index of shape ", index.shape, " does not fit src of shape ", updates.shape);
-  return {updates, &Operands::updates, Binding::kInput};
+  return binding;
 }
 
 }  // namespace

@@ -49,13 +49,10 @@ bool View::is_contiguous() const {
   return true;
 }
 
-View View::with_rank_at_least_one() const {
-  View result = *this;
-  if (rank() == 0) {
-    result.shape.push_back(1);
-    result.strides.push_back(0);
-  }
-  return result;
+void View::make_rank_at_least_one() {
+  if (rank() > 0) return;
+  shape.push_back(1);
+  strides.push_back(0);
 }
 
 View read_input(const aclTensor* tensor, const char* name) {

@@ -27,7 +27,7 @@ struct View {
   int rank() const { return shape.size(); }
   bool is_contiguous() const;
   // CANN treats a scalar operand as a vector of one.
-  View with_rank_at_least_one() const;
+  void make_rank_at_least_one();
 };
 
 View read_input(const aclTensor* tensor, const char* name);

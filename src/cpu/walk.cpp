@@ -58,10 +58,9 @@ Walk::Walk(const IndexProblem& problem, const Strips& strips, Stride values)
   if (!flat_ && column_step_ == 0 && scale_ == 1) kind_.addressing = Addressing::kLane;
   int64_t length = flat_ ? min(rows, chunk_rows_) * columns : min(columns, kChunk);
   if (kind_.addressing != Addressing::kPattern) length = 1;  // For the Scout.
-  for (int64_t i = 0, r = 0, c = 0; i < length; ++i) {
-    pattern_[i] = r * row_step_ + c * column_step_;
-    if (++c == columns) c = 0, ++r;
-  }
+  const int64_t first_row = min(length, columns), row_step = row_step_;
+  for (int64_t i = 0; i < first_row; ++i) pattern_[i] = i * column_step_;
+  for (int64_t i = first_row; i < length; ++i) pattern_[i] = pattern_[i - columns] + row_step;
 }
 
 bool Walk::run(const Pass& pass) const {

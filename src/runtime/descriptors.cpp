@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "opdev/common_types.h"
-#include "runtime/handles.h"
 
 namespace aclnn_ops::runtime {
 namespace {
@@ -14,35 +13,30 @@ namespace {
 template <class Descriptor, class Fill>
 Descriptor* create(const Fill& fill) {
   Descriptor* handle = nullptr;
-  call([&](Lock& lock) {
-    auto descriptor = std::make_shared<Descriptor>();
-    fill(*descriptor);
-    handle = handles<Descriptor>(lock).add(std::move(descriptor));
-  });
+  call([&](Lock& lock) { handle = descriptors<Descriptor>(lock).add(fill); });
   return handle;
 }
 
 template <class Descriptor>
 aclnnStatus destroy(const Descriptor* handle, const char* kind) {
   if (handle == nullptr) return ACLNN_SUCCESS;
-  return releasing_call([&](Lock& lock) { handles<Descriptor>(lock).remove(handle, kind); });
+  return releasing_call([&](Lock& lock) { descriptors<Descriptor>(lock).remove(handle, kind); });
 }
 
 template <class Array, class Item>
 Array* create_array(const Item* items, uint64_t size) {
-  return create<Array>([&](Array& array) {
-    if (items != nullptr) array.values.assign(items, items + size);
-  });
+  return create<Array>(
+      [&](Array& array) { array.values.assign(items, items == nullptr ? items : items + size); });
 }
 
 template <class Item, class List>
 aclnnStatus destroy_list(const List* list, const char* kind) {
   if (list == nullptr) return ACLNN_SUCCESS;
   return releasing_call([&](Lock& lock) {
-    for (const Item* item : handles<List>(lock).get(list, kind)->values) {
-      if (item != nullptr) handles<Item>(lock).remove(item, "list item");
+    for (const Item* item : descriptors<List>(lock).get(list, kind).values) {
+      if (item != nullptr) descriptors<Item>(lock).remove(item, "list item");
     }
-    handles<List>(lock).remove(list, kind);
+    descriptors<List>(lock).remove(list, kind);
   });
 }
 
@@ -116,6 +110,7 @@ aclTensor* aclCreateTensor(const int64_t* viewDims, uint64_t viewDimsNum, aclDat
 aclScalar* aclCreateScalar(void* value, aclDataType dataType) {
   return create<aclScalar>([&](aclScalar& scalar) {
     require_non_null(value, "value");
+    scalar = {};
     scalar.type = code_of(dataType);
     const TypeInfo* info = find_type(scalar.type);
     require(info || scalar.type == ACL_COMPLEX128, "unsupported data type ", scalar.type);
@@ -181,7 +176,7 @@ aclnnStatus aclSetTensorAddr(aclOpExecutor* executor, size_t, aclTensor* tensor,
     require_live(lock, executor);
     check(tensor != nullptr, ACLNN_ERR_INNER_NULLPTR, "tensor is null");
     require_aligned(addr);
-    handles<aclTensor>(lock).get(tensor, "tensor")->storage = addr;
+    descriptors<aclTensor>(lock).get(tensor, "tensor").storage = addr;
   });
 }
 

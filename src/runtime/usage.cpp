@@ -15,10 +15,11 @@ aclError aclnnOpsGetUsage(aclnnOpsUsage* usage) {
     check_non_null(usage, "usage");
     const auto& memory = immortal<Memory>(lock);
     *usage = {};
-    usage->descriptors = handles<aclTensor>(lock).size() + handles<aclScalar>(lock).size() +
-                         handles<aclIntArray>(lock).size() + handles<aclFloatArray>(lock).size() +
-                         handles<aclBoolArray>(lock).size() + handles<aclTensorList>(lock).size() +
-                         handles<aclScalarList>(lock).size();
+    usage->descriptors =
+        descriptors<aclTensor>(lock).size() + descriptors<aclScalar>(lock).size() +
+        descriptors<aclIntArray>(lock).size() + descriptors<aclFloatArray>(lock).size() +
+        descriptors<aclBoolArray>(lock).size() + descriptors<aclTensorList>(lock).size() +
+        descriptors<aclScalarList>(lock).size();
     usage->executors = static_cast<int64_t>(immortal<LiveExecutors>(lock).size());
     usage->streams = handles<Stream>(lock).size();
     usage->events = handles<Event>(lock).size();

@@ -21,8 +21,6 @@ struct aclTensor {
     int64_t dims[kCapacity];
   };
 
-  aclTensor() {}  // Or make_shared would clear all of it first.
-
   const Shape& GetViewShape() const { return view_shape; }
   const Shape& GetViewStrides() const { return view_strides; }
   int64_t GetViewOffset() const { return view_offset; }
