@@ -82,14 +82,15 @@ def run(
     result = None
     try:
         if outs is None:
-            results = ()
             if place is None:
                 dtype, _, itemsize = TYPES[dtype]
                 make = empty if prod(shape) * itemsize < LARGE else new_result
-                for _ in function.no_outs:
+                results = (make(shape, dtype),)
+                if function.gives_pair:
                     results += (make(shape, dtype),)
             else:
-                for _ in function.no_outs:
+                results = (new_array(opened, shape, dtype),)
+                if function.gives_pair:
                     results += (new_array(opened, shape, dtype),)
             arrays += results
         handle = 0 if place is None else place.handle

@@ -53,7 +53,12 @@ def reduction(
     rank = len(shape)
     if isinstance(dims, int):
         dim = dims if 0 <= dims < rank else wrap_dim(dims, rank, name)
-        return 1 << dim, shape[:dim] + (1,) * keepdim + shape[dim + 1 :]
+        kept = [*shape]
+        if keepdim:
+            kept[dim] = 1
+        else:
+            del kept[dim]
+        return 1 << dim, tuple(kept)
     if dims is None:
         return (1 << rank) - 1, (1,) * (rank * keepdim)
     if not dims:
