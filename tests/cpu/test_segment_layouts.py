@@ -35,6 +35,34 @@ def test_narrow_rows_that_follow_each_other(isa, width, dtype):
         check_call("segment_reduce", x, offsets, reduce)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("width", [2, 3])
+@pytest.mark.parametrize("length", [60, 200, 5000])
+def test_narrow_rows_in_long_segments(isa, length, width, dtype):
+    offsets = np.cumsum([1, length // 2, 0, 3 * length, length])
+    x, weights = RNG.normal(0, 1, (offsets[-1], 4)).astype(dtype), RNG.random(offsets[-1], "f4")
+    for rows in (x[:, :width], x[:, :width].copy(), x[::-1, :width]):
+        check_call("segment_std_mean", rows, offsets)
+        check_call("segment_reduce", rows, offsets, weights=weights)
+        for reduce in ("mean", "amax"):
+            check_call("segment_reduce", rows, offsets, reduce)
+        batch = rows[: 4 * length].reshape(4, length, width)
+        check_call("segment_reduce", batch, lengths=[length, 0, 7, length - 1])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "u1", "i2", "u2"])
+@pytest.mark.parametrize("length", [8, 16, 33, 64, 127, 128, 257, 300])
+def test_an_extreme_is_found_at_every_place_of_its_segment(isa, length, dtype):
+    limits = np.finfo(dtype) if dtype[0] == "f" else np.iinfo(dtype)
+    offsets = np.arange(length + 1) * length
+    for reduce, extreme in (("amax", limits.max), ("amin", limits.min)):
+        for value in (extreme, np.nan) if dtype[0] == "f" else (extreme,):
+            x = RNG.integers(1, 100, (length, length)).astype(dtype)
+            np.fill_diagonal(x, value)
+            np.testing.assert_array_equal(segment_reduce(x.ravel(), offsets, reduce), value)
+        check_call("segment_reduce", RNG.integers(-999, 999, x.size).astype(dtype), offsets, reduce)
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f2", "f8", "i1"])
 @pytest.mark.parametrize("planes", [1, 6])
 def test_weights_that_run_beside_the_elements(isa, planes, dtype):
@@ -51,7 +79,7 @@ def test_weights_that_run_beside_the_elements(isa, planes, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f2", "f8", "i1"])
-@pytest.mark.parametrize("step", [1, 3, -1])
+@pytest.mark.parametrize("step", [1, 2, 3, 9, -1, -2])
 def test_single_elements_are_lined_up(isa, step, dtype):
     offsets = np.cumsum([3, *range(100), 0, 1024, 1025, 4096, 1, 4097, 0, 40_000, 1])
     x = RNG.normal(0, 20, offsets[-1] * abs(step)).astype(dtype)[::step]

@@ -131,26 +131,37 @@ void Lists::list_padded(int64_t first, int64_t end, Window& window) const {
   window.weights = window.copied_weights;
 }
 
-void Lists::list_runs(int64_t first, int64_t end, Window& window) const {
+// Inlining its callees matters: the calls would cost a short segment more than its sum does.
+[[gnu::flatten]] void Lists::list_runs(int64_t first, int64_t end, Window& window) const {
+  const int64_t most = min(end - first, kWindowSegments);
+  const int64_t room = problem_.input_pitch == 1 ? INT64_MAX : kLongestRun;
+  const bool is_batch = problem_.is_batch();
   int64_t count = 0;
   Span all{};
-  for (Span span{}; count < min(end - first, kWindowSegments) && span_of(first + count, span) &&
-                    span.length() <= kLongestRun;
+  for (Span span{}; count < most && span_of(first + count, span) && span.length() <= kLongestRun;
        ++count) {
     if (count == 0) all.first = span.first;
     if (span.first < all.first) break;  // The offsets have been changed during the call.
-    if (problem_.input_pitch != 1 && span.end - all.first > kLongestRun) break;
+    if (span.end - all.first > room) break;
     all.end = max(all.end, span.end);
-    window.copied_bounds[count] =
-        problem_.is_batch() ? count * problem_.batch_pitch : span.first - all.first;
+    window.copied_bounds[count] = is_batch ? count * problem_.batch_pitch : span.first - all.first;
     window.copied_rows[count] = span.length();
   }
-  window.members = all;
   window.segments = count;
   window.bounds = window.copied_bounds;
   window.rows = window.copied_rows;
+  list_consecutive(all, window);
+}
+
+void Lists::list_front(Span& rest, Window& window) const {
+  list_consecutive({rest.first, min(rest.end, rest.first + kLongestRun)}, window);
+  rest.first = window.members.end;
+}
+
+void Lists::list_consecutive(Span span, Window& window) const {
   const ListView& list = problem_.weights;
-  window.weights = list.present ? weights_ + all.first * element_size(list.type) : nullptr;
+  window.members = span;
+  window.weights = list.present ? weights_ + span.first * element_size(list.type) : nullptr;
 }
 
 void Lists::list_blocks(Span span, Window& window) const {
@@ -227,18 +238,21 @@ bool Lists::resolve_members(Window& window) const {
   const int64_t* const from = window.rows;
   int64_t* const rows = window.copied_rows;
   window.rows = rows;
-  int32_t kept = window.kept_before[0] = 0;
-  const bool good = with_negative(problem_.negative, [&](auto negative) {
+  window.kept_before[0] = 0;
+  const int64_t kept = with_negative(problem_.negative, [=, &window](auto negative) -> int64_t {
+    constexpr bool kSkips = negative == Negative::kSkip;
+    int64_t next = 0;
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) {
       int64_t row = from[i];
-      if (!resolve<negative>(row, size)) return false;
-      rows[kept] = row;
-      kept += row >= 0;
-      if (negative == Negative::kSkip) window.kept_before[i + 1] = kept;
+      if (!resolve<negative>(row, size)) return -1;
+      rows[next] = row;
+      next += !kSkips || row >= 0;
+      if (kSkips) window.kept_before[i + 1] = next;
     }
-    return true;
+    return next;
   });
-  if (!good) return false;
+  if (kept < 0) return false;
   std::memmove(rows + kept, from + count, kMostAhead * sizeof *rows);
   if (kept == count) return true;
   window.members.end = start + kept;

@@ -72,6 +72,8 @@ class Lists {
   // bounds, and their lengths as the rows. The bounds count from the window's first member.
   // Elements that are not consecutive number at most kLongestRun in all.
   void list_runs(int64_t first, int64_t end, Window& window) const;
+  // Takes as many members off the front of a long segment as the loop of runs can reduce.
+  void list_front(Span& rest, Window& window) const;
   // Lists at most kWindowRows members of a long segment, with a segment for each block.
   void list_blocks(Span span, Window& window) const;
   // Wraps or drops the negative indices of what list_blocks() listed. Returns false at a bad one.
@@ -87,6 +89,7 @@ class Lists {
 
  private:
   void list_padded(int64_t first, int64_t end, Window& window) const;
+  void list_consecutive(Span span, Window& window) const;
   void list_members(Span span, Window& window) const;
   void copy_rows(Span span, int64_t* to) const;
   void copy_weights(Span span, int64_t at, Window& window) const;

@@ -222,9 +222,9 @@ bool Reducer::measure(Span span, Partial& partial) const {
   for (double* array : {partial.totals, partial.means, block.totals, block.means}) {
     std::fill(array + tile_.width, array + round_up(tile_.width, kPadding), 0.0);
   }
-  if (tiles_.joined_rows > 1) measure_joined(span, partial);
   // The loop of runs rounds its mean to float32, which is too coarse for merging moments.
   if (tiles_.reduce_runs && tiles_.fold != Fold::kMoments) return measure_runs(span, partial);
+  if (tiles_.joined_rows > 1) measure_joined(span, partial);
   while (span.length() > 0) {
     if (!list_blocks(span, tiles_.packs() || problem_.negative != Negative::kRaise)) return false;
     pack();

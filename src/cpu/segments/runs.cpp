@@ -1,6 +1,7 @@
 // The Reducer's work on rows of one element, which it reads along each segment.
 #include <cmath>
 
+#include "cpu/panel_copy.h"
 #include "cpu/reductions.h"
 #include "cpu/segments/reducer.h"
 
@@ -23,15 +24,15 @@ Runs Reducer::line_up(int64_t segments, const int64_t* firsts, const int64_t* le
       const auto* from = reinterpret_cast<const decltype(bits)*>(tile_.input);
       auto* to = reinterpret_cast<decltype(bits)*>(line);
       const int64_t* const rows = window.rows;
-      for (int64_t i = 0, pitch = problem_.input_pitch; i < count; ++i)
-        to[i] = from[rows[i] * pitch];
+      const int64_t pitch = problem_.input_pitch;
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < count; ++i) to[i] = from[rows[i] * pitch];
     });
   } else {
     runs.input += lists_.element_of(window.members.first) * size;
     if (problem_.input_pitch == 1) return runs;
-    index_kernels().copy(size)({line, 0, size},
-                               {const_cast<char*>(runs.input), 0, problem_.input_pitch * size}, 1,
-                               count, Stores::kCached);
+    const CopyAxis one_row{1, 0, 0}, members{count, size, problem_.input_pitch * size};
+    PanelCopy(one_row, members, size, Stores::kCached)(line, runs.input);
   }
   runs.input = line;
   runs.input_end = line + kTotalsBytes;
@@ -58,7 +59,11 @@ void Reducer::reduce_runs(int64_t& segment, int64_t end) const {
 // Each window is one run.
 bool Reducer::measure_runs(Span span, Partial& partial) const {
   while (span.length() > 0) {
-    if (!list_blocks(span, true)) return false;
+    if (tiles_.lists_runs) {
+      lists_.list_front(span, memory_.window);
+    } else if (!list_blocks(span, true)) {
+      return false;
+    }
     const int64_t first = 0, count = memory_.window.members.length();
     if (count == 0) continue;
     double* const total = partial.count == 0 ? partial.totals : memory_.block_totals;

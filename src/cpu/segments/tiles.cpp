@@ -47,6 +47,18 @@ bool has_long_runs(const SegmentProblem& problem) {
          std::none_of(problem.axes.begin(), problem.axes.end(), is_closer);
 }
 
+// Whether rows of 2 or 3 consecutive elements are quicker read as strided columns. They must lie
+// close together, since each column reads their cache lines again.
+bool is_too_narrow(const SegmentProblem& problem, int64_t width) {
+  if (width >= kFewestPacked || magnitude(problem.input_pitch) > 4 || !has_runs(problem))
+    return false;
+  const int64_t length = problem.members / max(problem.segments, 1);
+  if (length <= (problem.input_pitch == 2 ? 48 : kBlockRows)) return false;
+  // Rows that follow each other are joined into wider ones, which pays in a very long segment.
+  if (is_flat(problem) && problem.input_pitch == width) return length <= 512;
+  return !problem.with_spread || length <= kLongestRun;  // Longer moments are measured by rows.
+}
+
 // The axis whose elements lie closest together among those that fill vectors, or else the longest.
 int axis_to_pack(const Axes<RowAxis>& axes) {
   const auto merit = [](const RowAxis& axis) {
@@ -104,6 +116,7 @@ void Tiles::choose_columns(const SegmentProblem& problem) {
   for (int i = 0; i < planes_.size(); ++i) {
     if (planes_[i].input == 1 && planes_[i].out == 1 && planes_[i].mean == 1) chosen = i;
   }
+  if (chosen >= 0 && is_too_narrow(problem, planes_[chosen].size)) return;
   if (chosen < 0 && !has_long_runs(problem)) chosen = axis_to_pack(planes_);
   if (chosen < 0) return;
   across = take(planes_, chosen);

@@ -24,6 +24,48 @@ struct Outcome {
   R value, mean;  // For moments, the value is the standard deviation.
 };
 
+// The maximum or minimum of at least kStep elements, in their own type. So a vector holds more
+// integers than it would floats, and floats need only one comparison, since NaN is looked for
+// apart.
+template <class T, bool kMax>
+struct LongExtreme {
+  using V = Vec<T>;
+  static constexpr int kChains = 4, kCount = kBytes / sizeof(T);
+  static constexpr int64_t kStep = kChains * kCount;
+
+  ACLNN_OPS_INLINE static V better(V a, V b) { return kMax ? (a > b ? a : b) : (a < b ? a : b); }
+
+  template <int kDistance = kCount / 2>
+  ACLNN_OPS_INLINE static T best_lane(V a) {
+    a = better(a, shuffle<Swap<kDistance>>(a, a));
+    if constexpr (kDistance > 1) return best_lane<kDistance / 2>(a);
+    return a[0];
+  }
+
+  // Returns false if there is a NaN.
+  ACLNN_OPS_INLINE static bool find(const T* x, int64_t count, T& best) {
+    V chains[kChains];
+    Ints nans{};
+    ACLNN_OPS_UNROLL
+    for (V& chain : chains) chain = splat(*x);
+    // The last step overlaps the one before it.
+    for (int64_t next = 0; next < count; next += kStep) {
+      const T* const from = x + min(next, count - kStep);
+      for (size_t byte = 0; byte < kStep * sizeof(T); byte += kLine)
+        prefetch(from, kBytesAhead + byte);
+      ACLNN_OPS_UNROLL
+      for (int c = 0; c < kChains; c += 2) {
+        const V a = load<V>(from + c * kCount), b = load<V>(from + (c + 1) * kCount);
+        if constexpr (!kIsInteger<T>) nans |= (Ints)((a != a) | (b != b));
+        chains[c] = better(chains[c], a);
+        chains[c + 1] = better(chains[c + 1], b);
+      }
+    }
+    best = best_lane(better(better(chains[0], chains[1]), better(chains[2], chains[3])));
+    return !any(nans);
+  }
+};
+
 template <class T, class State>
 struct RunLoop {
   using R = RealOf<State>;
@@ -121,6 +163,10 @@ struct RunLoop {
 
   ACLNN_OPS_INLINE static Outcome<R> reduce(const T* x, const R* weights, int64_t count,
                                             const Runs& runs, const Results& results) {
+    if constexpr (!kSums && !kIsHalf<T>) {
+      using Loop = LongExtreme<T, std::is_same_v<State, ExtremeFold<R, true>>>;
+      if (T best; count >= Loop::kStep && Loop::find(x, count, best)) return {R(best), 0};
+    }
     P pivot = spread(decode_one(*x));
     if constexpr (State::kMoments) {
       // Squares around the first element lose up to `count` times their precision. Those around
