@@ -18,6 +18,13 @@ Array = NumpyArray | DeviceArray
 MAX_CORRECTION = 2**63 - 1
 
 
+class Default(int):
+    """A default that can be told from the same value given, so that an alias can conflict."""
+
+
+DEFAULT_CORRECTION = Default(1)
+
+
 def is_dask(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
 
@@ -64,11 +71,12 @@ def as_eps(value: Any, subject: str) -> float:
 
 
 def as_correction(correction: Any, ddof: Any, name: str) -> int:
-    """Return the argument that has these two names, and the default 1."""
+    """Return the argument that has these two names."""
+    if correction is DEFAULT_CORRECTION and ddof is None:
+        return 1
     subject = f"{name}: correction"
     if ddof is not None:
-        is_given = type(correction) is not int or correction != 1
-        correction = pick(subject, correction, is_given, ddof=ddof)
+        correction = pick(subject, correction, correction is not DEFAULT_CORRECTION, ddof=ddof)
     count = as_integer(correction, subject)
     if count < 0:
         raise ValueError(f"{subject} is {count}; it must be 0 or more")

@@ -8,7 +8,7 @@ from aclnn_ops._binding.dtypes import DType
 from aclnn_ops._binding.operators import OVERWRITE, RAISE
 from aclnn_ops._calls.function import Function
 from aclnn_ops._calls.run import run
-from aclnn_ops._operators.arguments import as_array, as_flag, pick
+from aclnn_ops._operators.arguments import Default, as_array, as_flag, pick
 from aclnn_ops._operators.index_calls import (
     GATHER,
     GATHER_SLICES,
@@ -28,10 +28,6 @@ Reduce = Literal[
 ]
 
 
-class _Default(int):
-    """A default that can be told from the same value given, so that an alias can conflict."""
-
-
 class _Required:
     """Stands for an argument that Python cannot require, because an alias may precede it."""
 
@@ -39,7 +35,7 @@ class _Required:
         return "<required>"
 
 
-_FIRST_DIM = _Default(0)
+_FIRST_DIM = Default(0)
 _REQUIRED: Any = _Required()
 
 

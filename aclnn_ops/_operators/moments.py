@@ -11,7 +11,14 @@ from aclnn_ops._binding.operators import AXES, IN, OUT
 from aclnn_ops._calls.function import Function
 from aclnn_ops._calls.run import run
 from aclnn_ops._calls.vendor import statistics
-from aclnn_ops._operators.arguments import as_array, as_correction, as_dims, as_eps, pick
+from aclnn_ops._operators.arguments import (
+    DEFAULT_CORRECTION,
+    as_array,
+    as_correction,
+    as_dims,
+    as_eps,
+    pick,
+)
 from aclnn_ops._operators.numbers import round_numbers
 from aclnn_ops._operators.reductions import Dims, check_statistic, declare_std_mean, reduction
 from aclnn_ops._runtime.array import DeviceArray
@@ -128,7 +135,7 @@ class Moments:
         with np.errstate(all="ignore"):
             return cls._from_float64(count, mean, std * std * count)
 
-    def var(self, correction: int = 1, *, ddof: int | None = None) -> NumpyArray:
+    def var(self, correction: int = DEFAULT_CORRECTION, *, ddof: int | None = None) -> NumpyArray:
         """Return ``squares / (count - correction)``.
 
         As in `std_mean_correction`, it is 0 if ``correction >= count > 0``, and NaN without data.
@@ -139,7 +146,7 @@ class Moments:
                 return np.asarray(self.squares / freedom)
             return np.asarray(self.squares * (0 if self.count else np.nan))
 
-    def std(self, correction: int = 1, *, ddof: int | None = None) -> NumpyArray:
+    def std(self, correction: int = DEFAULT_CORRECTION, *, ddof: int | None = None) -> NumpyArray:
         """Return the square root of `var`."""
         return np.asarray(np.sqrt(self.var(correction, ddof=ddof)))
 

@@ -27,6 +27,7 @@ from aclnn_ops._calls.function import Allowed, Function, Needs, check_visits
 from aclnn_ops._calls.run import run
 from aclnn_ops._calls.vendor import segments as composed
 from aclnn_ops._operators.arguments import (
+    DEFAULT_CORRECTION,
     Array,
     as_array,
     as_correction,
@@ -318,7 +319,7 @@ def segment_reduce(
 def segment_std_mean(
     x: Any,
     offsets: Any = None,
-    correction: int = 1,
+    correction: int = DEFAULT_CORRECTION,
     *,
     index: Any = None,
     lengths: Any = None,

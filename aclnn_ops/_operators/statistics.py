@@ -14,6 +14,7 @@ from aclnn_ops._calls.run import run
 from aclnn_ops._calls.vendor import statistics as composed
 from aclnn_ops._operators import chunked
 from aclnn_ops._operators.arguments import (
+    DEFAULT_CORRECTION,
     MAX_CORRECTION,
     as_array,
     as_correction,
@@ -129,7 +130,7 @@ def _lazy_type(name: str, x: Any, dtype: Any, lowest_rank: int = 1) -> DType:
 def std_mean_correction(
     x: Any,
     dim: Dims = None,
-    correction: int = 1,
+    correction: int = DEFAULT_CORRECTION,
     keepdim: bool = False,
     *,
     dtype: Any = None,
@@ -231,7 +232,7 @@ def reduce_std_with_mean(
     x: Any,
     mean: Any,
     dim: Dims = None,
-    correction: int = 1,
+    correction: int = DEFAULT_CORRECTION,
     keepdim: bool = False,
     invert: bool = False,
     eps: float = 0.0,

@@ -27,7 +27,8 @@ _ATTRIBUTES = {
     "use to_device or .astype()": "to",
     "use .copy()": "clone contiguous",
     "use .reshape(-1)": "flatten ravel",
-    "use .transpose()": "permute swapaxes",
+    "use .transpose()": "permute swapaxes mT",
+    "use .dtype.itemsize": "itemsize",
     "use std_mean_correction": "mean std var",
     _COMPUTE: "argmin argmax",
 }

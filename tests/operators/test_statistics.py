@@ -130,7 +130,8 @@ def test_ddof_is_another_name_for_correction():
     ]
     for call in calls:
         assert call(ddof=0) == 1 != call()
-        with pytest.raises(TypeError, match="correction was given twice, the second time as ddof"):
-            call(correction=0, ddof=0)
+        for correction in (0, 1):  # 1 is the default too.
+            with pytest.raises(TypeError, match=r"correction was given twice, .* as ddof"):
+                call(correction=correction, ddof=0)
         with pytest.raises(ValueError, match="correction is -1"):
             call(ddof=-1)
