@@ -46,6 +46,16 @@ def test_each_shape_takes_the_layout_that_it_is_listed_under(layout):
         assert last_layout().endswith("staged"), shape
 
 
+@pytest.mark.parametrize("dtype", [*FLOATS, np.uint8])
+@pytest.mark.parametrize(("channels", "pixels"), [(2, 32), (3, 300), (4, 40), (5, 40), (3, 31)])
+def test_few_channels_that_do_not_merge_with_their_pixels(channels, pixels, dtype):
+    frames = (noise((150, pixels, channels + 1)) * 9 + 100).astype(dtype)
+    cropped = frames[..., :channels]
+    for x in (cropped, cropped.copy().transpose(0, 2, 1)):
+        check(x, 0)
+        assert (last_layout() == "columns, staged") == (channels <= 4 and pixels >= 32)
+
+
 @layouts
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_one_pass_and_two(layout, dtype):
