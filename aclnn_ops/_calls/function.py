@@ -80,7 +80,6 @@ class Function(Kernel):
         self.no_outs = tuple(
             [None for role in roles.values() if role in (OUT, OUT_OR_SELF, TARGET)]
         )
-        self.gives_pair = len(self.no_outs) == 2
 
     def explain(
         self, operands: Sequence[Any], options: list[int], at: int, value: int

@@ -82,15 +82,14 @@ def run(
     result = None
     try:
         if outs is None:
+            results = ()
             if place is None:
                 dtype, _, itemsize = TYPES[dtype]
                 make = empty if prod(shape) * itemsize < LARGE else new_result
-                results = (make(shape, dtype),)
-                if function.gives_pair:
+                for _ in function.no_outs:
                     results += (make(shape, dtype),)
             else:
-                results = (new_array(opened, shape, dtype),)
-                if function.gives_pair:
+                for _ in function.no_outs:
                     results += (new_array(opened, shape, dtype),)
             arrays += results
         handle = 0 if place is None else place.handle

@@ -84,3 +84,30 @@ def test_a_call_ends_as_if_it_had_been_checked_first(operator, where):
 
     with device:
         compare()
+
+
+@pytest.mark.parametrize("where", ["numpy", "cpu", "sim"])
+def test_plain_operands_go_straight_to_the_core(where, monkeypatch):
+    """Staging would give the same results, in many times the time."""
+    with aclnn_ops.Device("cpu" if where == "numpy" else where) as device:
+        place = np.asarray if where == "numpy" else aclnn_ops.to_device
+        x, index, ids = map(place, (np.ones((2, 2), np.float32), np.eye(2, dtype=int), [0, 1]))
+        monkeypatch.setitem(_stage.__globals__, "_stage", lambda *_: pytest.fail("it was staged"))
+        calls = [
+            lambda: aclnn_ops.std_mean_correction(x, 0),
+            lambda: aclnn_ops.batch_norm_stats(x),
+            lambda: aclnn_ops.reduce_std_with_mean(x, x, 0),
+            lambda: aclnn_ops.Moments.of(x, 0),
+            lambda: aclnn_ops.normalize(x, x, 2),
+            lambda: aclnn_ops.standardize(x),
+            lambda: aclnn_ops.gather(x, index),
+            lambda: aclnn_ops.gather_slices(x, ids),
+            lambda: aclnn_ops.scatter(x, 0, index, 1, out=x),
+            lambda: aclnn_ops.scatter_slices(x, 0, ids, x, "add"),
+            lambda: aclnn_ops.segment_reduce(x, index=index),
+            lambda: aclnn_ops.segment_std_mean(x, ids),
+        ]
+        before = device.counters().launches
+        for call in calls:
+            call()
+        assert device.counters().launches - before == len(calls)
