@@ -58,8 +58,8 @@ void StatisticsTiling::assign_roles(Axes<StatisticsAxis> axes, const StatisticsP
     // An axis too short to fill a vector gives way.
     if (others[chosen].size < kPadding / 2 && others[i].size > others[chosen].size) chosen = i;
   }
-  // So do a pixel's channels, where they do not merge with the pixels. Up to 4 are quicker to copy
-  // out one at a time than to read as rows.
+  // Up to 4 channels that do not merge with their pixels are quicker to copy out one at a time than
+  // to read as rows.
   const bool has_pixels = !has_run && axes.size() > 1 && !axes[axes.size() - 2].reduced;
   if (!few && has_pixels && others[chosen].size <= 4 && others[chosen - 1].size >= 32) --chosen;
   across = others.empty() ? kNoAxis : take(others, chosen);
