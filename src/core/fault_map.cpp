@@ -12,8 +12,9 @@ FaultMap::Parts::iterator FaultMap::cut(uintptr_t at) {
 }
 
 void FaultMap::add(const Footprint& where, const Faults& faults) {
-  if (faults.empty()) return;
-  where.has_gaps() ? add_pattern(where, faults) : add_part(where.extent(), faults);
+  if (!faults.empty())
+    where.has_gaps() ? patterns_.add(where, faults) : add_part(where.extent(), faults);
+  sweep_now_and_then();
 }
 
 void FaultMap::add_part(Extent extent, const Faults& faults) {
@@ -28,64 +29,40 @@ void FaultMap::add_part(Extent extent, const Faults& faults) {
     part->second.faults.add(faults);
     part->second.faults.prune();
   }
-  sweep_now_and_then();
-}
-
-void FaultMap::add_pattern(const Footprint& where, const Faults& faults) {
-  prune_patterns();
-  for (Pattern& pattern : patterns_) {
-    if (!pattern.holes.empty()) continue;
-    if (pattern.where == where) return pattern.faults.add(faults);
-    if (pattern.faults == faults && pattern.where.absorb(where)) return;
-  }
-  patterns_.push_back({where, {}, faults});
 }
 
 Faults FaultMap::replace(const Footprint& where, const Faults& faults) {
   Faults replaced;
   if (!parts_.empty()) {
     const auto [begin, end] = where.extent();
-    cut(end);
-    for (auto part = cut(begin); part != parts_.end() && part->first <= end;) {
+    if (!where.has_gaps()) {
+      cut(begin);
+      cut(end);
+    }
+    for (auto part = parts_.upper_bound(begin); part != parts_.end() && part->second.begin < end;) {
       // A part that is overwritten only here and there goes on as a pattern.
       if (where.has_gaps()) {
-        patterns_.push_back({Extent{part->second.begin, part->first}, {}, part->second.faults});
+        patterns_.add(Extent{part->second.begin, part->first}, part->second.faults);
       } else {
         replaced.add(part->second.faults);
       }
       part = parts_.erase(part);
     }
   }
-  if (!patterns_.empty()) overwrite_patterns(where, replaced);
+  if (!patterns_.empty()) patterns_.overwrite(where, replaced);
   add(where, faults);
   return replaced;
 }
 
-void FaultMap::overwrite_patterns(const Footprint& where, Faults& replaced) {
-  for (auto& [bytes, holes, faults] : patterns_) {
-    if (!where.meets(bytes, holes)) continue;
-    replaced.add(faults);
-    if (holes.empty() || !holes.back().absorb(where)) holes.push_back(where);
-    if (!bytes.meets(bytes, holes)) faults = {};
-  }
-  prune_patterns();
-}
-
-void FaultMap::prune_patterns() {
-  for (Pattern& pattern : patterns_) pattern.faults.prune();
-  const auto is_empty = [](const Pattern& pattern) { return pattern.faults.empty(); };
-  patterns_.erase(std::remove_if(patterns_.begin(), patterns_.end(), is_empty), patterns_.end());
-}
-
 void FaultMap::remove(const Faults& faults) {
   for (auto& [end, part] : parts_) part.faults.remove(faults);
-  for (Pattern& pattern : patterns_) pattern.faults.remove(faults);
+  patterns_.remove(faults);
 }
 
-// A sweep visits every part, so it waits for as many changes.
+// A sweep visits everything, so it waits for half as many changes as the last one left entries.
 void FaultMap::sweep_now_and_then() {
-  if (parts_.size() < 2 || 2 * ++changes_since_sweep_ < parts_.size() + 16) return;
-  changes_since_sweep_ = 0;
+  if ((parts_.size() < 2 && patterns_.empty()) || changes_until_sweep_-- > 0) return;
+  changes_until_sweep_ = kSweepEvery;
   for (auto& [end, part] : parts_) part.faults.prune();
   for (auto part = parts_.begin(); part != parts_.end();) {
     const Faults& faults = part->second.faults;
@@ -96,6 +73,7 @@ void FaultMap::sweep_now_and_then() {
     if (joins_next || faults.empty()) parts_.erase(part);
     part = next;
   }
+  changes_until_sweep_ += (parts_.size() + patterns_.sweep()) / 2;
 }
 
 }  // namespace aclnn_ops::core

@@ -1,11 +1,10 @@
 // The faults of each byte of one buffer. A contiguous view costs the logarithm of the number of
-// parts that have any. Views with gaps are kept in a list beside those.
+// parts that have any. Views with gaps are kept beside those, as patterns.
 #pragma once
 
 #include <map>
 
-#include "core/faults.h"
-#include "core/footprint.h"
+#include "core/patterns.h"
 
 namespace aclnn_ops::core {
 
@@ -20,10 +19,7 @@ class FaultMap {
         visit(part->second.faults);
     }
     if (patterns_.empty()) return;
-    prune_patterns();
-    for (const Pattern& pattern : patterns_) {
-      if (where.meets(pattern.where, pattern.holes)) visit(pattern.faults);
-    }
+    for (const Faults* faults : patterns_.find(where)) visit(*faults);
   }
 
   void add(const Footprint& where, const Faults& faults);
@@ -32,34 +28,26 @@ class FaultMap {
   void remove(const Faults& faults);
   void clear() {
     parts_.clear();
-    patterns_.clear();
+    patterns_ = {};
+    changes_until_sweep_ = kSweepEvery;
   }
 
  private:
+  static constexpr size_t kSweepEvery = 8;
   struct Part {
     uintptr_t begin;
     Faults faults;
   };
   using Parts = std::map<uintptr_t, Part>;  // By their ends. They do not overlap.
 
-  // Bytes that are not consecutive. Patterns may overlap each other, and the parts.
-  struct Pattern {
-    Footprint where;
-    std::vector<Footprint> holes;  // What has been overwritten since.
-    Faults faults;
-  };
-
   // Makes a part end at `at` if one spans it, and returns the first part from there on.
   Parts::iterator cut(uintptr_t at);
   void add_part(Extent extent, const Faults& faults);
-  void add_pattern(const Footprint& where, const Faults& faults);
-  void overwrite_patterns(const Footprint& where, Faults& replaced);
-  void prune_patterns();
   void sweep_now_and_then();
 
   Parts parts_;
-  std::vector<Pattern> patterns_;
-  size_t changes_since_sweep_ = 0;
+  Patterns patterns_;  // They may overlap the parts.
+  size_t changes_until_sweep_ = kSweepEvery;
 };
 
 }  // namespace aclnn_ops::core

@@ -12,6 +12,8 @@ size_t common_period(size_t a, size_t b, size_t most) {
   return a > most / times ? most : a * times;
 }
 
+size_t power_of_two_above(size_t size) { return size_t{2} << (63 - __builtin_clzll(size | 1)); }
+
 }  // namespace
 
 Footprint::Footprint(const Tensor& tensor) : Footprint(tensor.extent()) {
@@ -45,16 +47,45 @@ bool Footprint::operator==(const Footprint& other) const {
   return extent_.begin == other.extent_.begin && run_ == other.run_ && repeats_ == other.repeats_;
 }
 
-bool Footprint::absorb(const Footprint& next) {
-  if (next.extent_.begin != extent_.begin + run_ || !(next.repeats_ == repeats_)) return false;
-  size_t span = run_ + next.run_;
+bool Footprint::absorb(const Footprint& other) {
+  const bool joins = other.extent_.begin == extent_.begin + run_ ||
+                     extent_.begin == other.extent_.begin + other.run_;
+  if (!joins || !(other.repeats_ == repeats_)) return false;
+  size_t span = run_ + other.run_;
   for (const auto [stride, count] : repeats_) {
     if (stride < span) return false;
     span += stride * (count - 1);
   }
-  run_ += next.run_;
-  extent_.end = next.extent_.end;
+  run_ += other.run_;
+  extent_.begin = std::min(extent_.begin, other.extent_.begin);
+  extent_.end = extent_.begin + span;
   return true;
+}
+
+size_t Footprint::pitch() const {
+  size_t divisor = 0;
+  for (const auto [stride, count] : repeats_) divisor = std::gcd(divisor, stride);
+  return divisor;
+}
+
+Footprint::Key Footprint::key() const {
+  const auto [begin, end] = extent_;
+  return {pitch(), power_of_two_above(run_), power_of_two_above(end - begin),
+          has_gaps() ? begin % pitch() : 0, begin};
+}
+
+Footprint::Key Footprint::first_near(const Key& from) const {
+  const auto [their_pitch, run, length, phase, begin] = from;
+  if (run < their_pitch) {
+    // The phases that are near go on from `first`, and round the end of the pitch.
+    const size_t width = pitch() % their_pitch == 0 ? run_ : extent_.end - extent_.begin;
+    const size_t first = (extent_.begin + their_pitch - run) % their_pitch;
+    if ((phase < first ? phase + their_pitch : phase) - first > run + width)
+      return {their_pitch, run, length, phase < first ? first : their_pitch, 0};
+  }
+  if (begin + length < extent_.begin)
+    return {their_pitch, run, length, phase, extent_.begin - length};
+  return begin > extent_.end ? Key{their_pitch, run, length, phase + 1, 0} : from;
 }
 
 Extent Footprint::run_from(uintptr_t at) const {
@@ -72,22 +103,22 @@ Extent Footprint::run_from(uintptr_t at) const {
 
 // Between two places at which a hole begins or ends, all patterns repeat together. So one period of
 // each such stretch is searched, and two columns of a tall array take a few steps.
-bool Footprint::meets(const Footprint& other, const std::vector<Footprint>& holes) const {
+bool Footprint::meets(const Footprint& other, const List& holes) const {
   uintptr_t at = std::max(extent_.begin, other.extent_.begin);
   const uintptr_t end = std::min(extent_.end, other.extent_.end);
   while (at < end) {
     uintptr_t stretch_end = end;
     size_t length = common_period(period(), other.period(), end - at);
-    for (const Footprint& hole : holes) {
-      const auto [first, last] = hole.extent_;
+    for (const Footprint* hole : holes) {
+      const auto [first, last] = hole->extent_;
       if (last <= at) continue;
       stretch_end = std::min(stretch_end, first > at ? first : last);
-      if (first <= at) length = common_period(length, hole.period(), end - at);
+      if (first <= at) length = common_period(length, hole->period(), end - at);
     }
     for (const uintptr_t limit = std::min(stretch_end, at + length); at < limit;) {
       uintptr_t next = std::max({at, run_from(at).begin, other.run_from(at).begin});
       for (auto hole = holes.begin(); next == at && hole != holes.end(); ++hole) {
-        if (const Extent run = hole->run_from(at); run.begin <= at) next = run.end;
+        if (const Extent run = (*hole)->run_from(at); run.begin <= at) next = run.end;
       }
       if (next == at) return true;
       at = next;

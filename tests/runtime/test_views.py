@@ -1,5 +1,7 @@
 """Views, casts, fills and refills."""
 
+import contextlib
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -157,6 +159,47 @@ def test_a_bad_view_is_mended_by_overwriting_it_and_not_its_neighbour(device):
             base.numpy()
     to_device(X[1, 1:], out=base[1:])
     np.testing.assert_array_equal(base.numpy(), [[1] * 4, *X[1, 1:]])
+
+
+def _some_view(rng, arrays):
+    """Take the same narrow view of each array of 360 elements."""
+    shapes = [(360,), (4, 90), (12, 30), (3, 5, 24), (2, 3, 4, 15)]
+    shape = shapes[rng.integers(len(shapes))]
+    key = []
+    for size in shape:
+        start, step = rng.integers(size), rng.choice([1, 1, 2, 7])
+        is_whole = size < 15 and rng.random() < 0.6
+        key.append(slice(None) if is_whole else slice(start, start + rng.integers(1, 9), step))
+    return [array.reshape(shape)[tuple(key)] for array in arrays]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_hundreds_of_views_keep_their_own_late_errors(device, seed):
+    rng, table = np.random.default_rng(seed), to_device(np.float32([5]), device)
+    sources = [table[to_device([value], device)] for value in range(4)]  # Only the first is good.
+    base, blamed = table[to_device([1] * 360, device)], np.ones(360, int)
+    for _ in range(300):
+        value = rng.choice([0, 0, 0, 0, 1, 2, 3])
+        view, values = _some_view(rng, [base, blamed])
+        view[...], values[...] = sources[value], value
+        for view, values in [_some_view(rng, [base, blamed]) for _ in range(3)]:
+            if not values.any():
+                assert (view.numpy() == 5).all()
+                continue
+            with pytest.raises(aclnn_ops.BadIndexError) as caught:
+                view.numpy()
+            assert caught.value.value in values
+    with contextlib.suppress(IndexError):
+        device.synchronize()
+
+
+def test_a_good_update_of_a_spoiled_column_does_not_mend_it(device):
+    column = to_device(X[0])[:, 1]
+    gather(X[1, 0], to_device([0, 1, 9]), out=column)
+    column[to_device([0])] = 7
+    for _ in range(2):
+        with pytest.raises(aclnn_ops.BadIndexError, match="index 9"):
+            column.numpy()
 
 
 def test_views_that_overlap_are_read_before_they_are_written(device):
