@@ -20,6 +20,7 @@ from tests.runtime import installs
 ROUNDS = 41
 SHAPES = list(itertools.product(range(6, 11), range(54, 75)))  # Around (8, 64).
 GRAPH_CALLS = 32
+VIEWS = 1024
 LONG_RUN = 100_000
 
 CALLS = {
@@ -87,9 +88,8 @@ def std_mean_of_tensors():
 
 def time_cann_operators():
     """Run this in a process whose npu is a fake install."""
-    arguments = operands(on("npu"))[
-        ::5
-    ]  # A longer round would fill the queue, and run the doubles.
+    # A longer round would fill the queue, and run the doubles.
+    arguments = operands(on("npu"))[::5]
     timed = {name: (call, arguments, "npu") for name, call in CALLS.items()}
     print(json.dumps(in_turns(timed | {"tensor": std_mean_of_tensors()})))
 
@@ -110,6 +110,36 @@ def replay_of_scatters(device):
     graph.replay()
     assert cache.numpy().sum() == GRAPH_CALLS * rows.size
     return graph.replay
+
+
+def replay_of_gathers(outs):
+    """Return a replay of a gather into each of these arrays."""
+    table, ids = on("sim")(np.ones((4, 2), np.float32)), on("sim")([0, 3])
+    with aclnn_ops.Graph("sim") as graph:
+        for out in outs:
+            aclnn_ops.gather_slices(table, ids, out=out)
+    graph.replay()
+    assert outs[0].numpy().sum() == outs[0].size
+    return graph.replay
+
+
+def many_views():
+    """Keeping each view's late errors apart must not cost more with every view."""
+    rows = aclnn_ops.zeros((VIEWS, 2, 2), np.float32, device="sim")
+    columns = aclnn_ops.zeros((2, VIEWS, 2), np.float32, device="sim")
+    kinds = {
+        "Separate arrays": [each.copy() for each in rows],
+        "Rows": list(rows),
+        "Columns, shuffled": [columns[:, i] for i in np.random.default_rng(0).permutation(VIEWS)],
+    }
+    seconds = in_turns(
+        {kind: (replay_of_gathers(outs), [()], "sim") for kind, outs in kinds.items()}
+    )
+    table(f"A replay of {VIEWS:,} gathers on `sim`", "Into", "Host time for each")
+    for kind in kinds:
+        row(kind, duration(seconds[kind] / VIEWS))
+    ratio = max(seconds.values()) / seconds["Separate arrays"]
+    return at_most("A replay into views, over one into separate arrays", 4, ratio)
 
 
 def longest_call(all_operands):
@@ -181,3 +211,4 @@ def host_time(run):
         f"thread's time. Python's collector was on, and ran {collections} times."
     )
     yield Target("Collections that our calls cause", "none", str(collections), not collections)
+    yield many_views()
