@@ -220,7 +220,8 @@ def test_panels(name, dtype):
         assert last_layout() == "panels"
         _reference.check(x, expected)
     check("scatter_slices", x, dim, index, 3, negative="skip")
-    index, before = np.append(index[:-1] % size, size), x.copy()
+    index, before = index % size, x.copy()
+    index[-1] = size
     with pytest.raises(aclnn_ops.BadIndexError, match=rf"position \({count - 1},\)"):
         aclnn_ops.gather_slices(x, index, dim)
     with pytest.raises(aclnn_ops.BadIndexError, match=rf"position \({count - 1},\)"):
