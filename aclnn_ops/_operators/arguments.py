@@ -15,7 +15,7 @@ from aclnn_ops._runtime.inputs import as_numpy
 
 Array = NumpyArray | DeviceArray
 
-MAX_CORRECTION = 2**63 - 1
+_MAX_CORRECTION = 2**63 - 1
 
 
 class Default(int):
@@ -72,15 +72,18 @@ def as_eps(value: Any, subject: str) -> float:
 
 def as_correction(correction: Any, ddof: Any, name: str) -> int:
     """Return the argument that has these two names."""
-    if correction is DEFAULT_CORRECTION and ddof is None:
-        return 1
+    if ddof is None:
+        if correction is DEFAULT_CORRECTION:
+            return 1
+        if type(correction) is int and 0 <= correction <= _MAX_CORRECTION:
+            return correction
     subject = f"{name}: correction"
     if ddof is not None:
         correction = pick(subject, correction, correction is not DEFAULT_CORRECTION, ddof=ddof)
     count = as_integer(correction, subject)
     if count < 0:
         raise ValueError(f"{subject} is {count}; it must be 0 or more")
-    return min(count, MAX_CORRECTION)
+    return min(count, _MAX_CORRECTION)
 
 
 def check_rank(array: Layout, subject: str, lowest: int = 1) -> None:

@@ -15,7 +15,6 @@ from aclnn_ops._calls.vendor import statistics as composed
 from aclnn_ops._operators import chunked
 from aclnn_ops._operators.arguments import (
     DEFAULT_CORRECTION,
-    MAX_CORRECTION,
     as_array,
     as_correction,
     as_dims,
@@ -63,8 +62,7 @@ def _as_options(
     if axis is not None or keepdims is not None:
         dim = pick(f"{name}: dim", dim, dim is not None, axis=axis)
         keepdim = pick(f"{name}: keepdim", keepdim, keepdim is not False, keepdims=keepdims)
-    if ddof is not None or type(correction) is not int or not 0 <= correction <= MAX_CORRECTION:
-        correction = as_correction(correction, ddof, name)
+    correction = as_correction(correction, ddof, name)
     return (
         dim if type(dim) is int or dim is None else as_dims(dim, name),
         correction,
