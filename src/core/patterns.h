@@ -1,5 +1,5 @@
-// The faults of views with gaps, such as columns. A call costs the logarithm of their number, and
-// a step for each that lies beside its own bytes.
+// The faults of views with gaps, such as columns. They are sorted, so that a call into one column
+// of an array does not visit those of every other.
 #pragma once
 
 #include <map>
