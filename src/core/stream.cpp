@@ -93,10 +93,13 @@ bool Stream::try_destroy(Lock& lock) {
     device.restart_streams(lock, this);
     if (finished_ < submitted_) return false;
   }
+  // A launch that has pinned this stream will still put an event in its queue, which the
+  // synchronisation below must cover. No launch pins a stream that has finished.
+  if (pins_ > 0) return false;
   // Even an idle stream must be asked whether a kernel has failed.
   Outcome outcome = synchronize_once(lock, kMoment);
   if (outcome == Outcome::kFailed) outcome = synchronize_once(lock, kMoment);
-  if (outcome == Outcome::kTimedOut || pins_ > 0 || is_synchronizing_) return false;
+  if (outcome == Outcome::kTimedOut || is_synchronizing_) return false;
   finished_ = verified_ = submitted_;
   for (const auto& fault : std::exchange(unraised, {})) fault->was_raised = true;
   joins_.clear();
