@@ -72,6 +72,8 @@ void Stream::read_reports(Lock& lock, uint64_t last_batch) {
       const BufferPtr memory = batch->reports;
       const size_t bytes = batch->checks.size() * kReportBytes;
       copy.resize(bytes / sizeof(aclnnOpsIndexFault));
+      // A reader takes a closed batch without a fault for a good one, so decide before any can run.
+      device.verdicts.decide();
       unlocked(lock, [&] { device.copy(copy.data(), reports, bytes, ACL_MEMCPY_DEVICE_TO_HOST); });
       if (batch->stream == nullptr) continue;  // It has been blamed meanwhile.
       reports = copy.data();

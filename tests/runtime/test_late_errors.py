@@ -110,6 +110,24 @@ def test_errors_that_reads_raised_do_not_crowd_out_an_unread_one(device):
         device.synchronize()
 
 
+@pytest.mark.parametrize("nth", range(1, 13))
+def test_a_wait_that_breaks_off_between_reports_loses_no_error(sim, nth):
+    """Another thread can read at the same point, since the reports are copied without the lock."""
+    x, good, errors = to_device(X), to_device([0]), (aclnn_ops.AclError, aclnn_ops.BadIndexError)
+    sim.synchronize()
+    spoiled = gather(x, to_device([7]))
+    for _ in range(20):  # Enough for several batches.
+        gather(x, good)
+    fail_call = simulator.books().acl.runtime.aclnnOpsSimFailCall
+    fail_call(nth, 507011)
+    with pytest.raises(errors):
+        sim.synchronize()
+    fail_call(0, 0)
+    with pytest.raises(errors):
+        spoiled.numpy()
+    sim.synchronize()
+
+
 def test_the_memory_for_reports_is_reused(sim):
     x, index = to_device(X), to_device([1])
     gather(x, index).numpy()
